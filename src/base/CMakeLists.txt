@@ -1,0 +1,1 @@
+ebm_module(base Threads::Threads m)

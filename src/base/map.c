@@ -1,0 +1,65 @@
+#include "base/map.h"
+
+#include <stdlib.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+struct map_slot {
+    uint64_t key;
+    uint32_t value, generation;
+};
+
+/* The slot that holds `key`, or the empty one where it belongs. */
+static struct map_slot *find_slot(const map *table, uint64_t key) {
+    size_t index = (size_t)((key ^ key >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+    for (;; index++) {
+        struct map_slot *slot = &table->slots[index & (table->capacity - 1)];
+        if (slot->generation != table->generation || slot->key == key) return slot;
+    }
+}
+
+static bool grow(map *table) {
+    map grown = {.count = table->count, .capacity = table->capacity ? 2 * table->capacity : 64, .generation = 1};
+    grown.slots = calloc(grown.capacity, sizeof *grown.slots);
+    if (!grown.slots) return false;
+    grown.failed = table->failed;
+    for (size_t i = 0; i < table->capacity; i++) {
+        struct map_slot slot = table->slots[i];
+        if (slot.generation == table->generation)
+            *find_slot(&grown, slot.key) = (struct map_slot){slot.key, slot.value, grown.generation};
+    }
+    free(table->slots);
+    *table = grown;
+    return true;
+}
+
+uint32_t map_get(const map *table, uint64_t key) {
+    if (!table->count) return MAP_ABSENT;
+    const struct map_slot *slot = find_slot(table, key);
+    return slot->generation == table->generation ? slot->value : MAP_ABSENT;
+}
+
+bool map_put(map *table, uint64_t key, uint32_t value) {
+    if (2 * table->count >= table->capacity && !grow(table)) {
+        table->failed = true;
+        return false;
+    }
+    struct map_slot *slot = find_slot(table, key);
+    table->count += slot->generation != table->generation;
+    *slot = (struct map_slot){key, value, table->generation};
+    return true;
+}
+
+void map_clear(map *table) {
+    table->count = 0;
+    if (++table->generation == 0) map_free(table);
+}
+
+void map_free(map *table) {
+    free(table->slots);
+    *table = (map){.failed = table->failed};
+}
+
+uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed) {
+    return XXH3_64bits_withSeed(bytes, size, seed);
+}

@@ -1,0 +1,27 @@
+/* A hash map from 64-bit keys to 32-bit values. A zeroed one is empty. Running out of memory is sticky. */
+#ifndef EBM_BASE_MAP_H
+#define EBM_BASE_MAP_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define MAP_ABSENT UINT32_MAX
+
+typedef struct {
+    struct map_slot *slots;
+    size_t count, capacity;
+    uint32_t generation; /* slots of another generation are empty, which makes clearing free */
+    bool failed;
+} map;
+
+uint32_t map_get(const map *table, uint64_t key);
+/* Adds or replaces. */
+bool map_put(map *table, uint64_t key, uint32_t value);
+void map_clear(map *table);
+void map_free(map *table);
+
+/* The same on every machine and in every release: indexes store these. */
+uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed);
+
+#endif

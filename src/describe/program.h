@@ -1,0 +1,66 @@
+/* A program is an image with its functions recovered and described. It does not change once made. */
+#ifndef EBM_DESCRIBE_PROGRAM_H
+#define EBM_DESCRIBE_PROGRAM_H
+
+#include "base/pool.h"
+#include "format/input.h"
+
+/* Raise when the same input yields other functions, anchors or edges. An index records it. */
+#define ANALYSER_VERSION 1
+/* Raise when the same function yields another sentence. A checkpoint records it. */
+#define SENTENCE_VERSION 1
+
+/* A hashed fact about a function that tends to outlive recompiling. Its low ANCHOR_KIND_BITS are its kind. */
+typedef uint64_t anchor;
+typedef enum { ANCHOR_STRING, ANCHOR_IMPORT, ANCHOR_CONSTANT, ANCHOR_OFFSET, ANCHOR_DATA, ANCHOR_SHAPE } anchor_kind;
+enum { ANCHOR_KIND_BITS = 3 };
+
+/* What matching needs to know of a function, besides its vector. It holds no name. */
+typedef struct {
+    uint64_t fingerprint; /* equal for functions with the same sentence and anchors */
+    uint32_t length;      /* words in the sentence */
+    uint32_t block_count;
+    uint32_t unit; /* the archive member, or 0: address order means something only within a unit */
+    uint32_t anchor_count, callee_count;
+    const anchor *anchors;   /* sorted, each once */
+    const uint32_t *callees; /* functions that it calls or takes the address of, by index; each once */
+} function_profile;
+
+typedef struct {
+    uint64_t address; /* as users see it: within its member, without the Thumb bit */
+    uint64_t size;
+    const char *name;   /* or NULL */
+    const char *member; /* or NULL */
+    const char *sentence;
+    uint32_t string_count, import_count, constant_count;
+    const char *const *strings; /* valid UTF-8 */
+    const char *const *imports;
+    const uint64_t *constants;
+    function_profile profile;
+} program_function;
+
+typedef struct {
+    image loaded;
+    program_function *functions; /* by member, then by address */
+    size_t function_count;
+    uint64_t code_size, unclaimed_size; /* bytes of code, and how many belong to no function and are not padding */
+    struct program_storage *storage;
+} program;
+
+/* The program may borrow from `source`, which must outlive it. Errors name the file. */
+ebm_status program_analyse(program **out, const input *source, pool *workers, const ebm_observer *observer,
+                           ebm_error *error);
+void program_free(program *analysed);
+
+/* One line of disassembly. `note` is the string, import or function that it refers to, or NULL. */
+typedef struct {
+    uint64_t address;
+    bool starts_block;
+    const char *text, *note;
+} listing_line;
+
+/* The lines, and their text, live in `memory`. */
+ebm_status program_list(listing_line **lines, size_t *count, const program *analysed, size_t function, arena *memory,
+                        ebm_error *error);
+
+#endif

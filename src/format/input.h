@@ -1,0 +1,35 @@
+/* Everything that an image is made from. An index stores exactly this, so it can be redone without the originals. */
+#ifndef EBM_FORMAT_INPUT_H
+#define EBM_FORMAT_INPUT_H
+
+#include "base/file.h"
+#include "format/image.h"
+
+#define MAX_FILE_SIZE (UINT64_C(2) << 30)
+
+typedef enum { PART_FILE, PART_THIN_MEMBER, PART_DEBUG_FILE, PART_FUNCTION_LIST } input_role;
+
+typedef struct {
+    input_role role;
+    char *name; /* owned; the path as given, or a member's name as its archive spells it */
+    buffer contents;
+} input_part;
+
+typedef struct {
+    ARRAY(input_part) parts; /* the first is the PART_FILE */
+    char arch[16];           /* as `--arch` spells it, or "" */
+    bool has_base;
+    uint64_t base;
+} input;
+
+/* Reads a file, and the members of a thin archive, into a zeroed or flag-filled input. Errors name the file. */
+ebm_status input_read(input *source, const char *path, const ebm_observer *observer, ebm_error *error);
+/* Reads a debug file or a function list into an input that has its file. */
+ebm_status input_attach(input *source, input_role role, const char *path, ebm_error *error);
+void input_free(input *source);
+
+/* Touches no file and leaves `source` unchanged. The image may borrow from it. Errors name the file. A member that
+ * cannot be read is skipped with a notice. */
+ebm_status image_load(image *out, const input *source, const ebm_observer *observer, ebm_error *error);
+
+#endif

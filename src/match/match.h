@@ -1,0 +1,47 @@
+/* Finds the functions of one program among known ones, by vector, anchors and context. Names play no part. */
+#ifndef EBM_MATCH_MATCH_H
+#define EBM_MATCH_MATCH_H
+
+#include "describe/program.h"
+
+/* The functions of one or more programs, end to end. Callees index the whole set, and no two programs share a unit. */
+typedef struct {
+    size_t count, dimensions;
+    const function_profile *profiles;
+    const int8_t *vectors; /* (count, dimensions), from vector_quantise */
+} function_set;
+
+/* Scales a vector so that its largest part is 127. Only its direction is kept. */
+void vector_quantise(int8_t *out, const float *vector, size_t dimensions);
+
+typedef struct {
+    uint32_t reference; /* index in the reference set */
+    float similarity;   /* 0 to 1 */
+    float confidence;   /* the probability that both are the same function */
+} candidate;
+
+/* Target function i has candidates[starts[i]] up to candidates[starts[i + 1]], best first. */
+typedef struct {
+    candidate *candidates;
+    size_t *starts;
+} ranking;
+
+typedef struct {
+    size_t top; /* the most candidates to keep for a function */
+    /* For each reference function, the first one that is a copy of it, which may be itself. Copies are one answer, not
+     * rivals, and only the first is ever a candidate. NULL if there are none. */
+    const uint32_t *first_copy;
+} rank_options;
+
+ebm_status match_rank(ranking *out, const function_set *reference, const function_set *target,
+                      const rank_options *options, pool *workers, const ebm_observer *observer, ebm_error *error);
+void ranking_free(ranking *ranked);
+
+/* The confidence below which no name is given, unless the user asks. */
+#define DEFAULT_MIN_CONFIDENCE 0.8f
+
+/* Picks, one to one, the candidates of at least `min_confidence`. chosen: (target_count), NULL where there is none. */
+ebm_status match_assign(const candidate **chosen, const ranking *ranked, size_t target_count, float min_confidence,
+                        ebm_error *error);
+
+#endif

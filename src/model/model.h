@@ -1,0 +1,23 @@
+/* An embedding model: a tokenizer, a transformer and a pooling head. It does not change once opened. */
+#ifndef EBM_MODEL_MODEL_H
+#define EBM_MODEL_MODEL_H
+
+#include "base/pool.h"
+
+typedef struct model model;
+
+/* Opens a checkpoint folder, or the model compiled into the program if `folder` is NULL. Errors name the file. */
+ebm_status model_open(model **out, const char *folder, ebm_error *error);
+void model_close(model *opened);
+
+size_t model_dimensions(const model *opened);
+/* Differs between models that may give different vectors. */
+uint64_t model_hash(const model *opened);
+/* The version of the sentence that it was trained on, or 0 if the checkpoint does not say. */
+unsigned model_sentence_version(const model *opened);
+
+/* vectors: (count, dimensions), each of unit length. Each depends on its own sentence alone, bit for bit. */
+ebm_status model_embed(float *vectors, const model *opened, const char *const *sentences, size_t count, pool *workers,
+                       const ebm_observer *observer, ebm_error *error);
+
+#endif
