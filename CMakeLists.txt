@@ -13,6 +13,7 @@ add_compile_options(-Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 enable_testing()
+include(cmake/capstone.cmake)
 include(cmake/modules.cmake)
 
 foreach(module base format arch recover describe backend model train match index api)

@@ -1,0 +1,20 @@
+# The target `capstone`: the system's library if it is version 5, else one built once into the user's cache.
+pkg_check_modules(system_capstone QUIET IMPORTED_TARGET GLOBAL capstone>=5 capstone<6)
+if(system_capstone_FOUND)
+  add_library(capstone INTERFACE)
+  target_link_libraries(capstone INTERFACE PkgConfig::system_capstone)
+  return()
+endif()
+
+set(cache "$ENV{XDG_CACHE_HOME}")
+if(NOT cache)
+  set(cache "$ENV{HOME}/.cache")
+endif()
+set(capstone_prefix "${cache}/ebm/capstone-5")
+if(NOT EXISTS "${capstone_prefix}/lib/libcapstone.a")
+  message(STATUS "Building Capstone 5 into ${capstone_prefix}")
+  execute_process(COMMAND "${PROJECT_SOURCE_DIR}/tools/get-capstone" "${capstone_prefix}" COMMAND_ERROR_IS_FATAL ANY)
+endif()
+add_library(capstone STATIC IMPORTED GLOBAL)
+set_target_properties(capstone PROPERTIES IMPORTED_LOCATION "${capstone_prefix}/lib/libcapstone.a"
+                                          INTERFACE_INCLUDE_DIRECTORIES "${capstone_prefix}/include")
