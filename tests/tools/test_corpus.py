@@ -1,0 +1,160 @@
+"""Tests of tools/corpus. They use the native compiler, and no network."""
+
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tools"))
+
+from corpus.catalog import Project, load_libraries, load_projects
+from corpus.cli import main
+from corpus.layout import Layout
+from corpus.manifest import write_manifest
+from corpus.objects import pack, read_definitions
+from corpus.plan import plan
+from corpus.prebuilt import repack
+from corpus.reserved import vendored_library
+from corpus.runner import run_steps
+from corpus.settings import LINUX, NATIVE, Setting, missing_packages
+from corpus.system import CorpusError, run
+
+LISTS = Path(__file__).resolve().parents[2] / "tools" / "corpus"
+COMMITTED = load_projects(LISTS / "projects.toml")
+
+
+def read_projects(folder: Path, text: str) -> list[Project]:
+    (folder / "projects.toml").write_text(text)
+    return load_projects(folder / "projects.toml")
+
+
+def write_files(folder: Path, files: dict[str, str]) -> None:
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+def function(name: str) -> str:
+    return f"int {name}(void) {{ return 1; }}\n"
+
+
+def build_native(layout: Layout, projects: list[Project], *endings: str) -> int:
+    """Selects files, and makes the outputs with these endings."""
+    steps = plan(layout, projects, [], {project.name for project in projects})
+    chosen = [step for step in steps if step.output.name.endswith((".txt", *endings))]
+    return run_steps(chosen, layout.root, 2, lambda: None)
+
+
+@pytest.mark.parametrize("symbol", ["luaV_execute", "lua_pushnil", "s_mp_add", "__gmpn_mul", "mpz_add", "cJSON_Parse"])
+def test_vendored_copies_are_recognised(symbol: str) -> None:
+    assert vendored_library(["helper", symbol])
+
+
+def test_similar_names_are_not_vendored_copies() -> None:
+    assert vendored_library(["evaluate_", "mbedtls_mpi_add_mpi", "json_loads", "strcmp_nocase", "redisplay"]) is None
+
+
+@pytest.mark.parametrize("name", ["lua5.4", "openssl", "less"])
+def test_reserved_packages_are_refused(tmp_path: Path, name: str, capsys: pytest.CaptureFixture[str]) -> None:
+    with pytest.raises(CorpusError, match="reserved"):
+        read_projects(tmp_path, f'["{name}"]\nsplit = "train"\nsources = ["*.c"]\n')
+    assert main(["--out", str(tmp_path), "--only", name]) == 1
+    assert "reserved" in capsys.readouterr().err
+
+
+def test_a_validation_project_cannot_also_be_a_library(tmp_path: Path) -> None:
+    assert load_libraries(LISTS / "libraries.toml", COMMITTED)
+    (tmp_path / "libraries.toml").write_text('expat = { package = "libexpat1-dev" }\n')
+    with pytest.raises(CorpusError, match="already built from source"):
+        load_libraries(tmp_path / "libraries.toml", COMMITTED)
+
+
+def test_training_settings_cover_every_cpu_and_level() -> None:
+    training = [project for project in COMMITTED if project.split == "train"]
+    for project in training:
+        assert set(NATIVE) <= set(project.settings)
+        assert len(set(project.settings)) == len(project.settings)
+    settings = [setting for project in training for setting in project.settings]
+    assert {setting.cpu for setting in settings} == set(LINUX)
+    assert min(Counter(setting.cpu for setting in settings).values()) >= 5
+    assert {setting.cpu for setting in settings if setting.compiler == "mingw"} == {"x86", "x86_64"}
+    for cpu in ("x86_64", "x86", "arm", "thumb", "arm64", "mips", "mipsel", "ppc"):
+        variants = {f"{setting.compiler}-{setting.level}" for setting in settings if setting.cpu == cpu}
+        assert variants >= {"gcc-O0", "gcc-O1", "gcc-O2", "gcc-O3", "gcc-Os", "clang-O2"}, cpu
+
+
+def test_missing_compilers_are_named(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("PATH", "")
+    assert missing_packages([Setting.parse("ppc64-gcc-O2")]) == {"gcc-powerpc64-linux-gnu", "libc6-dev-ppc64-cross"}
+
+
+def test_archives_hold_the_same_usable_members_and_are_built_once(tmp_path: Path) -> None:
+    layout = Layout(tmp_path)
+    projects = read_projects(tmp_path, '[demo]\nsplit = "train"\nsources = ["**/*.c"]\n')
+    usable = {"one/util.c": function("first"), "two/util.c": function("second")}
+    unusable = {"vendor.c": function("lua_gettop"), "tool.c": function("main"), "broken.c": "not C"}
+    write_files(layout.source("demo"), usable | unusable)
+
+    assert build_native(layout, projects, "x86_64-gcc-O0.a", "x86_64-gcc-O2.a") == 0
+    archives = [layout.archive("demo", setting) for setting in ("x86_64-gcc-O0", "x86_64-gcc-O2")]
+    for archive in archives:
+        assert run(["ar", "t", archive]).split() == ["one-util.o", "two-util.o"]
+    assert len(layout.skipped("demo", "selection").read_text().splitlines()) == len(unusable)
+
+    inode = archives[0].stat().st_ino
+    assert build_native(layout, projects, "x86_64-gcc-O0.a") == 0
+    assert archives[0].stat().st_ino == inode
+
+
+def test_the_limit_stops_the_selection(tmp_path: Path) -> None:
+    layout = Layout(tmp_path)
+    projects = read_projects(tmp_path, '[demo]\nsplit = "train"\nsources = ["*.c"]\nlimit = 2\n')
+    write_files(layout.source("demo"), {f"{name}.c": function(name) for name in "abcd"})
+    assert build_native(layout, projects) == 0
+    assert len(layout.selection("demo").read_text().split()) == 2
+
+
+def test_a_failed_step_stops_those_that_need_it(tmp_path: Path) -> None:
+    layout = Layout(tmp_path)
+    projects = read_projects(tmp_path, '[demo]\nsplit = "train"\nsources = ["*.c"]\n')
+    write_files(layout.source("demo"), {"broken.c": "not C"})
+    assert build_native(layout, projects, "x86_64-gcc-O2.a") == 2
+    assert not layout.archive("demo", "x86_64-gcc-O2").exists()
+
+
+def test_programs_give_no_names_away(tmp_path: Path) -> None:
+    layout = Layout(tmp_path)
+    projects = read_projects(tmp_path, '[demo]\nsplit = "validation"\ngroup = "a"\nsources = ["*.c"]\n')
+    write_files(layout.source("demo"), {"a.c": "int absent(void);\nint unused(void) { return absent(); }\n"})
+    assert build_native(layout, projects, "x86_64-gcc-O2.a", "x86_64-gcc-O2.elf") == 0
+    program = layout.program("a-x86_64-gcc-O2")
+    assert "unused" in read_definitions(program)[""].functions
+    stripped = program.with_suffix(".stripped").read_bytes()
+    assert b"unused" not in stripped and b"absent" not in stripped
+
+
+def test_prebuilt_archives_lose_reserved_members(tmp_path: Path) -> None:
+    write_files(tmp_path, {"own.c": function("own"), "copy.c": function("yaml_parser_load")})
+    run(["gcc", "-c", "own.c", "copy.c"], tmp_path)
+    pack(tmp_path / "libdemo.a", [tmp_path / "own.o", tmp_path / "copy.o"])
+    repack(tmp_path / "out.a", [tmp_path / "libdemo.a"], tmp_path / "scratch")
+    assert run(["ar", "t", tmp_path / "out.a"]).split() == ["libdemo-own.o"]
+
+
+def test_the_manifest_lists_only_finished_archives_of_listed_projects(tmp_path: Path) -> None:
+    archive = "!<arch>\nmembers"
+    files = {
+        "zlib/mips-gcc-O2.a": archive,
+        "zlib/x86-mingw-O2.a": "!<arch>\n",
+        "zlib/.partial-1/ppc-gcc-O2.a": archive,
+        "expat/thumb-gcc-O2.a": archive,
+        "unlisted/mips-gcc-O2.a": archive,
+    }
+    write_files(tmp_path / "archives", files)
+    assert write_manifest(Layout(tmp_path), {"zlib": "train", "expat": "validation", "unbuilt": "train"}) == 2
+    assert (tmp_path / "manifest.tsv").read_text().splitlines() == [
+        "path\tproject\tsetting\tsplit",
+        "archives/expat/thumb-gcc-O2.a\texpat\tthumb-gcc-O2\tvalidation",
+        "archives/zlib/mips-gcc-O2.a\tzlib\tmips-gcc-O2\ttrain",
+    ]

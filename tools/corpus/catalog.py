@@ -1,0 +1,76 @@
+"""Reads the committed lists of packages."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+from corpus.reserved import refuse_reserved
+from corpus.settings import VALIDATION, Setting, training_settings
+from corpus.system import CorpusError
+
+
+@dataclass(frozen=True)
+class Project:
+    """A Debian source package. docs/corpus.md explains the fields."""
+
+    name: str
+    split: str
+    settings: tuple[Setting, ...]
+    sources: list[str]
+    exclude: list[str]
+    include: list[str]
+    defines: list[str]
+    configure: str
+    limit: int
+    group: str
+
+
+@dataclass(frozen=True)
+class Library:
+    """A Debian binary package that holds static archives. Its name is that of its source package."""
+
+    name: str
+    package: str
+    archives: list[str]
+
+
+PROJECT_KEYS = {"split", "sources", "exclude", "include", "defines", "configure", "limit", "group"}
+DEFAULT_LIMIT = 1000
+
+
+def load_projects(path: Path) -> list[Project]:
+    projects: list[Project] = []
+    for name, entry in tomllib.loads(path.read_text()).items():
+        refuse_reserved(name)
+        if unknown := entry.keys() - PROJECT_KEYS:
+            raise CorpusError(f"{path}: {name} has the unknown key {min(unknown)}")
+        split, group = entry.get("split"), entry.get("group", "")
+        if (split, bool(group)) not in {("train", False), ("validation", True)} or "sources" not in entry:
+            raise CorpusError(f'{path}: {name} needs sources, and split "train" or split "validation" with a group')
+        turn = sum(project.split == "train" for project in projects)
+        projects.append(
+            Project(
+                name=name,
+                split=split,
+                settings=training_settings(turn) if split == "train" else VALIDATION,
+                sources=entry["sources"],
+                exclude=entry.get("exclude", []),
+                include=entry.get("include", []),
+                defines=entry.get("defines", []),
+                configure=entry.get("configure", ""),
+                limit=entry.get("limit", DEFAULT_LIMIT),
+                group=group,
+            )
+        )
+    return projects
+
+
+def load_libraries(path: Path, projects: list[Project]) -> list[Library]:
+    libraries = []
+    for name, entry in tomllib.loads(path.read_text()).items():
+        refuse_reserved(name)
+        # A second build under another name would leak a validation project, or pair a function against itself.
+        if any(project.name == name for project in projects):
+            raise CorpusError(f"{path}: {name} is already built from source")
+        libraries.append(Library(name, entry["package"], entry.get("archives", ["*.a"])))
+    return libraries

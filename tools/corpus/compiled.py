@@ -1,0 +1,107 @@
+"""Builds archives from source projects.
+
+A project's files are selected once, from a native unoptimised build, where every function still has its symbol.
+Every setting then compiles that selection under the same member names.
+"""
+
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from corpus.catalog import Project
+from corpus.debian import Apt
+from corpus.layout import Layout
+from corpus.objects import Definitions, pack, read_definitions
+from corpus.reserved import vendored_library
+from corpus.settings import NATIVE, Setting, training_flags
+from corpus.system import CorpusError, attempt, first_error, run, scratch_beside, stable_hash, write_text
+
+STOCK_HEADERS = Path(__file__).resolve().with_name("include")
+
+
+def member_name(source: str) -> str:
+    return source.removesuffix(".c").replace("/", "-") + ".o"
+
+
+def compile_file(layout: Layout, project: Project, setting: Setting, source: str, output: Path) -> str | None:
+    """Returns the compiler's complaint, or None on success."""
+    # Validation objects are linked into position-independent programs.
+    flags = training_flags(project.name, setting) if project.split == "train" else ["-fPIE"]
+    flags += [f"-I{folder}" for folder in (*project.include, ".", STOCK_HEADERS)]
+    flags += [f"-D{define}" for define in ("HAVE_CONFIG_H", *project.defines)]
+    result = attempt([*setting.command, *flags, "-w", "-pipe", "-c", source, "-o", output], layout.source(project.name))
+    return first_error(result.stderr) if result.returncode != 0 else None
+
+
+def fetch(layout: Layout, apt: Apt, project: Project) -> None:
+    folder = layout.source(project.name)
+    if not folder.exists():
+        with scratch_beside(folder) as scratch:
+            run(["dpkg-source", "--no-copy", "-x", apt.download_source(project.name, scratch), scratch / "tree"])
+            (scratch / "tree").replace(folder)
+
+
+def candidates(folder: Path, project: Project) -> list[str]:
+    """The project's files in a fixed but scattered order, so that any prefix samples the whole project."""
+    found = {str(path.relative_to(folder)) for pattern in project.sources for path in folder.glob(pattern)}
+    kept = (source for source in found if not any(fnmatchcase(source, pattern) for pattern in project.exclude))
+    return sorted(kept, key=lambda source: stable_hash(project.name, source))
+
+
+def objection(definitions: Definitions, functions_so_far: set[str]) -> str | None:
+    if library := vendored_library(definitions.symbols):
+        return f"a copy of {library}, which is reserved"
+    if "main" in definitions.functions:
+        return "a program"
+    if definitions.functions <= functions_so_far:
+        return "no new functions"
+    return None
+
+
+def select_files(layout: Layout, apt: Apt, project: Project) -> str:
+    fetch(layout, apt, project)
+    folder = layout.source(project.name)
+    if project.configure:
+        run(["sh", "-ec", project.configure], folder)
+    selected: dict[str, str] = {}
+    functions: set[str] = set()
+    skipped = []
+    with scratch_beside(layout.selection(project.name)) as scratch:
+        probe = scratch / "probe.o"
+        for source in candidates(folder, project):
+            if len(functions) >= project.limit:
+                break
+            reason = compile_file(layout, project, NATIVE[0], source, probe)
+            definitions = Definitions() if reason else read_definitions(probe).get("", Definitions())
+            if reason := reason or objection(definitions, functions):
+                skipped.append(f"{source}\t{reason}\n")
+            elif selected.setdefault(member_name(source), source) == source:
+                functions |= definitions.functions
+    record_skipped(layout.skipped(project.name, "selection"), skipped)
+    if not selected:
+        raise CorpusError("no usable source file")
+    write_text(layout.selection(project.name), "".join(f"{source}\n" for source in sorted(selected.values())))
+    return f"{len(selected)} files, {len(functions)} functions, {len(skipped)} files skipped"
+
+
+def build_archive(layout: Layout, project: Project, setting: Setting) -> str:
+    output = layout.archive(project.name, setting.name)
+    objects = []
+    skipped = []
+    with scratch_beside(output) as scratch:
+        for source in layout.selection(project.name).read_text().splitlines():
+            member = scratch / member_name(source)
+            if reason := compile_file(layout, project, setting, source, member):
+                skipped.append(f"{source}\t{reason}\n")
+            else:
+                objects.append(member)
+        record_skipped(layout.skipped(project.name, setting.name), skipped)
+        # With no objects the archive is empty: a rerun skips it, and the manifest leaves it out.
+        pack(output, objects)
+    return f"{len(objects)} files, {len(skipped)} skipped"
+
+
+def record_skipped(path: Path, lines: list[str]) -> None:
+    if lines:
+        write_text(path, "".join(lines))
+    else:
+        path.unlink(missing_ok=True)

@@ -1,0 +1,78 @@
+"""Downloads Debian packages with an apt state of its own, leaving the machine's untouched."""
+
+import threading
+from pathlib import Path
+
+from corpus.system import CorpusError, run, write_text
+
+RELEASE = "bookworm"
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+
+# Debian's architectures, and the CPU that each one's code is for.
+CPUS = {
+    "amd64": "x86_64",
+    "i386": "x86",
+    "arm64": "arm64",
+    "armhf": "thumb",
+    "armel": "arm",
+    "mipsel": "mipsel",
+    "mips64el": "mips64el",
+    "ppc64el": "ppc64le",
+}
+
+
+def find_mirror() -> str:
+    targets = run(["apt-get", "indextargets", "--no-release-info", "--format", "$(RELEASE) $(COMPONENT) $(REPO_URI)"])
+    for line in targets.splitlines():
+        if line.startswith(f"{RELEASE} main "):
+            return line.split()[2]
+    raise CorpusError(f"this machine's apt sources do not include Debian {RELEASE} main")
+
+
+class Apt:
+    """Fetches its package lists on first use, so a finished corpus needs no network."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.configuration = folder / "apt.conf"
+        self.updated = folder / "updated"
+        self.lock = threading.Lock()
+
+    def download_source(self, package: str, folder: Path) -> Path:
+        self.get(["source", "--download-only", "--only-source", package], folder)
+        return next(folder.glob("*.dsc"))
+
+    def download_binary(self, package: str, architecture: str, folder: Path) -> Path:
+        self.get(["download", f"{package}:{architecture}"], folder)
+        return next(folder.glob("*.deb"))
+
+    def get(self, arguments: list[str], folder: Path) -> None:
+        with self.lock:
+            if not self.updated.exists():
+                self.update()
+        run(["apt-get", "-c", self.configuration, *arguments], folder)
+
+    def update(self) -> None:
+        for name in ("lists/partial", "cache/archives/partial", "empty"):
+            (self.folder / name).mkdir(parents=True, exist_ok=True)
+        source = f"[arch={','.join(CPUS)} signed-by={KEYRING}] {find_mirror()} {RELEASE} main"
+        write_text(self.folder / "sources.list", f"deb {source}\ndeb-src {source}\n")
+        write_text(self.folder / "status", "")
+        options = {
+            "Dir::Etc::SourceList": self.folder / "sources.list",
+            "Dir::Etc::SourceParts": self.folder / "empty",
+            "Dir::State::Lists": self.folder / "lists",
+            "Dir::State::status": self.folder / "status",
+            "Dir::Cache": self.folder / "cache",
+            # Container images turn off the cache and compress the lists, which costs seconds on every call.
+            "Dir::Cache::pkgcache": "pkgcache.bin",
+            "Acquire::GzipIndexes": "false",
+            "Acquire::Languages": "none",
+        }
+        lines = [f'{key} "{value}";' for key, value in options.items()]
+        lines += [f'APT::Architectures:: "{architecture}";' for architecture in CPUS]
+        # The machine's update hooks act on the machine's own apt folders.
+        lines += ["#clear APT::Update::Post-Invoke;", "#clear APT::Update::Post-Invoke-Success;"]
+        write_text(self.configuration, "\n".join(lines) + "\n")
+        run(["apt-get", "-c", self.configuration, "update", "--error-on=any"])
+        self.updated.touch()

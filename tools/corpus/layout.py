@@ -1,0 +1,32 @@
+"""Where everything lies in the output folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Layout:
+    root: Path
+
+    @property
+    def apt(self) -> Path:
+        return self.root / "apt"
+
+    @property
+    def manifest(self) -> Path:
+        return self.root / "manifest.tsv"
+
+    def source(self, project: str) -> Path:
+        return self.root / "sources" / project
+
+    def selection(self, project: str) -> Path:
+        return self.root / "selections" / f"{project}.txt"
+
+    def archive(self, project: str, setting: str) -> Path:
+        return self.root / "archives" / project / f"{setting}.a"
+
+    def skipped(self, project: str, step: str) -> Path:
+        return self.root / "skipped" / project / f"{step}.txt"
+
+    def program(self, name: str) -> Path:
+        return self.root / "programs" / f"{name}.elf"

@@ -1,0 +1,41 @@
+"""Links each validation group into whole programs, on which the matcher's confidence is fitted."""
+
+import re
+from pathlib import Path
+
+from corpus.layout import Layout
+from corpus.objects import unpack
+from corpus.settings import Setting
+from corpus.system import attempt, run, scratch_beside, stable_hash
+
+STATIC_CPUS = ("thumb", "mips")
+MAIN = "int main(void) { return 0; }\n"
+UNDEFINED = re.compile(r"undefined reference to `(\w+)'")
+
+
+def program_name(group: str, setting: Setting, static: bool) -> str:
+    return f"{group}-{setting.name}" + ("-static" if static else "")
+
+
+def link_program(output: Path, layout: Layout, projects: list[str], setting: Setting, static: bool) -> str:
+    with scratch_beside(output) as scratch:
+        objects = [
+            str(member.relative_to(scratch))
+            for project in projects
+            for member in unpack(layout.archive(project, setting.name), scratch / project)
+        ]
+        objects.sort(key=lambda member: stable_hash(setting.name, member))
+        link = [*setting.command, "-w", "-fPIE", "-static" if static else "-pie", "-Wl,-z,muldefs"]
+        link += ["main.c", *objects, "-lm", "-o", "program"]
+
+        # Left undefined, a missing symbol would be an import that gives its name away. As data, it adds no function.
+        (scratch / "main.c").write_text(MAIN)
+        missing = sorted(set(UNDEFINED.findall(attempt(link, scratch).stderr)))
+        stand_ins = "".join(f"long long {name}[8];\n" for name in missing)
+        (scratch / "main.c").write_text(stand_ins + MAIN)
+        run(link, scratch)
+
+        run([f"{setting.target.triple}-strip", "-o", "stripped", "program"], scratch)
+        (scratch / "stripped").replace(output.with_suffix(".stripped"))
+        (scratch / "program").replace(output)
+    return f"{len(objects)} objects, {len(missing)} unresolved symbols"

@@ -1,0 +1,41 @@
+"""Runs the unfinished steps of a plan on a pool of threads."""
+
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from corpus.plan import Step
+from corpus.system import CorpusError
+
+
+def run_steps(steps: Iterable[Step], root: Path, jobs: int, after_each: Callable[[], object]) -> int:
+    """Returns the number of steps that failed. A failure stops only the steps that need its output."""
+    futures: dict[Path, Future[bool]] = {}
+    lock = threading.Lock()
+
+    def perform(step: Step) -> bool:
+        # The pool starts steps in order, so whatever this one waits for is already running or done.
+        if not all(futures[need].result() for need in step.needs if need in futures):
+            return False
+        if step.output.exists():
+            return True
+        start = time.monotonic()
+        try:
+            outcome = step.action()
+        except (CorpusError, OSError) as error:
+            outcome = f"FAILED: {error}"
+        with lock:
+            print(f"{step.output.relative_to(root)}: {outcome} ({time.monotonic() - start:.1f} s)", file=sys.stderr)
+            after_each()
+        return step.output.exists()
+
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        for step in steps:
+            futures[step.output] = pool.submit(perform, step)
+        return sum(not future.result() for future in futures.values())
+    finally:
+        pool.shutdown(cancel_futures=True)
