@@ -39,23 +39,26 @@ class Apt:
         self.lock = threading.Lock()
 
     def download_source(self, package: str, folder: Path) -> Path:
-        self.get(["source", "--download-only", "--only-source", package], folder)
+        self.get(["source", "--download-only", "--only-source", package], "amd64", folder)
         return next(folder.glob("*.dsc"))
 
     def download_binary(self, package: str, architecture: str, folder: Path) -> Path:
-        self.get(["download", f"{package}:{architecture}"], folder)
+        self.get(["download", package], architecture, folder)
         return next(folder.glob("*.deb"))
 
-    def get(self, arguments: list[str], folder: Path) -> None:
+    def get(self, arguments: list[str], architecture: str, folder: Path) -> None:
         with self.lock:
             if not self.updated.exists():
                 self.update()
-        run(["apt-get", "-c", self.configuration, *arguments], folder)
+        # A cache for each architecture: with all in one, apt takes ten times as long to start.
+        view = [f"-oAPT::Architecture={architecture}", f"-oAPT::Architectures={architecture}"]
+        view.append(f"-oDir::Cache::pkgcache={architecture}.bin")
+        run(["apt-get", "-c", self.configuration, *view, *arguments], folder)
 
     def update(self) -> None:
         for name in ("lists/partial", "cache/archives/partial", "empty"):
             (self.folder / name).mkdir(parents=True, exist_ok=True)
-        source = f"[arch={','.join(CPUS)} signed-by={KEYRING}] {find_mirror()} {RELEASE} main"
+        source = f"[signed-by={KEYRING}] {find_mirror()} {RELEASE} main"
         write_text(self.folder / "sources.list", f"deb {source}\ndeb-src {source}\n")
         write_text(self.folder / "status", "")
         options = {
@@ -64,15 +67,12 @@ class Apt:
             "Dir::State::Lists": self.folder / "lists",
             "Dir::State::status": self.folder / "status",
             "Dir::Cache": self.folder / "cache",
-            # Container images turn off the cache and compress the lists, which costs seconds on every call.
-            "Dir::Cache::pkgcache": "pkgcache.bin",
             "Acquire::GzipIndexes": "false",
             "Acquire::Languages": "none",
         }
         lines = [f'{key} "{value}";' for key, value in options.items()]
-        lines += [f'APT::Architectures:: "{architecture}";' for architecture in CPUS]
         # The machine's update hooks act on the machine's own apt folders.
         lines += ["#clear APT::Update::Post-Invoke;", "#clear APT::Update::Post-Invoke-Success;"]
         write_text(self.configuration, "\n".join(lines) + "\n")
-        run(["apt-get", "-c", self.configuration, "update", "--error-on=any"])
+        run(["apt-get", "-c", self.configuration, f"-oAPT::Architectures={','.join(CPUS)}", "update", "--error-on=any"])
         self.updated.touch()
