@@ -39,7 +39,7 @@ void *array_grow(void *items, size_t *capacity, bool *failed, size_t wanted, siz
 
 /* Loops with `item` pointing at each element. The body must not grow the array. */
 #define array_each(item, array)                                                                                        \
-    for (__typeof__((array)->items) item = (array)->items; /* NOLINT(bugprone-macro-parentheses) */                    \
+    for (__typeof__(&*(array)->items) item = (array)->items; /* NOLINT(bugprone-macro-parentheses) */                  \
          (item) && (item) < (array)->items + (array)->count; (item)++)
 
 /* In items sorted by a leading uint64_t, the index of the first whose key is at least `key`. */

@@ -12,7 +12,16 @@
 
 /* A hashed fact about a function that tends to outlive recompiling. Its low ANCHOR_KIND_BITS are its kind. */
 typedef uint64_t anchor;
-typedef enum { ANCHOR_STRING, ANCHOR_IMPORT, ANCHOR_CONSTANT, ANCHOR_OFFSET, ANCHOR_DATA, ANCHOR_SHAPE } anchor_kind;
+typedef enum {
+    ANCHOR_STRING,
+    ANCHOR_IMPORT,
+    ANCHOR_CONSTANT,
+    ANCHOR_OFFSET,
+    ANCHOR_DATA,  /* the start of a table */
+    ANCHOR_SHAPE, /* an operation with its constant */
+    ANCHOR_FIELD, /* what is done with a field */
+    ANCHOR_KIND_COUNT,
+} anchor_kind;
 enum { ANCHOR_KIND_BITS = 3 };
 
 /* What matching needs to know of a function, besides its vector. It holds no name. */

@@ -1,0 +1,1 @@
+ebm_module(arch ebm_format capstone)

@@ -1,0 +1,70 @@
+/* A function's disassembly, with what each instruction refers to. */
+#include <stdio.h>
+#include <string.h>
+
+#include "describe/describer.h"
+
+typedef struct {
+    describer writer;
+    decoder *lifter;
+    const recovered_function *function;
+    uint64_t member_address;
+    trace traced;
+    map events; /* the index of the event that holds an address, by position */
+    ARRAY(listing_line) lines;
+} lister;
+
+static const char *note_for(lister *list, const instruction *each) {
+    uint32_t index = map_get(&list->events, (uint32_t)(each->address - list->function->request.entry));
+    if (index == MAP_ABSENT) return NULL;
+    reference target = reference_resolve(&list->writer, list->traced.events[index].number);
+    if (target.kind == REFERS_TO_FUNCTION) return list->writer.analysed->functions[target.function].name;
+    if (target.kind != REFERS_TO_STRING) return target.name;
+    size_t size = list->writer.string.count + sizeof "\"\"";
+    char *quoted = arena_new(list->writer.memory, size, 1);
+    if (quoted) snprintf(quoted, size, "\"%s\"", target.name);
+    return quoted;
+}
+
+static void list_instruction(void *context, const instruction *each, bool starts_block) {
+    lister *list = context;
+    const program *analysed = list->writer.analysed;
+    uint64_t address = each->address & ~(uint64_t)analysed->storage->customs.mode_mask;
+    size_t available;
+    const uint8_t *bytes = image_bytes_at(&analysed->loaded, address, &available);
+    for (size_t done = 0, length; bytes && done < each->length; done += length) {
+        char line[200] = "(not known to the disassembler)";
+        length =
+            decoder_print(list->lifter, line, sizeof line, each->address + done, bytes + done, each->length - done);
+        if (!length) length = MIN(each->length - done, 4);
+        array_push(&list->lines, (listing_line){.address = address + done - list->member_address,
+                                                .starts_block = starts_block && !done,
+                                                .text = arena_text(list->writer.memory, line, strlen(line)),
+                                                .note = done ? NULL : note_for(list, each)});
+    }
+}
+
+ebm_status program_list(listing_line **lines, size_t *count, const program *analysed, size_t function, arena *memory,
+                        ebm_error *error) {
+    const recovery *recovered = &analysed->storage->recovered;
+    tracer *tracing;
+    TRY(tracer_new(&tracing, &analysed->loaded, &recovered->known, error));
+    lister list = {.writer = {.analysed = analysed, .memory = memory},
+                   .lifter = tracer_decoder(tracing),
+                   .function = &recovered->functions.items[function]};
+    list.member_address = list.function->address - analysed->functions[function].address;
+    bool traced = tracer_run(tracing, &list.traced, &list.function->request);
+    for (size_t i = 0; i < list.traced.event_count; i++)
+        if (list.traced.events[i].flags & EVENT_HAS_ADDRESS)
+            map_put(&list.events, (uint32_t)list.traced.events[i].position, (uint32_t)i);
+    if (traced) tracer_visit(tracing, list_instruction, &list);
+    *lines = arena_copy(memory, list.lines.items, list.lines.count, sizeof **lines);
+    *count = list.lines.count;
+    bool failed = !traced || list.lines.failed || list.events.failed || memory->failed;
+    array_free(&list.lines);
+    map_free(&list.events);
+    trace_free(&list.traced);
+    describer_free(&list.writer);
+    tracer_free(tracing);
+    return failed ? fail_memory(error) : EBM_OK;
+}

@@ -1,0 +1,150 @@
+#include <string.h>
+
+#include "base/reader.h"
+#include "describe/describer.h"
+
+void describer_free(describer *writer) {
+    array_free(&writer->sentence);
+    array_free(&writer->string);
+    array_free(&writer->anchors);
+    array_free(&writer->callees);
+    array_free(&writer->constants);
+    array_free(&writer->strings);
+    array_free(&writer->imports);
+    map_free(&writer->seen);
+}
+
+static bool has_failed(const describer *writer) {
+    return writer->sentence.failed || writer->string.failed || writer->anchors.failed || writer->callees.failed ||
+           writer->constants.failed || writer->strings.failed || writer->imports.failed || writer->seen.failed ||
+           writer->memory->failed;
+}
+
+static void describe_events(describer *writer, const trace *traced) {
+    writer->anchors.count = writer->callees.count = writer->constants.count = 0;
+    writer->strings.count = writer->imports.count = 0;
+    map_clear(&writer->seen);
+    sentence_begin(writer);
+    for (const event *happened = traced->events; happened < traced->events + traced->event_count; happened++) {
+        reference target = {.kind = REFERS_TO_NOTHING};
+        if (happened->flags & EVENT_HAS_ADDRESS) target = reference_resolve(writer, happened->number);
+        if (target.kind == REFERS_TO_IMPORT && imports_is_instrumentation(target.name)) continue;
+        /* A pointer to the linker's own tables. */
+        if (happened->kind == OP_MOVE && happened->flags & EVENT_HAS_ADDRESS && target.kind == REFERS_TO_NOTHING)
+            continue;
+        sentence_add(writer, happened, &target);
+        anchors_add(writer, happened, &target);
+    }
+    array_sort(&writer->anchors, compare_keys);
+    size_t kept = 0;
+    array_each (each, &writer->anchors)
+        if (!kept || writer->anchors.items[kept - 1] != *each) writer->anchors.items[kept++] = *each;
+    writer->anchors.count = kept;
+}
+
+static uint64_t fingerprint(const describer *writer) {
+    uint64_t hash = hash_bytes(writer->sentence.items, writer->sentence.count, 0);
+    array_each (each, &writer->anchors) {
+        uint8_t bytes[sizeof *each];
+        store_integer(bytes, sizeof bytes, false, *each);
+        hash = hash_bytes(bytes, sizeof bytes, hash);
+    }
+    return hash;
+}
+
+#define KEEP(writer, list)                                                                                             \
+    arena_copy((writer)->memory, (writer)->list.items, (writer)->list.count, sizeof *(writer)->list.items)
+
+typedef struct {
+    program *analysed;
+    describer *writers;
+} describe_job;
+
+static void describe_function(void *context, size_t index, unsigned worker) {
+    describe_job *job = context;
+    describer *writer = &job->writers[worker];
+    const image *loaded = &job->analysed->loaded;
+    recovered_function *found = &job->analysed->storage->recovered.functions.items[index];
+    const image_member *member = image_member_at(loaded, found->address);
+    describe_events(writer, &found->traced);
+    job->analysed->functions[index] =
+        (program_function){.address = found->address - (member ? member->address : 0),
+                           .size = found->size,
+                           .name = found->name,
+                           .member = member ? member->name : NULL,
+                           .sentence = arena_text(writer->memory, writer->sentence.items, writer->sentence.count),
+                           .string_count = (uint32_t)writer->strings.count,
+                           .import_count = (uint32_t)writer->imports.count,
+                           .constant_count = (uint32_t)writer->constants.count,
+                           .strings = KEEP(writer, strings),
+                           .imports = KEEP(writer, imports),
+                           .constants = KEEP(writer, constants),
+                           .profile = {.fingerprint = fingerprint(writer),
+                                       .length = writer->word_count,
+                                       .block_count = found->traced.block_count,
+                                       .unit = member ? (uint32_t)(member - loaded->members.items) : 0,
+                                       .anchor_count = (uint32_t)writer->anchors.count,
+                                       .callee_count = (uint32_t)writer->callees.count,
+                                       .anchors = KEEP(writer, anchors),
+                                       .callees = KEEP(writer, callees)}};
+    trace_free(&found->traced);
+}
+
+static ebm_status describe_all(program *analysed, pool *workers, ebm_error *error) {
+    struct program_storage *storage = analysed->storage;
+    unsigned thread_count = pool_size(workers);
+    analysed->function_count = storage->recovered.functions.count;
+    analysed->code_size = storage->recovered.code_size;
+    analysed->unclaimed_size = storage->recovered.unclaimed_size;
+    analysed->functions = calloc(analysed->function_count + 1, sizeof *analysed->functions);
+    storage->customs = arch_customs(&analysed->loaded);
+    storage->arenas = calloc(thread_count, sizeof *storage->arenas);
+    describe_job job = {analysed, calloc(thread_count, sizeof *job.writers)};
+    bool failed = !analysed->functions || !storage->arenas || !job.writers || !imports_index(&storage->known_imports);
+    if (!failed) {
+        storage->arena_count = thread_count;
+        for (unsigned i = 0; i < thread_count; i++)
+            job.writers[i] = (describer){.analysed = analysed, .memory = &storage->arenas[i]};
+        pool_run(workers, analysed->function_count, describe_function, &job);
+        for (unsigned i = 0; i < thread_count; i++) {
+            failed |= has_failed(&job.writers[i]);
+            describer_free(&job.writers[i]);
+        }
+    }
+    free(job.writers);
+    return failed ? fail_memory(error) : EBM_OK;
+}
+
+ebm_status program_analyse(program **out, const input *source, pool *workers, const ebm_observer *observer,
+                           ebm_error *error) {
+    program *analysed = calloc(1, sizeof *analysed);
+    if (analysed) analysed->storage = calloc(1, sizeof *analysed->storage);
+    if (!analysed || !analysed->storage) {
+        free(analysed);
+        return fail_memory(error);
+    }
+    ebm_status status = image_load(&analysed->loaded, source, observer, error);
+    if (status == EBM_OK) {
+        status = recover_functions(&analysed->storage->recovered, &analysed->loaded, workers, observer, error);
+        if (status == EBM_OK) status = describe_all(analysed, workers, error);
+        if (status != EBM_OK) error_prefix(error, source->parts.items[0].name);
+    }
+    if (status == EBM_OK)
+        *out = analysed;
+    else
+        program_free(analysed);
+    return status;
+}
+
+void program_free(program *analysed) {
+    if (!analysed) return;
+    struct program_storage *storage = analysed->storage;
+    for (unsigned i = 0; i < storage->arena_count; i++) arena_free(&storage->arenas[i]);
+    free(storage->arenas);
+    map_free(&storage->known_imports);
+    recovery_free(&storage->recovered);
+    image_free(&analysed->loaded);
+    free(analysed->functions);
+    free(storage);
+    free(analysed);
+}

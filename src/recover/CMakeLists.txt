@@ -1,0 +1,1 @@
+ebm_module(recover ebm_arch)

@@ -1,0 +1,139 @@
+/* Decodes a function's instructions and groups them into blocks. */
+#include "recover/tracer.h"
+
+#include <string.h>
+
+uint64_t territory_end(const tracer *tracing, uint64_t address) {
+    const trace_request *request = &tracing->request;
+    address &= ~tracing->mode_mask;
+    if (address >= tracing->start && address < request->limit) return request->limit;
+    size_t after = lower_bound(request->cold_parts, request->cold_count, sizeof(image_range), address + 1);
+    const image_range *part = after ? &request->cold_parts[after - 1] : NULL;
+    return part && address - part->address < part->size ? part->address + part->size : 0;
+}
+
+bool decode_at(tracer *tracing, instruction *out, effect *effects, uint64_t address, uint64_t limit) {
+    uint64_t place = address & ~tracing->mode_mask;
+    size_t available;
+    const uint8_t *bytes = place < limit ? image_bytes_at(tracing->loaded, place, &available) : NULL;
+    return bytes && decoder_decode(tracing->lifter, out, effects, address, bytes, MIN(available, limit - place));
+}
+
+static bool may_fall(const instruction *each) {
+    return each->flow == FLOW_NEXT || each->flow == FLOW_CALL || each->flags & INSTRUCTION_CONDITIONAL;
+}
+
+static bool jumps_directly(const instruction *each) {
+    return each->flow == FLOW_JUMP && !(each->flags & INSTRUCTION_INDIRECT);
+}
+
+static void explore_from(tracer *tracing, uint64_t address) {
+    while (map_get(&tracing->decoded, address) == MAP_ABSENT &&
+           tracing->instructions.count < MAX_FUNCTION_INSTRUCTIONS &&
+           array_reserve(&tracing->effects, tracing->effects.count + MAX_EFFECTS)) {
+        instruction next;
+        effect *effects = tracing->effects.items + tracing->effects.count;
+        if (!decode_at(tracing, &next, effects, address, territory_end(tracing, address))) return;
+        next.first_effect = (uint32_t)tracing->effects.count;
+        tracing->effects.count += next.effect_count;
+        if (!map_put(&tracing->decoded, address, 0) || !array_push(&tracing->instructions, next)) return;
+        if (jumps_directly(&next) && territory_end(tracing, next.target)) array_push(&tracing->pending, next.target);
+        if (!may_fall(&next)) return;
+        address += next.length;
+    }
+}
+
+void graph_explore(tracer *tracing) {
+    while (tracing->pending.count) explore_from(tracing, tracing->pending.items[--tracing->pending.count]);
+    array_sort(&tracing->instructions, compare_keys);
+    array_sort(&tracing->arms, compare_keys);
+}
+
+static uint32_t instruction_at(const tracer *tracing, uint64_t address) {
+    size_t index = array_lower_bound(&tracing->instructions, address);
+    bool found = index < tracing->instructions.count && tracing->instructions.items[index].address == address;
+    return found ? (uint32_t)index : NO_BLOCK;
+}
+
+uint32_t graph_block_at(const tracer *tracing, uint64_t address) {
+    uint32_t index = instruction_at(tracing, address);
+    if (index == NO_BLOCK) return NO_BLOCK;
+    uint32_t holder = tracing->block_of.items[index];
+    return tracing->blocks.items[holder].first == index ? holder : NO_BLOCK;
+}
+
+const instruction *block_last(const tracer *tracing, const block *of) {
+    return &tracing->instructions.items[of->first + of->count - 1];
+}
+
+uint64_t block_end(const tracer *tracing, const block *of) {
+    const instruction *last = block_last(tracing, of);
+    return (last->address & ~tracing->mode_mask) + last->length;
+}
+
+block *block_in_order(const tracer *tracing, size_t entry_block, size_t position) {
+    return &tracing->blocks.items[(entry_block + position) % tracing->blocks.count];
+}
+
+enum { STARTS_BLOCK = 1, IS_LABEL = 2, IS_ROOT = 4 };
+
+static void mark(tracer *tracing, uint64_t address, uint32_t marks) {
+    uint32_t index = instruction_at(tracing, address);
+    if (index != NO_BLOCK) tracing->block_of.items[index] |= marks | STARTS_BLOCK;
+}
+
+/* Leaves the marks in block_of. */
+static void mark_leaders(tracer *tracing) {
+    size_t count = tracing->instructions.count;
+    memset(tracing->block_of.items, 0, count * sizeof(uint32_t));
+    mark(tracing, tracing->request.entry, IS_LABEL);
+    array_each (root, &tracing->roots) mark(tracing, *root, IS_LABEL | IS_ROOT);
+    array_each (arm, &tracing->arms) mark(tracing, arm->to, IS_LABEL);
+    for (size_t i = 0; i < count; i++) {
+        const instruction *each = &tracing->instructions.items[i];
+        uint64_t next = each->address + each->length;
+        bool is_adjacent = i + 1 < count && each[1].address == next;
+        if (jumps_directly(each)) mark(tracing, each->target, IS_LABEL);
+        if (!is_adjacent && may_fall(each)) mark(tracing, next, IS_LABEL);
+        if (i + 1 < count && (each->flow != FLOW_NEXT || !is_adjacent))
+            tracing->block_of.items[i + 1] |=
+                each->flow == FLOW_CALL && is_adjacent ? STARTS_BLOCK : STARTS_BLOCK | IS_LABEL;
+    }
+}
+
+static void count_predecessor(tracer *tracing, uint32_t index) {
+    if (index != NO_BLOCK) tracing->blocks.items[index].predecessors++;
+}
+
+static void connect(tracer *tracing, block *from) {
+    const instruction *last = block_last(tracing, from);
+    from->next = may_fall(last) ? graph_block_at(tracing, last->address + last->length) : NO_BLOCK;
+    from->taken = jumps_directly(last) ? graph_block_at(tracing, last->target) : NO_BLOCK;
+    count_predecessor(tracing, from->next);
+    count_predecessor(tracing, from->taken);
+    if (last->flow != FLOW_JUMP || jumps_directly(last)) return;
+    from->first_arm = (uint32_t)array_lower_bound(&tracing->arms, last->address);
+    for (size_t i = from->first_arm; i < tracing->arms.count && tracing->arms.items[i].from == last->address; i++) {
+        count_predecessor(tracing, graph_block_at(tracing, tracing->arms.items[i].to));
+        from->arm_count++;
+    }
+}
+
+void graph_build_blocks(tracer *tracing) {
+    size_t count = tracing->instructions.count;
+    tracing->blocks.count = 0;
+    if (!count || !array_resize(&tracing->block_of, count) || !array_reserve(&tracing->blocks, count)) return;
+    mark_leaders(tracing);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t marks = tracing->block_of.items[i];
+        if (marks || i == 0)
+            tracing->blocks.items[tracing->blocks.count++] = (block){.address = tracing->instructions.items[i].address,
+                                                                     .first = (uint32_t)i,
+                                                                     .is_label = marks & IS_LABEL,
+                                                                     .is_root = marks & IS_ROOT};
+        tracing->blocks.items[tracing->blocks.count - 1].count++;
+        tracing->block_of.items[i] = (uint32_t)tracing->blocks.count - 1;
+    }
+    count_predecessor(tracing, graph_block_at(tracing, tracing->request.entry));
+    array_each (each, &tracing->blocks) connect(tracing, each);
+}

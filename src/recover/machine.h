@@ -1,0 +1,108 @@
+/* One constant propagation for all CPUs: runs effects on abstract values, and can record the events that they make.
+ *
+ * A constant, or a constant added to a pointer, is often only a piece: of an address, a wider constant or a field's
+ * offset. So its event is provisional. It is dropped if something absorbs the piece, and is reported there instead. */
+#ifndef EBM_RECOVER_MACHINE_H
+#define EBM_RECOVER_MACHINE_H
+
+#include "arch/arch.h"
+#include "base/map.h"
+#include "recover/event.h"
+
+typedef enum {
+    VALUE_UNSET, /* a stack slot that has not been written */
+    VALUE_CONSTANT,
+    VALUE_UNKNOWN, /* something unknown, plus `number` */
+    VALUE_STACK,   /* the stack pointer on entry, plus `number` */
+    VALUE_ENTRY,   /* an entry of the table that effect `source` loads, shifted left by `width`, plus `number` */
+} value_kind;
+
+typedef struct {
+    int64_t number;
+    uint32_t source; /* one more than the index of the effect whose provisional event made `number`, or 0 */
+    uint16_t field;  /* as in an event */
+    uint8_t kind : 3;
+    uint8_t is_address : 1;
+    uint8_t is_stale : 1;     /* a call may have changed it, so correct code reads it only if that call did not */
+    uint8_t is_tentative : 1; /* a conditional effect wrote it */
+    uint8_t is_unsigned : 1;  /* of a table entry, or of the comparison that this is the right side of */
+    uint8_t origin : 4;
+    uint8_t width : 4; /* the bytes that it is known to fit in, or 0 */
+} value;
+
+enum { MAX_SLOTS = 112 };
+
+typedef struct {
+    uint32_t bound; /* the limit last put on an index, or 0 */
+    uint32_t count; /* of values in use: the registers, then stack slots */
+    value values[REG_LIMIT + MAX_SLOTS];
+} machine_state;
+
+/* What is learned about one effect. */
+typedef struct {
+    uint64_t table;
+    uint32_t bound;
+    bool is_absorbed, is_used;
+} effect_note;
+
+typedef struct {
+    const image *loaded;
+    cpu_customs customs;
+    unsigned word;
+    uint64_t global_pointer;
+    machine_state state;
+
+    int64_t slot_offsets[MAX_SLOTS];
+    unsigned slot_count, slot_limit;
+    ARRAY(effect_note) notes; /* by `source` */
+    map data;                 /* addresses within code that are read as data, to the size read */
+    ARRAY(image_range) data_ranges;
+
+    bool recording;
+    int32_t position;
+    unsigned tested; /* the conditions that the current flags have been tested for, as bits */
+    ARRAY(event) events;
+    ARRAY(uint32_t) event_sources; /* 0, but for provisional events */
+    map pieces;                    /* large constants that something absorbed */
+} machine;
+
+void machine_init(machine *cpu, const image *loaded);
+void machine_free(machine *cpu);
+bool machine_failed(const machine *cpu);
+
+/* Forgets slots and notes, and sets the state to that on entry to the function at `address`. */
+void machine_enter(machine *cpu, uint64_t address, size_t effect_count, unsigned slot_limit);
+value machine_read(machine *cpu, reg name);
+/* `source` is one more than the effect's index, or 0 for an effect outside the function. */
+void machine_run(machine *cpu, const effect *step, uint32_t source);
+/* `target` is what is called. A tail call has the return address on the stack already, where the CPU keeps it there. */
+void machine_call(machine *cpu, value target, bool is_tail);
+void machine_mark_data(machine *cpu, uint64_t address, uint64_t size);
+
+/* Merges the state into one stored as `values`, and says whether that changed. */
+bool machine_merge(const machine *cpu, value *values, uint32_t *count, uint32_t *bound);
+
+void machine_start_recording(machine *cpu);
+/* Adds an event at the current position, if recording. A `source` makes it provisional. */
+void machine_record(machine *cpu, event happened, uint32_t source);
+/* Drops the provisional events that were absorbed. */
+void machine_finish_recording(machine *cpu);
+
+/* For machine.c and evaluate.c. */
+bool machine_is_address(const machine *cpu, value candidate);
+value *machine_slot(machine *cpu, int64_t offset);
+value machine_read_slot(machine *cpu, int64_t offset);
+void machine_use(machine *cpu, value used);
+void machine_absorb(machine *cpu, value piece);
+
+static inline value unknown_value(origin from) {
+    return (value){.kind = VALUE_UNKNOWN, .origin = from & 15};
+}
+
+static inline value constant_value(int64_t number, bool is_address) {
+    return (value){.number = number, .kind = VALUE_CONSTANT, .is_address = is_address, .origin = ORIGIN_CONSTANT};
+}
+
+origin machine_origin(const machine *cpu, value of);
+
+#endif

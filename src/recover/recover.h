@@ -1,0 +1,29 @@
+/* Finds the functions of an image, with or without symbols. */
+#ifndef EBM_RECOVER_RECOVER_H
+#define EBM_RECOVER_RECOVER_H
+
+#include "base/pool.h"
+#include "recover/trace.h"
+
+enum { MAX_FUNCTIONS = 4000000 };
+
+typedef struct {
+    uint64_t address; /* without the mode */
+    uint64_t size;
+    const char *name;
+    trace_request request; /* traces it again */
+    trace traced;
+} recovered_function;
+
+typedef struct {
+    ARRAY(recovered_function) functions; /* by address */
+    uint64_t code_size, unclaimed_size;
+    map known; /* for tracer_new */
+    arena memory;
+} recovery;
+
+ebm_status recover_functions(recovery *out, const image *loaded, pool *workers, const ebm_observer *observer,
+                             ebm_error *error);
+void recovery_free(recovery *recovered);
+
+#endif
