@@ -26,6 +26,8 @@ typedef struct {
 ebm_status input_read(input *source, const char *path, const ebm_observer *observer, ebm_error *error);
 /* Reads a debug file or a function list into an input that has its file. */
 ebm_status input_attach(input *source, input_role role, const char *path, ebm_error *error);
+/* The bytes of all its parts. */
+uint64_t input_size(const input *source);
 void input_free(input *source);
 
 /* Touches no file and leaves `source` unchanged. The image may borrow from it. Errors name the file. A member that

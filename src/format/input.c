@@ -1,0 +1,88 @@
+#include "format/input.h"
+
+#include "format/archive.h"
+#include "format/container.h"
+
+#include <stdio.h>
+#include <string.h>
+
+uint64_t input_size(const input *source) {
+    uint64_t size = 0;
+    for (size_t i = 0; i < source->parts.count; i++) size += source->parts.items[i].contents.size;
+    return size;
+}
+
+/* Takes the contents, whatever happens. */
+static ebm_status add_part(input *source, input_part part, const char *name, size_t length, ebm_error *error) {
+    part.name = strndup(name, length);
+    if (part.name && array_push(&source->parts, part)) return EBM_OK;
+    free(part.name);
+    free(part.contents.bytes);
+    return fail_memory(error);
+}
+
+ebm_status input_attach(input *source, input_role role, const char *path, ebm_error *error) {
+    input_part part = {.role = role};
+    ebm_status status = file_read(&part.contents, path, MAX_FILE_SIZE, error);
+    if (status == EBM_OK) status = add_part(source, part, path, strlen(path), error);
+    if (status != EBM_OK) error_prefix(error, path);
+    return status;
+}
+
+/* A thin archive can name any file, and an index stores its inputs, so only objects are kept. */
+static bool is_object(buffer contents) {
+    reader file = {.bytes = contents.bytes, .size = contents.size};
+    const container *kind = container_find(file);
+    return (kind && kind->read_object) || is_bitcode(file);
+}
+
+/* Names are relative to the archive's folder. Returns NULL if memory runs out. */
+static char *member_path(const char *archive, const archive_member *member) {
+    const char *slash = strrchr(archive, '/');
+    int folder_length = slash && !(member->name_length && member->name[0] == '/') ? (int)(slash + 1 - archive) : 0;
+    char *path;
+    return asprintf(&path, "%.*s%.*s", folder_length, archive, (int)member->name_length, member->name) < 0 ? NULL
+                                                                                                           : path;
+}
+
+static ebm_status read_thin_members(input *source, archive_walk *walk, const ebm_observer *observer, ebm_error *error) {
+    const char *archive = source->parts.items[0].name;
+    uint64_t total = 0;
+    for (archive_member member; archive_next(walk, &member);) {
+        char *path = member_path(archive, &member);
+        if (!path) return fail_memory(error);
+        input_part part = {.role = PART_THIN_MEMBER};
+        ebm_error cause;
+        ebm_status status = file_read(&part.contents, path, MAX_FILE_SIZE, &cause);
+        if (status != EBM_OK) observer_notice(observer, "%s: skipped %s: %s", archive, path, cause.message);
+        free(path);
+        if (status == EBM_NO_MEMORY) return fail_memory(error);
+        total += part.contents.size;
+        if (status == EBM_OK && is_object(part.contents))
+            TRY(add_part(source, part, member.name, member.name_length, error));
+        else
+            free(part.contents.bytes);
+        if (total > MAX_FILE_SIZE)
+            return fail(error, EBM_TOO_LARGE, "has members larger, together, than the limit of %u MiB",
+                        (unsigned)(MAX_FILE_SIZE >> 20));
+    }
+    return EBM_OK;
+}
+
+ebm_status input_read(input *source, const char *path, const ebm_observer *observer, ebm_error *error) {
+    TRY(input_attach(source, PART_FILE, path, error));
+    buffer contents = source->parts.items[0].contents;
+    archive_walk walk;
+    if (!archive_open(&walk, (reader){.bytes = contents.bytes, .size = contents.size}) || !walk.is_thin) return EBM_OK;
+    ebm_status status = read_thin_members(source, &walk, observer, error);
+    if (status != EBM_OK) error_prefix(error, path);
+    return status;
+}
+
+void input_free(input *source) {
+    array_each (part, &source->parts) {
+        free(part->name);
+        free(part->contents.bytes);
+    }
+    array_free(&source->parts);
+}

@@ -1,0 +1,17 @@
+/* Tables that list functions for an unwinder or for the C runtime. */
+#ifndef EBM_FORMAT_UNWIND_H
+#define EBM_FORMAT_UNWIND_H
+
+#include "format/loader.h"
+
+start_table_reader read_eh_frame;
+start_table_reader read_exidx;
+/* An array of code addresses, such as .init_array. */
+start_table_reader read_function_array;
+
+/* The address of .eh_frame, given the bytes of .eh_frame_hdr and their address, or 0. */
+uint64_t eh_frame_address(cpu_kind cpu, reader header, uint64_t address);
+/* The size of the .eh_frame that starts these bytes, or 0 if they do not look like one. */
+uint64_t eh_frame_size(reader from);
+
+#endif
