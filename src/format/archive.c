@@ -94,6 +94,7 @@ static ebm_status read_member(gathering *gather, const char *name, reader conten
     loader_allow(load, contents.size);
     TRY(kind->read_object(load, &member, contents));
     TRY(loader_check(load));
+    if (member.is_import_stub) return EBM_OK;
     if (!gather->objects.count) TRY(loader_set_cpu(load, member.cpu));
     if (!cpu_equal(member.cpu, load->out->cpu))
         return refuse(load, "holds %s code, unlike the members before it", cpu_name(member.cpu));
@@ -127,9 +128,9 @@ static ebm_status link_members(gathering *gather, const archive_walk *walk) {
         if (gather->skipped.count) return refuse(load, "has no usable member; %s", gather->skipped.items[0]);
         if (walk->file.failed) return refuse(load, "is cut short or damaged before its first object");
         return refuse(load, walk->is_thin ? "is a thin archive, and none of its members can be read"
-                                          : "is an archive with no objects in it");
+                                          : "is an import library, or some other archive with no objects in it");
     }
-    const char *path = load->source->parts.items[0].name;
+    const char *path = load->part_name;
     array_each (reason, &gather->skipped) observer_notice(load->observer, "%s: skipped %s", path, *reason);
     if (walk->file.failed)
         observer_notice(load->observer, "%s: is cut short or damaged after %s; skipped the rest", path,

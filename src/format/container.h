@@ -14,16 +14,34 @@ typedef struct {
     ebm_status (*read_debug_file)(loader *load, reader file);
 } container;
 
-extern const container elf_object_container, elf_container, archive_container;
+extern const container elf_object_container, elf_container, archive_container, pe_container, coff_container,
+    macho_object_container, macho_container, universal_container, intel_hex_container, s_record_container;
+/* Recognizes nothing: it gets the files that no other container does. */
+extern const container raw_container;
 
 /* NULL if no container recognizes the file. */
 const container *container_find(reader file);
 /* Loads a whole file, or a slice of a universal one. */
 ebm_status container_load(loader *load, reader file);
 
+/* In raw.c: takes the CPU of an image with no header from `--arch`, or else from a vector table at `first_bytes`. */
+ebm_status raw_choose_cpu(loader *load, reader first_bytes);
+/* Adds the handlers of a vector table at the lowest address, if there is one. */
+void raw_read_vectors(loader *load);
+#define RAW_FLAGS (SEGMENT_CODE | SEGMENT_MIXED | SEGMENT_CONSTANT)
+
+/* In go.c: adds the functions of a Go program, in any container. */
+void read_go_functions(loader *load);
+/* In function_list.c. */
+ebm_status read_function_list(loader *load, reader text);
+
 /* Why a file in a well-known format cannot be read, or NULL if it is in none. */
 const char *refusal_for(reader file);
 bool is_bitcode(reader file);
+/* Whether a program's first bytes carry the mark of UPX. */
+bool is_packed(reader file);
+#define PACKED_REFUSAL "is compressed with UPX; unpack it first with `upx -d`"
+#define DEBUG_FILE_REFUSAL "is a separate debug file, with no code; give it along with the program that it describes"
 #define LTO_REFUSAL "holds only LTO bitcode, no machine code; build it with -ffat-lto-objects or without -flto"
 
 #endif

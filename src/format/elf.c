@@ -21,9 +21,9 @@ static bool has_usable_sections(const elf_file *file) {
 
 static ebm_status check_contents(loader *load, const elf_file *file, bool uses_sections) {
     const elf_section *text = elf_section_named(file, ".text");
-    if (text && text->header.sh_type == SHT_NOBITS)
-        return refuse(load, "is a separate debug file, with no code; give it along with the program that it describes");
+    if (text && text->header.sh_type == SHT_NOBITS) return refuse(load, DEBUG_FILE_REFUSAL);
     if (uses_sections) return EBM_OK;
+    if (is_packed(file->bytes)) return refuse(load, PACKED_REFUSAL);
     if (!elf_program_header(file, PT_LOAD))
         return refuse(load, "is cut short or damaged: it has neither sections nor loadable segments");
     for (size_t i = 0; i < file->program_header_count; i++) {
@@ -112,11 +112,26 @@ static void read_header_tables(loader *load, const elf_file *file, image_range f
     if (index) read_exidx(load, (image_range){index->p_vaddr, index->p_filesz});
 }
 
-static reader build_id(const elf_file *file) {
+static reader find_build_id(reader notes) {
+    while (reader_left(&notes)) {
+        uint32_t name_size = read_u32(&notes), size = read_u32(&notes), type = read_u32(&notes);
+        bool is_build_id = type == NT_GNU_BUILD_ID && has_magic(notes, "GNU", sizeof "GNU");
+        read_bytes(&notes, align_up(name_size, 4));
+        if (is_build_id) return reader_slice(&notes, notes.position, size);
+        read_bytes(&notes, align_up(size, 4));
+    }
+    return (reader){0};
+}
+
+static reader build_id(loader *load, const elf_file *file) {
     const elf_section *section = elf_section_named(file, ".note.gnu.build-id");
-    enum { NOTE_HEADER_SIZE = 16 };
-    if (!section) return (reader){0};
-    return reader_slice(&section->contents, NOTE_HEADER_SIZE, peek_integer(section->contents, 4, 4));
+    reader found = section ? find_build_id(section->contents) : (reader){0};
+    for (size_t i = 0; !found.size && i < file->program_header_count; i++) {
+        const GElf_Phdr *header = &file->program_headers[i];
+        reader notes = reader_slice(&file->bytes, header->p_offset, header->p_filesz);
+        if (header->p_type == PT_NOTE && loader_spend(load, notes.size)) found = find_build_id(notes);
+    }
+    return found;
 }
 
 static ebm_status fill_image(loader *load, elf_file *file) {
@@ -134,7 +149,7 @@ static ebm_status fill_image(loader *load, elf_file *file) {
     out->base = lowest_address(load, file);
     bool relocates_code = elf_dynamic_value(file, DT_FLAGS) & DF_TEXTREL;
     out->position_independent = file->header.e_type == ET_DYN && !relocates_code;
-    load->identity = build_id(file);
+    load->identity = build_id(load, file);
 
     elf_relocate(load, file);
     elf_symbols symbols = elf_symbol_table(file, SHT_SYMTAB);
@@ -149,12 +164,30 @@ static ebm_status fill_image(loader *load, elf_file *file) {
     return EBM_OK;
 }
 
-static ebm_status load_elf(loader *load, reader bytes) {
+static ebm_status add_debug_symbols(loader *load, elf_file *file) {
+    const elf_section *text = elf_section_named(file, ".text");
+    image_range code = text ? (image_range){text->header.sh_addr, text->header.sh_size} : (image_range){0};
+    TRY(loader_check_debug_file(load, file->cpu, build_id(load, file), code));
+    elf_symbols symbols = elf_symbol_table(file, SHT_SYMTAB);
+    add_symbols(load, file, &symbols);
+    return EBM_OK;
+}
+
+static ebm_status with_file(loader *load, reader bytes, ebm_status (*use)(loader *, elf_file *)) {
     elf_file file;
     ebm_status status = elf_file_open(load, &file, bytes);
-    if (status == EBM_OK) status = fill_image(load, &file);
+    if (status == EBM_OK) status = use(load, &file);
     elf_file_close(&file);
     return status;
 }
 
-const container elf_container = {.name = "ELF", .recognizes = is_elf, .load = load_elf};
+static ebm_status load_elf(loader *load, reader bytes) {
+    return with_file(load, bytes, fill_image);
+}
+
+static ebm_status read_debug_file(loader *load, reader bytes) {
+    return with_file(load, bytes, add_debug_symbols);
+}
+
+const container elf_container = {
+    .name = "ELF", .recognizes = is_elf, .load = load_elf, .read_debug_file = read_debug_file};

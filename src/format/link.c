@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* High and odd-looking, so that few plain numbers are taken for addresses, and within reach of signed 32-bit fields. */
-#define FIRST_ADDRESS UINT64_C(0x4d310000)
+#define FIRST_ADDRESS (LINK_BASE + 0x10000)
 #define ADDRESS_LIMIT UINT64_C(0x7ff00000)
 /* A MIPS jump cannot leave its region. */
 #define JUMP_REGION (UINT64_C(1) << 28)
@@ -108,8 +108,8 @@ static uint64_t place_objects(linker *link, object *objects, size_t count) {
             lay_out(&place, align_up(next, JUMP_REGION) + PAGE);
         if (place.address + place.size > ADDRESS_LIMIT) {
             if (contents->name)
-                observer_notice(link->load->observer, "%s: skipped %s: too large to link",
-                                link->load->source->parts.items[0].name, contents->name);
+                observer_notice(link->load->observer, "%s: skipped %s: too large to link", link->load->part_name,
+                                contents->name);
             continue;
         }
         array_push(&link->placements, place);
@@ -228,7 +228,7 @@ static uint64_t origin_of(relocation_origin origin, const placement *place, uint
     case FROM_PLACE_PAGE: return address / PAGE * PAGE;
     case FROM_GLOBAL_POINTER: return place->global_pointer;
     case FROM_GLOBAL_POINTER_PAGE: return place->global_pointer / PAGE * PAGE;
-    case FROM_IMAGE_BASE: return FIRST_ADDRESS;
+    case FROM_IMAGE_BASE: return LINK_BASE;
     }
     return 0;
 }
@@ -257,7 +257,10 @@ static void relocate_all(linker *link, bool descriptors) {
 static void add_import(linker *link, const object_symbol *symbol) {
     const object_symbol *definition = find_definition(link, symbol->name);
     uint64_t target = definition ? code_address(link, definition, 0) : 0;
-    array_push(&link->load->out->imports, (image_import){symbol->import_address, symbol->name, target});
+    /* A DLL exports `Sleep`, which 32-bit Windows objects call `Sleep@4`. */
+    const char *name = symbol->name, *suffix = name[0] && name[0] != '?' ? strchr(name + 1, '@') : NULL;
+    if (suffix) name = loader_text(link->load, name, (size_t)(suffix - name));
+    array_push(&link->load->out->imports, (image_import){symbol->import_address, name, target});
 }
 
 static void publish_symbols(linker *link, const object *contents) {
@@ -303,7 +306,7 @@ static ebm_status link_all(linker *link, object *objects, size_t count) {
 }
 
 ebm_status link_objects(loader *load, object *objects, size_t count) {
-    load->out->base = FIRST_ADDRESS;
+    load->out->base = LINK_BASE;
     load->out->convention = objects->convention;
     linker link = {.load = load};
     ebm_status status = link_all(&link, objects, count);

@@ -184,6 +184,22 @@ void loader_add_mapping(loader *load, uint64_t address, bool is_data) {
     array_push(&load->mappings, (code_mapping){address, is_data});
 }
 
+ebm_status loader_check_debug_file(const loader *load, cpu_kind cpu, reader identity, image_range code) {
+    if (!cpu_equal(cpu, load->out->cpu))
+        return refuse(load, "describes %s code, but the program is for %s", cpu_name(cpu), cpu_name(load->out->cpu));
+    if (identity.size && load->identity.size) {
+        if (identity.size == load->identity.size && memcmp(identity.bytes, load->identity.bytes, identity.size) == 0)
+            return EBM_OK;
+        return refuse(load, "belongs to another build: its build id is not the program's");
+    }
+    const image_segment *segment = image_segment_at(load->out, code.address);
+    bool is_same = segment && segment->address == code.address && segment->size == code.size;
+    bool is_within =
+        segment && segment->flags & SEGMENT_MIXED && code.size <= segment->address + segment->size - code.address;
+    return is_same || is_within ? EBM_OK
+                                : refuse(load, "belongs to another build: its code is not where the program's is");
+}
+
 static int compare_mappings(const void *left, const void *right) {
     const code_mapping *a = left, *b = right;
     return a->address != b->address ? ORDER(a->address, b->address) : ORDER(b->is_data, a->is_data);

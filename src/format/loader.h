@@ -41,6 +41,7 @@ typedef struct {
     const input *source;
     const ebm_observer *observer;
     ebm_error *error;
+    const char *part_name; /* of the file being read, for notices */
 
     /* Tables may overlap or share entries, so a small file can ask for any amount of work. All work that is not
      * plainly linear is paid for from this, in bytes. */
@@ -51,8 +52,9 @@ typedef struct {
     ARRAY(code_mapping) mappings;
     map import_by_name;
     uint64_t import_area;
-    reader identity; /* the build id or UUID, if the file has one */
-    arena scratch;   /* freed when loading ends */
+    reader identity;      /* the build id or UUID, if the file has one */
+    bool adds_underscore; /* the file's compilers put one before every C name */
+    arena scratch;        /* freed when loading ends */
 } loader;
 
 /* Reads a table of function starts from relocated bytes. */
@@ -101,7 +103,10 @@ void loader_add_mapping(loader *load, uint64_t address, bool is_data);
 ebm_status loader_finish(loader *load);
 void loader_free(loader *load);
 
-/* In starts.c: one start for each address that is claimed and holds code. */
+/* Fails unless a debug file with this CPU, build id and stretch of code belongs to the image. */
+ebm_status loader_check_debug_file(const loader *load, cpu_kind cpu, reader identity, image_range code);
+
+/* In starts.c: one start for each address that is claimed and holds code. It may be called again. */
 void merge_starts(loader *load);
 
 bool has_prefix(const char *text, const char *prefix);
@@ -115,6 +120,10 @@ static inline uint64_t align_up(uint64_t value, uint64_t alignment) {
 
 static inline size_t reader_left(const reader *from) {
     return from->failed ? 0 : from->size - from->position;
+}
+
+static inline reader reader_from(reader whole, uint64_t offset) {
+    return reader_slice(&whole, offset, whole.size - offset);
 }
 
 /* Yields 0 if the integer is out of bounds. */

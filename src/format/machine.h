@@ -61,6 +61,17 @@ enum { PRIVATE_TYPE = 1 << 24 };
 
 typedef enum { FAMILY_ELF = 1, FAMILY_COFF, FAMILY_MACHO } format_family;
 
+/* A Mach-O rule's number is the record's type with the logarithm of its size. */
+#define MACHO_TYPE(type, log_size) ((type) | (log_size) << 8)
+/* A difference of two symbols takes two records. These types stand for them on every CPU. */
+enum { MACHO_MINUEND = 0xf0, MACHO_SUBTRAHEND };
+#define MACHO_DATA_RULES                                                                                               \
+    RULE(MACHO_TYPE(0, 3), TO_SYMBOL, FROM_ZERO, &field_64), RULE(MACHO_TYPE(0, 2), TO_SYMBOL, FROM_ZERO, &field_32),  \
+        RULE(MACHO_TYPE(MACHO_MINUEND, 3), TO_SYMBOL, FROM_ZERO, &field_64, .action = ADD_TO_FIELD),                   \
+        RULE(MACHO_TYPE(MACHO_MINUEND, 2), TO_SYMBOL, FROM_ZERO, &field_32, .action = ADD_TO_FIELD),                   \
+        RULE(MACHO_TYPE(MACHO_SUBTRAHEND, 3), TO_SYMBOL, FROM_ZERO, &field_64, .action = SUBTRACT_FROM_FIELD),         \
+        RULE(MACHO_TYPE(MACHO_SUBTRAHEND, 2), TO_SYMBOL, FROM_ZERO, &field_32, .action = SUBTRACT_FROM_FIELD)
+
 struct object;
 struct object_section;
 struct elf_file;
@@ -71,7 +82,7 @@ typedef struct {
     cpu_family family;
     uint8_t pointer_size; /* 0 if the container says */
     bool either_byte_order;
-    const relocation_rule *rules;
+    const relocation_rule *rules; /* NULL if only linked files are read */
     /* Each of these may be NULL. */
     void (*prepare)(loader *load, const struct object *owner, struct object_section *section);
     /* Does for a linked ELF file what its ABI does without relocations, and finds the global pointer. */

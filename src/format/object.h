@@ -4,6 +4,9 @@
 
 #include "format/machine.h"
 
+/* What linked objects count image-relative addresses from. The first object lies a little above it. */
+#define LINK_BASE UINT64_C(0x4d300000)
+
 typedef struct {
     uint64_t offset;
     uint64_t addend;             /* explicit, whatever the container does; it wraps */
@@ -56,6 +59,7 @@ typedef struct object {
     const machine *target;
     cpu_kind cpu;
     calling_convention convention;
+    bool is_import_stub;             /* it only says that a DLL defines a symbol */
     uint64_t assumed_global_pointer; /* MIPS: what the assembler took gp to be */
     object_section *sections;
     object_symbol *symbols;

@@ -1,6 +1,8 @@
 /* Files that users bring by mistake, each with what to do instead. */
 #include "format/container.h"
 
+#include <string.h>
+
 #define MAGIC(text) text, sizeof(text) - 1
 #define COMPRESSED(tool) "is compressed with " tool "; decompress it first"
 #define PACKED(kind) "is " kind "; unpack it first"
@@ -38,6 +40,11 @@ static const struct {
 
 bool is_bitcode(reader file) {
     return has_magic(file, MAGIC("BC\xc0\xde")) || has_magic(file, MAGIC("\xde\xc0\x17\x0b"));
+}
+
+bool is_packed(reader file) {
+    enum { SEARCHED_BYTES = 1024 };
+    return memmem(file.bytes, MIN(file.size, SEARCHED_BYTES), MAGIC("UPX!")) != NULL;
 }
 
 const char *refusal_for(reader file) {

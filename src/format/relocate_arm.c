@@ -51,6 +51,9 @@ static const relocation_field thumb_jump_8 = {.size = 2, .pieces = {{1, 0, 8}}};
 static const relocation_field thumb_movw = {.size = 4, .pieces = {{0, 16, 8}, {8, 28, 3}, {11, 10, 1}, {12, 0, 4}}};
 static const relocation_field thumb_movt = {
     .size = 4, .pieces = {{16, 16, 8}, {24, 28, 3}, {27, 10, 1}, {28, 0, 4}}, .addend = &thumb_movw};
+static const relocation_field thumb_movw_movt = {
+    .size = 8,
+    .pieces = {{0, 16, 8}, {8, 28, 3}, {11, 10, 1}, {12, 0, 4}, {16, 48, 8}, {24, 60, 3}, {27, 42, 1}, {28, 32, 4}}};
 static const relocation_field thumb_bytes[] = {
     {.size = 1, .pieces = {{0, 0, 8}}},
     {.size = 1, .pieces = {{8, 0, 8}}, .addend = &field_8},
@@ -102,7 +105,30 @@ static const relocation_rule elf_rules[] = {
     {0},
 };
 
+enum {
+    COFF_ADDR32 = 1,
+    COFF_ADDR32NB,
+    COFF_REL32 = 0xa,
+    COFF_MOV32T = 0x11,
+    COFF_BRANCH20T,
+    COFF_BRANCH24T = 0x14,
+    COFF_BLX23T
+};
+
+static const relocation_rule coff_rules[] = {
+    RULE(COFF_ADDR32, TO_SYMBOL, FROM_ZERO, &field_32),
+    RULE(COFF_ADDR32NB, TO_SYMBOL, FROM_IMAGE_BASE, &field_32),
+    RULE(COFF_REL32, TO_SYMBOL, FROM_PLACE, &field_32, .bias = -4),
+    RULE(COFF_MOV32T, TO_SYMBOL, FROM_ZERO, &thumb_movw_movt),
+    RULE(COFF_BRANCH20T, TO_CALLEE, FROM_PLACE, &thumb_jump_19, .bias = -4),
+    RULE(COFF_BRANCH24T, TO_CALLEE, FROM_PLACE, &thumb_jump, .bias = -4),
+    RULE(COFF_BLX23T, TO_CALLEE, FROM_PLACE, &thumb_jump, .bias = -4),
+    {0},
+};
+
 const machine arm_machines[] = {
     {FAMILY_ELF, EM_ARM, CPU_ARM, 4, false, elf_rules, NULL, NULL},
+    {FAMILY_COFF, 0x1c4, CPU_ARM, 4, false, coff_rules, NULL, NULL},
+    {FAMILY_MACHO, 12, CPU_ARM, 4, false, NULL, NULL, NULL},
     {0},
 };

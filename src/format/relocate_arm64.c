@@ -72,7 +72,90 @@ static const relocation_rule elf_rules[] = {
     {0},
 };
 
+/* COFF and Mach-O have one type for every low half, and leave the access's size to be read from the instruction. */
+#define SCALED_RULES                                                                                                   \
+    RULE(PRIVATE_TYPE + 1, TO_SYMBOL, FROM_ZERO, &low_12[1]),                                                          \
+        RULE(PRIVATE_TYPE + 2, TO_SYMBOL, FROM_ZERO, &low_12[2]),                                                      \
+        RULE(PRIVATE_TYPE + 3, TO_SYMBOL, FROM_ZERO, &low_12[3]),                                                      \
+        RULE(PRIVATE_TYPE + 4, TO_SYMBOL, FROM_ZERO, &low_12[4])
+
+enum {
+    COFF_ADDR32 = 1,
+    COFF_ADDR32NB,
+    COFF_BRANCH26,
+    COFF_PAGEBASE_REL21,
+    COFF_REL21,
+    COFF_PAGEOFFSET_12A,
+    COFF_PAGEOFFSET_12L,
+    COFF_ADDR64 = 0xe,
+    COFF_BRANCH19,
+    COFF_BRANCH14,
+    COFF_REL32
+};
+
+static const relocation_rule coff_rules[] = {
+    RULE(COFF_ADDR32, TO_SYMBOL, FROM_ZERO, &field_32),
+    RULE(COFF_ADDR32NB, TO_SYMBOL, FROM_IMAGE_BASE, &field_32),
+    RULE(COFF_ADDR64, TO_SYMBOL, FROM_ZERO, &field_64),
+    RULE(COFF_REL32, TO_SYMBOL, FROM_PLACE, &field_32, .bias = -4),
+    RULE(COFF_BRANCH26, TO_CALLEE, FROM_PLACE, &branch_26),
+    RULE(COFF_BRANCH19, TO_CALLEE, FROM_PLACE, &branch_19),
+    RULE(COFF_BRANCH14, TO_CALLEE, FROM_PLACE, &branch_14),
+    RULE(COFF_PAGEBASE_REL21, TO_SYMBOL, FROM_PLACE_PAGE, &adrp),
+    RULE(COFF_REL21, TO_SYMBOL, FROM_PLACE, &adr),
+    RULE(COFF_PAGEOFFSET_12A, TO_SYMBOL, FROM_ZERO, &low_12[0]),
+    RULE(COFF_PAGEOFFSET_12L, TO_SYMBOL, FROM_ZERO, &low_12[0]),
+    SCALED_RULES,
+    {0},
+};
+
+enum {
+    MACHO_BRANCH26 = MACHO_TYPE(2, 2),
+    MACHO_PAGE21,
+    MACHO_PAGEOFF12,
+    MACHO_GOT_PAGE21,
+    MACHO_GOT_PAGEOFF12,
+    MACHO_POINTER_TO_GOT,
+    MACHO_TLV_PAGE21,
+    MACHO_TLV_PAGEOFF12
+};
+
+static const relocation_rule macho_rules[] = {
+    MACHO_DATA_RULES,
+    RULE(MACHO_BRANCH26, TO_CALLEE, FROM_PLACE, &branch_26),
+    RULE(MACHO_PAGE21, TO_SYMBOL, FROM_PLACE_PAGE, &adrp),
+    RULE(MACHO_PAGEOFF12, TO_SYMBOL, FROM_ZERO, &low_12[0]),
+    RULE(MACHO_GOT_PAGE21, TO_SLOT, FROM_PLACE_PAGE, &adrp),
+    RULE(MACHO_GOT_PAGEOFF12, TO_SLOT, FROM_ZERO, &low_12[3]),
+    RULE(MACHO_TLV_PAGE21, TO_SLOT, FROM_PLACE_PAGE, &adrp),
+    RULE(MACHO_TLV_PAGEOFF12, TO_SLOT, FROM_ZERO, &low_12[3]),
+    SCALED_RULES,
+    {0},
+};
+
+static unsigned log_access_size(uint64_t instruction) {
+    const uint64_t load_or_store = 0x39000000, vector_128 = 0x04800000;
+    if ((instruction & 0x3b000000) != load_or_store) return 0;
+    return (instruction & vector_128) == vector_128 ? 4 : (unsigned)bit_field(instruction, 30, 2);
+}
+
+static void scale_low_halves(loader *load, const object *owner, object_section *section) {
+    (void)load;
+    for (size_t i = 0; i < section->relocation_count; i++) {
+        object_relocation *relocation = &section->relocations[i];
+        if (!relocation->rule || relocation->rule->field != &low_12[0]) continue;
+        uint64_t instruction = load_integer(section->bytes + relocation->offset, 4, false);
+        unsigned scale = log_access_size(instruction);
+        if (!scale) continue;
+        /* The immediate went into the addend unscaled. */
+        relocation->addend += bit_field(instruction, 10, 12) * ((1U << scale) - 1);
+        object_retype(owner, relocation, PRIVATE_TYPE + scale);
+    }
+}
+
 const machine arm64_machines[] = {
     {FAMILY_ELF, EM_AARCH64, CPU_ARM64, 8, false, elf_rules, NULL, NULL},
+    {FAMILY_COFF, 0xaa64, CPU_ARM64, 8, false, coff_rules, scale_low_halves, NULL},
+    {FAMILY_MACHO, 0x100000c, CPU_ARM64, 8, false, macho_rules, scale_low_halves, NULL},
     {0},
 };

@@ -129,5 +129,6 @@ static void finish_elf_64(loader *load, const elf_file *file) {
 const machine ppc_machines[] = {
     {FAMILY_ELF, EM_PPC, CPU_PPC, 4, true, elf_32_rules, prepare_32, NULL},
     {FAMILY_ELF, EM_PPC64, CPU_PPC, 8, true, elf_64_rules, NULL, finish_elf_64},
+    {FAMILY_MACHO, 18, CPU_PPC, 4, true, NULL, NULL, NULL},
     {0},
 };

@@ -61,6 +61,57 @@ static const relocation_rule elf_64_rules[] = {
     {0},
 };
 
+enum { COFF_I386_DIR32 = 6, COFF_I386_DIR32NB, COFF_I386_REL32 = 0x14 };
+enum { COFF_AMD64_ADDR64 = 1, COFF_AMD64_ADDR32, COFF_AMD64_ADDR32NB, COFF_AMD64_REL32 };
+
+static const relocation_rule coff_32_rules[] = {
+    RULE(COFF_I386_DIR32, TO_SYMBOL, FROM_ZERO, &field_32),
+    RULE(COFF_I386_DIR32NB, TO_SYMBOL, FROM_IMAGE_BASE, &field_32),
+    RULE(COFF_I386_REL32, TO_SYMBOL, FROM_PLACE, &field_32, .bias = -4),
+    RULE(BRANCH_32, TO_CALLEE, FROM_PLACE, &field_32),
+    {0},
+};
+
+static const relocation_rule coff_64_rules[] = {
+    RULE(COFF_AMD64_ADDR64, TO_SYMBOL, FROM_ZERO, &field_64),
+    RULE(COFF_AMD64_ADDR32, TO_SYMBOL, FROM_ZERO, &field_32),
+    RULE(COFF_AMD64_ADDR32NB, TO_SYMBOL, FROM_IMAGE_BASE, &field_32),
+    /* The type says how many bytes of the instruction follow the displacement. */
+    RULE(COFF_AMD64_REL32, TO_SYMBOL, FROM_PLACE, &field_32, .bias = -4),
+    RULE(COFF_AMD64_REL32 + 1, TO_SYMBOL, FROM_PLACE, &field_32, .bias = -5),
+    RULE(COFF_AMD64_REL32 + 2, TO_SYMBOL, FROM_PLACE, &field_32, .bias = -6),
+    RULE(COFF_AMD64_REL32 + 3, TO_SYMBOL, FROM_PLACE, &field_32, .bias = -7),
+    RULE(COFF_AMD64_REL32 + 4, TO_SYMBOL, FROM_PLACE, &field_32, .bias = -8),
+    RULE(COFF_AMD64_REL32 + 5, TO_SYMBOL, FROM_PLACE, &field_32, .bias = -9),
+    RULE(BRANCH_32, TO_CALLEE, FROM_PLACE, &field_32),
+    {0},
+};
+
+enum {
+    MACHO_SIGNED = MACHO_TYPE(1, 2),
+    MACHO_BRANCH,
+    MACHO_GOT_LOAD,
+    MACHO_GOT,
+    MACHO_SIGNED_1 = MACHO_TYPE(6, 2),
+    MACHO_SIGNED_2,
+    MACHO_SIGNED_4,
+    MACHO_TLV
+};
+
+/* The addend of SIGNED_N already allows for the N bytes after the displacement. */
+static const relocation_rule macho_64_rules[] = {
+    MACHO_DATA_RULES,
+    RULE(MACHO_BRANCH, TO_CALLEE, FROM_PLACE, &field_32, .bias = -4),
+    RULE(MACHO_SIGNED, TO_SYMBOL, FROM_PLACE, &field_32, .bias = -4),
+    RULE(MACHO_SIGNED_1, TO_SYMBOL, FROM_PLACE, &field_32, .bias = -4),
+    RULE(MACHO_SIGNED_2, TO_SYMBOL, FROM_PLACE, &field_32, .bias = -4),
+    RULE(MACHO_SIGNED_4, TO_SYMBOL, FROM_PLACE, &field_32, .bias = -4),
+    RULE(MACHO_GOT_LOAD, TO_SLOT, FROM_PLACE, &field_32, .bias = -4),
+    RULE(MACHO_GOT, TO_SLOT, FROM_PLACE, &field_32, .bias = -4),
+    RULE(MACHO_TLV, TO_SLOT, FROM_PLACE, &field_32, .bias = -4),
+    {0},
+};
+
 /* Whether the bytes before a displacement are the opcode of a call, a jump or a conditional jump. The ModRM byte of a
  * RIP-relative operand is never one of those. */
 static bool follows_branch(const uint8_t *bytes, uint64_t offset) {
@@ -95,5 +146,9 @@ static void finish_elf_32(loader *load, const elf_file *file) {
 const machine x86_machines[] = {
     {FAMILY_ELF, EM_386, CPU_X86, 4, false, elf_32_rules, prepare, finish_elf_32},
     {FAMILY_ELF, EM_X86_64, CPU_X86, 8, false, elf_64_rules, prepare, NULL},
+    {FAMILY_COFF, 0x14c, CPU_X86, 4, false, coff_32_rules, prepare, NULL},
+    {FAMILY_COFF, 0x8664, CPU_X86, 8, false, coff_64_rules, prepare, NULL},
+    {FAMILY_MACHO, 7, CPU_X86, 4, false, NULL, NULL, NULL},
+    {FAMILY_MACHO, 0x1000007, CPU_X86, 8, false, macho_64_rules, NULL, NULL},
     {0},
 };

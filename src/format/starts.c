@@ -85,6 +85,7 @@ static bool is_aligned_for(cpu_family family, uint64_t address) {
 void merge_starts(loader *load) {
     image *out = load->out;
     array_sort(&load->claims, compare_claims);
+    out->starts.count = 0;
     uint64_t covered_until = 0;
     for (size_t first = 0, end = 0; first < load->claims.count; first = end) {
         uint64_t key = load->claims.items[first].key;

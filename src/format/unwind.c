@@ -170,6 +170,21 @@ uint64_t eh_frame_address(cpu_kind cpu, reader header, uint64_t address) {
     return version == 1 && !header.failed ? found : 0;
 }
 
+bool eh_frame_seek(reader *from) {
+    /* A CIE's zero id, its version and the commonest augmentation follow its length. */
+    static const char signature[] = "\0\0\0\0\1zR";
+    enum { MAX_COMMON_SIZE = 64 };
+    for (size_t offset = 0; offset + 4 + sizeof signature <= from->size; offset += 4) {
+        if (memcmp(from->bytes + offset + 4, signature, sizeof signature) != 0) continue;
+        uint64_t length = peek_integer(*from, offset, 4);
+        /* The FDE after it points back at it. */
+        if (length > MAX_COMMON_SIZE || peek_integer(*from, offset + length + 8, 4) != length + 8) continue;
+        reader_seek(from, offset);
+        return true;
+    }
+    return false;
+}
+
 uint64_t eh_frame_size(reader from) {
     for (;;) {
         uint64_t start = from.position;

@@ -1,0 +1,37 @@
+/* What PE images and COFF objects share: the file header, sections and symbols. */
+#ifndef EBM_FORMAT_COFF_FILE_H
+#define EBM_FORMAT_COFF_FILE_H
+
+#include "format/object.h"
+
+enum { COFF_HEADER_SIZE = 20, COFF_SECTION_SIZE = 40 };
+
+typedef struct {
+    const char *name;
+    uint32_t memory_size, address, file_size, file_offset, relocation_offset, relocation_count, characteristics;
+} coff_section;
+
+typedef struct {
+    reader bytes, optional_header, symbols, strings;
+    const machine *target;
+    cpu_kind cpu;
+    bool is_big; /* section numbers take 32 bits */
+    coff_section *sections;
+    size_t section_count, symbol_count;
+} coff_file;
+
+typedef struct {
+    object_symbol symbol; /* its section counts from 0 */
+    unsigned extra_records;
+    uint32_t fallback; /* for a weak symbol, one more than the index of its default; else 0 */
+} coff_symbol;
+
+/* `offset` is that of the file header. */
+ebm_status coff_file_open(loader *load, coff_file *out, reader bytes, uint64_t offset);
+unsigned coff_section_flags(const coff_section *section);
+/* NULL unless the section lists functions. */
+start_table_reader *coff_section_starts(const coff_section *section);
+coff_symbol coff_read_symbol(loader *load, const coff_file *file, size_t index);
+bool coff_adds_underscore(const coff_file *file);
+
+#endif
