@@ -1,4 +1,10 @@
-/* ebm: names the functions of stripped binaries by finding them in known code. */
+/* ebm: names the functions of stripped binaries by finding them in known code.
+ *
+ * A call that can fail returns a status and fills `error`, which may be NULL. `new` and `open` give ownership, and
+ * `free` and `close` accept NULL. Accessors lend: what they return lives as long as the object that it came from.
+ * Names, strings and messages hold whatever bytes a file held, so escape them before they reach a terminal.
+ *
+ * One thread at a time may use a context and the objects made with it. Separate contexts share nothing. */
 #ifndef EBM_H
 #define EBM_H
 
@@ -19,6 +25,7 @@ typedef enum {
     EBM_TOO_LARGE,    /* an input is past a stated limit */
     EBM_NO_MEMORY,
     EBM_IO_ERROR,
+    EBM_INDEX_ERROR, /* an index cannot be opened, read or written, or was made with another model */
 } ebm_status;
 
 /* One line that names the file and the cause. */
@@ -33,8 +40,190 @@ typedef struct {
     void *user;
 } ebm_observer;
 
+EBM_API const char *ebm_version(void);
+
+/* ---- Contexts: threads and a model. A context must outlive every index and reference that is opened with it. ---- */
+
+typedef struct ebm_context ebm_context;
+
+/* Zero gives the default of each field, here and in all other options. So does NULL in place of the options. */
+typedef struct {
+    unsigned threads;  /* by default, one for each processor; answers do not depend on it */
+    const char *model; /* a checkpoint folder, in place of the built-in model; it is loaded when first needed */
+    ebm_observer observer;
+} ebm_context_options;
+
+EBM_API ebm_status ebm_context_new(ebm_context **out, const ebm_context_options *options, ebm_error *error);
+EBM_API void ebm_context_free(ebm_context *context);
+
+/* ---- Programs: the functions of one binary, object, archive or firmware image. ---- */
+
+typedef struct ebm_program ebm_program;
+
+typedef struct {
+    const char *arch; /* the CPU of a raw image, or the slice of a universal file: "arm64", "mipsel", ... */
+    bool has_base;
+    uint64_t base;          /* the load address of a raw image */
+    const char *functions;  /* a text file of function addresses and names */
+    const char *debug_file; /* a separate file that holds the symbols */
+} ebm_open_options;
+
+/* Only the library makes these, and later versions may add fields at the end. */
+typedef struct {
+    uint64_t address; /* the file's own virtual address; in an archive, the offset within `member` */
+    uint64_t size;
+    const char *name;     /* mangled, or NULL */
+    const char *member;   /* NULL outside an archive */
+    const char *sentence; /* what the model reads */
+    uint32_t block_count, string_count, import_count, constant_count, callee_count;
+    const char *const *strings;
+    const char *const *imports;
+    const uint64_t *constants;
+    const uint32_t *callees; /* the functions that it calls or takes the address of, by number */
+} ebm_function;
+
+EBM_API ebm_status ebm_program_open(ebm_program **out, ebm_context *context, const char *path,
+                                    const ebm_open_options *options, ebm_error *error);
+EBM_API void ebm_program_close(ebm_program *opened);
+
+/* Functions are numbered from 0, by member and then by address. A number past the last gives NULL. */
+EBM_API size_t ebm_program_function_count(const ebm_program *opened);
+EBM_API const ebm_function *ebm_program_function(const ebm_program *opened, size_t function);
+
+/* Bytes of executable code, and how many of them belong to no function and are not padding. */
+EBM_API uint64_t ebm_program_code_size(const ebm_program *opened);
+EBM_API uint64_t ebm_program_unclaimed_size(const ebm_program *opened);
+
+typedef struct {
+    uint64_t address;
+    bool starts_block;
+    const char *text;
+    const char *note; /* the string, import or function that it refers to, or NULL */
+} ebm_instruction;
+
+/* Calls `visit` for each instruction of a function. An instruction lives only during its call. */
+EBM_API ebm_status ebm_program_disassemble(const ebm_program *opened, size_t function,
+                                           void (*visit)(void *user, const ebm_instruction *instruction), void *user,
+                                           ebm_error *error);
+
+/* Writes the source form of a C++ or Rust name to `out`, cut short with "..." if it needs more than `size` bytes.
+ * Returns `out`, or `name` itself if that is not mangled or would take unreasonably long to expand. */
+EBM_API const char *ebm_demangle(char *out, size_t size, const char *name);
+
+/* ---- Vectors: the model's unit vector for each function or sentence. ---- */
+
+typedef struct ebm_vectors ebm_vectors;
+
+EBM_API ebm_status ebm_embed_program(ebm_vectors **out, ebm_context *context, const ebm_program *opened,
+                                     ebm_error *error);
+EBM_API ebm_status ebm_embed_text(ebm_vectors **out, ebm_context *context, const char *const *sentences, size_t count,
+                                  ebm_error *error);
+EBM_API void ebm_vectors_free(ebm_vectors *vectors);
+
+EBM_API size_t ebm_vectors_dimensions(const ebm_vectors *vectors);
+/* NULL past the last row. */
+EBM_API const float *ebm_vectors_row(const ebm_vectors *vectors, size_t row);
+/* Writes a NumPy file of float32, whole or not at all. */
+EBM_API ebm_status ebm_vectors_save(const ebm_vectors *vectors, const char *path, ebm_error *error);
+
+/* ---- Matching: finding the functions of a program among known ones. ---- */
+
+typedef struct ebm_reference ebm_reference;
+typedef struct ebm_results ebm_results;
+
+/* One place where a known function occurs. */
+typedef struct {
+    const char *library;
+    const char *version; /* or NULL */
+    const char *file;
+    const char *member; /* or NULL */
+    uint64_t address;
+} ebm_source;
+
+typedef struct {
+    const char *name; /* mangled, or NULL */
+    float similarity; /* how alike the two functions are, from 0 to 1 */
+    float confidence; /* the probability that they are the same function */
+    size_t source_count;
+    const ebm_source *sources; /* at least one; the earliest indexed comes first */
+} ebm_hit;
+
+/* Loads the known functions of a binary or of an index. `options` apply only to a binary. */
+EBM_API ebm_status ebm_reference_open(ebm_reference **out, ebm_context *context, const char *path,
+                                      const ebm_open_options *options, ebm_error *error);
+EBM_API void ebm_reference_close(ebm_reference *reference);
+
+/* Gives each function of `target` at most one hit, which has a name, and uses no known function twice. It fails if
+ * the reference has no names. A `min_confidence` below 0 means ebm_default_confidence(). */
+EBM_API ebm_status ebm_match(ebm_results **out, const ebm_reference *reference, const ebm_program *target,
+                             float min_confidence, ebm_error *error);
+EBM_API float ebm_default_confidence(void);
+
+/* Gives each function of `target` its `top` best hits, whether or not they have names. */
+EBM_API ebm_status ebm_search(ebm_results **out, const ebm_reference *reference, const ebm_program *target, size_t top,
+                              ebm_error *error);
+
+/* A function's hits, best first, and then NULL. Their text belongs to the reference, so keep that open. */
+EBM_API const ebm_hit *ebm_results_hit(const ebm_results *results, size_t function, size_t rank);
+EBM_API void ebm_results_free(ebm_results *results);
+
+/* ---- Indexes: many known files, analysed once and kept in one SQLite file. ---- */
+
+typedef struct ebm_index ebm_index;
+
+/* With `create`, a missing index is made, and is removed on closing if it is still empty. */
+EBM_API ebm_status ebm_index_open(ebm_index **out, ebm_context *context, const char *path, bool create,
+                                  ebm_error *error);
+EBM_API void ebm_index_close(ebm_index *index);
+
+/* Whether `path` is a database, so that ebm_reference_open will read it as an index. */
+EBM_API bool ebm_is_index(const char *path);
+
+typedef struct {
+    const char *library; /* by default, each file's name less its extension */
+    const char *version;
+    ebm_open_options open;
+} ebm_add_options;
+
+typedef struct {
+    size_t added, present, skipped; /* files */
+    size_t functions;               /* in the files added */
+} ebm_add_counts;
+
+/* Adds a file, or all the binaries under a folder, and adds to `counts`. Each file goes in whole or not at all, and
+ * one that is there under the same library and version changes nothing. In a folder, what cannot be read is skipped
+ * with a notice. After a failure other than EBM_INDEX_ERROR or EBM_NO_MEMORY, it is worth adding other files. */
+EBM_API ebm_status ebm_index_add(ebm_index *index, const char *path, const ebm_add_options *options,
+                                 ebm_add_counts *counts, ebm_error *error);
+
+typedef struct {
+    const char *library;
+    const char *version; /* or NULL */
+    const char *file;
+    size_t function_count;
+} ebm_index_entry;
+
+/* Calls `visit` for each indexed file, earliest first. An entry lives only during its call. */
+EBM_API ebm_status ebm_index_list(ebm_index *index, void (*visit)(void *user, const ebm_index_entry *entry), void *user,
+                                  ebm_error *error);
+
+/* Analyses and embeds every stored file again, with this version of ebm and the context's model, in one transaction. */
+EBM_API ebm_status ebm_index_redo(ebm_index *index, ebm_error *error);
+
+/* ---- Training data. ---- */
+
+typedef struct {
+    size_t files, skipped, functions;
+} ebm_corpus_counts;
+
+/* Writes the sentences of the named functions in the files that `manifest` lists, whole or not at all. */
+EBM_API ebm_status ebm_corpus_write(ebm_corpus_counts *counts, ebm_context *context, const char *manifest,
+                                    const char *output, ebm_error *error);
+
 #ifdef __cplusplus
 }
 #endif
+
+#include "ebm_train.h"
 
 #endif

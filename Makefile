@@ -1,0 +1,50 @@
+# A thin front for CMake. `make` builds build/ebm. OPTIONS go to CMake, as in OPTIONS=-DEBM_WERROR=OFF.
+BUILD ?= build
+PREFIX ?= /usr/local
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+OPTIONS ?=
+MAKEFLAGS += --no-print-directory
+
+# $(call build,FOLDER,TARGET,OPTIONS)
+build = cmake -S . -B $(1) --log-level=WARNING -DCMAKE_BUILD_TYPE=Release $(3) $(OPTIONS) && \
+	cmake --build $(1) --target $(2) --parallel $(JOBS)
+# $(call run_tests,FOLDER,PYTEST_ARGUMENTS)
+run_tests = ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-tests=error && \
+	EBM=$(abspath $(1))/ebm $(PYTHON) -m pytest $(2)
+CHECKED = -DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_FLAGS_DEBUG=-g -O1"
+C_FILES = $(shell find include src cli tests fuzz -name '*.[ch]')
+
+.PHONY: all install test sanitize lint fuzz bench clean
+
+all:
+	+@$(call build,$(BUILD),ebm)
+
+install: all
+	cmake --install $(BUILD) --prefix "$(abspath $(PREFIX))"
+
+test:
+	+@$(call build,$(BUILD),all)
+	$(call run_tests,$(BUILD))
+
+sanitize:
+	+@$(call build,$(BUILD)/sanitize,all,$(CHECKED) -DEBM_SANITIZE=ON)
+	$(call run_tests,$(BUILD)/sanitize,tests/cli -m "not unsanitized")
+
+lint: all
+	clang-format --dry-run -Werror $(C_FILES)
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m mypy
+	run-clang-tidy -quiet -j $(JOBS) -p $(BUILD) >$(BUILD)/clang-tidy.log 2>&1 || \
+	    { grep -v '^clang-tidy\|warnings generated' $(BUILD)/clang-tidy.log; false; }
+
+fuzz:
+	+@$(call build,$(BUILD)/fuzz,fuzzers,$(CHECKED) -DCMAKE_C_COMPILER=clang -DEBM_FUZZ=ON)
+
+# FILES="REFERENCE TARGET" measures those in place of the demonstration's.
+bench: all
+	$(PYTHON) bench/compare.py --ebm $(BUILD)/ebm $(FILES)
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,169 @@
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli.h"
+
+#define ARCH_NAMES "x86 x86_64 arm thumb arm64 mips mipsel mips64 mips64el ppc ppc64 ppc64le riscv32 riscv64"
+
+enum { MAX_COUNT = 1000, FIRST_LONG_CODE = 256, OPERAND_CODE = 1 };
+
+bool parse_number(uint64_t *out, const char *text, int base) {
+    if (base == 0) base = strncasecmp(text, "0x", 2) == 0 ? 16 : 10;
+    char *end;
+    errno = 0;
+    *out = strtoull(text, &end, base);
+    return isxdigit((unsigned char)text[0]) && !*end && errno == 0;
+}
+
+static bool parse_text(void *field, const char *text) {
+    *(const char **)field = text;
+    return text[0] != '\0';
+}
+
+static bool parse_arch(void *field, const char *text) {
+    char word[32];
+    return snprintf(word, sizeof word, " %s ", text) < (int)sizeof word && !strchr(text, ' ') &&
+           strstr(" " ARCH_NAMES " ", word) && parse_text(field, text);
+}
+
+static bool parse_address(void *field, const char *text) {
+    /* 08000000 is surely meant as hex, so it must not pass as decimal. */
+    return !(text[0] == '0' && isdigit((unsigned char)text[1])) && parse_number(field, text, 0);
+}
+
+static bool parse_count(void *field, const char *text) {
+    uint64_t count;
+    if (!parse_number(&count, text, 10) || count < 1 || count > MAX_COUNT) return false;
+    *(unsigned *)field = (unsigned)count;
+    return true;
+}
+
+static bool parse_probability(void *field, const char *text) {
+    char *end;
+    float value = strtof(text, &end);
+    *(float *)field = value;
+    return end != text && !*end && value >= 0 && value <= 1;
+}
+
+const value_kind text_value = {"a value that is not empty", parse_text};
+static const value_kind arch_value = {"one of " ARCH_NAMES, parse_arch},
+                        address_value = {"an address such as 0x8000000", parse_address},
+                        count_value = {"a whole number from 1 to 1000", parse_count},
+                        probability_value = {"a number from 0 to 1", parse_probability};
+
+/* clang-format off */
+static const flag flags[FLAG_COUNT] = {
+    [FLAG_MIN_CONFIDENCE] = {"min-confidence", "P", &probability_value, FIELD(min_confidence),
+                             "give only names at least this likely to be right", 0},
+    [FLAG_FUNCTION] = {"function", "F", &text_value, FIELD(function), "print one function, by name or address", 0},
+    [FLAG_MEMBER] = {"member", "NAME", &text_value, FIELD(member), "the archive member that holds the function", 0},
+    [FLAG_TOP] = {"top", "K", &count_value, FIELD(top), "candidates for each function (default: 5)", 0},
+    [FLAG_LIBRARY] = {"library", "NAME", &text_value, FIELD(library), "their library (default: each file's stem)", 0},
+    [FLAG_VERSION] = {"version", "V", &text_value, FIELD(version), "their version", 0},
+    [FLAG_TEXT] = {"text", NULL, NULL, FIELD(text), "FILE holds a sentence on each line; - is standard input", 0},
+    [FLAG_OUTPUT] = {"output", "FILE", &text_value, FIELD(output), "the file to write", 'o'},
+    [FLAG_JSON] = {"json", NULL, NULL, FIELD(json), "print JSON Lines, not a table", 0},
+    [FLAG_SENTENCES] = {"sentences", NULL, NULL, FIELD(sentences), "with --json: add what the model reads", 0},
+    [FLAG_ARCH] = {"arch", "CPU", &arch_value, FIELD(target.arch),
+                   "the CPU of a raw image, or the slice of a universal file", 0},
+    [FLAG_BASE] = {"base", "ADDRESS", &address_value, FIELD(target.base), "the load address of a raw image", 0},
+    [FLAG_FUNCTIONS] = {"functions", "FILE", &text_value, FIELD(target.functions),
+                        "starts and names from nm, Ghidra or IDA", 0},
+    [FLAG_DEBUG_FILE] = {"debug-file", "FILE", &text_value, FIELD(target.debug_file),
+                         "names from a separate debug file", 0},
+    [FLAG_REFERENCE_ARCH] = {"reference-arch", "CPU", &arch_value, FIELD(reference.arch), "--arch for REFERENCE", 0},
+    [FLAG_REFERENCE_BASE] = {"reference-base", "ADDRESS", &address_value, FIELD(reference.base),
+                             "--base for REFERENCE", 0},
+    [FLAG_REFERENCE_FUNCTIONS] = {"reference-functions", "FILE", &text_value, FIELD(reference.functions),
+                                  "--functions for REFERENCE", 0},
+    [FLAG_REFERENCE_DEBUG_FILE] = {"reference-debug-file", "FILE", &text_value, FIELD(reference.debug_file),
+                                   "--debug-file for REFERENCE", 0},
+    [FLAG_MODEL] = {"model", "DIR", &text_value, FIELD(model), "a checkpoint to use in place of the built-in model", 0},
+    [FLAG_THREADS] = {"threads", "N", &count_value, FIELD(threads), "threads to use (default: all processors)", 0},
+    [FLAG_HELP] = {"help", NULL, NULL, FIELD(help), "print this help", 'h'},
+};
+/* clang-format on */
+
+/* A command's own flags are numbered after the shared ones. */
+static const flag *flag_at(const command *chosen, int id) {
+    return id < FLAG_COUNT ? &flags[id] : &chosen->own_flags[id - FLAG_COUNT];
+}
+
+static int flag_count(const command *chosen) {
+    return FLAG_COUNT + chosen->own_flag_count;
+}
+
+static bool takes(const command *chosen, int id) {
+    if (id >= FLAG_COUNT) return true;
+    return (chosen->flags | TAKES(FLAG_MODEL) | TAKES(FLAG_THREADS) | TAKES(FLAG_HELP)) & TAKES(id);
+}
+
+void print_command_help(const command *chosen) {
+    printf("Usage: ebm %s %s [options]\n\n%s\n\nOptions:\n", chosen->name, chosen->operands, chosen->description);
+    for (int id = 0; id < flag_count(chosen); id++) {
+        const flag *shown = flag_at(chosen, id);
+        if (!takes(chosen, id)) continue;
+        char letter[] = {'-', shown->letter, ',', ' ', '\0'}, spelling[64];
+        snprintf(spelling, sizeof spelling, "%s--%s %s", shown->letter ? letter : "", shown->name,
+                 shown->value ? shown->value : "");
+        printf("  %-29s%s", spelling, shown->help);
+        if (id == FLAG_MIN_CONFIDENCE) printf(" (default: %g)", (double)ebm_default_confidence());
+        if (id >= FLAG_COUNT) chosen->print_default(shown);
+        putchar('\n');
+    }
+    if (takes(chosen, FLAG_ARCH)) printf("\nCPUs: %s\n", ARCH_NAMES);
+}
+
+static int flag_of_code(const command *chosen, int code) {
+    for (int id = 0; id < flag_count(chosen); id++)
+        if (code == FIRST_LONG_CODE + id || code == flag_at(chosen, id)->letter) return id;
+    return -1;
+}
+
+static int apply_flag(arguments *out, const command *chosen, int code, const char *word) {
+    if (code == ':') return report_usage(chosen->name, "%s needs a value", word);
+    int id = flag_of_code(chosen, code);
+    if (id < 0 && optopt > 0 && optopt < FIRST_LONG_CODE)
+        return report_usage(chosen->name, "unknown option -%c", optopt);
+    if (id < 0) return report_usage(chosen->name, "unknown option %s", word);
+    const flag *found = flag_at(chosen, id);
+    if (!takes(chosen, id)) return report_usage(chosen->name, "%s does not take --%s", chosen->name, found->name);
+    void *field = (char *)out + found->offset;
+    if (id < FLAG_COUNT) out->given |= TAKES(id);
+    if (!found->kind)
+        *(bool *)field = true;
+    else if (!found->kind->parse(field, optarg))
+        return report_usage(chosen->name, "--%s needs %s, not '%s'", found->name, found->kind->expected, optarg);
+    return EXIT_SUCCESS;
+}
+
+int arguments_parse(arguments *out, const command *chosen, int argc, char **argv) {
+    struct option options[FLAG_COUNT + MAX_OWN_FLAGS + 1] = {{0}};
+    for (int id = 0; id < flag_count(chosen); id++) {
+        const flag *each = flag_at(chosen, id);
+        options[id] =
+            (struct option){each->name, each->kind ? required_argument : no_argument, NULL, FIRST_LONG_CODE + id};
+    }
+    *out = (arguments){.operands = need(calloc((size_t)argc, sizeof *out->operands)), .top = 5, .min_confidence = -1};
+    out->train = ebm_train_defaults();
+    /* The leading '-' yields operands in place, so flags may follow them whatever the environment says. */
+    for (int code; (code = getopt_long(argc, argv, "-:ho:", options, NULL)) != -1;) {
+        if (code == OPERAND_CODE)
+            out->operands[out->operand_count++] = optarg;
+        else if (apply_flag(out, chosen, code, argv[optind - 1]) != EXIT_SUCCESS)
+            return EXIT_USAGE;
+    }
+    while (optind < argc) out->operands[out->operand_count++] = argv[optind++];
+    out->target.has_base = out->given & TAKES(FLAG_BASE);
+    out->reference.has_base = out->given & TAKES(FLAG_REFERENCE_BASE);
+    if (out->help) return EXIT_SUCCESS;
+    if (out->operand_count < chosen->least_operands)
+        return report_usage(chosen->name, "%s needs %s", chosen->name, chosen->operands);
+    if (out->operand_count > chosen->most_operands)
+        return report_usage(chosen->name, "unexpected argument '%s'", out->operands[chosen->most_operands]);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,115 @@
+/* What the commands share: their arguments, and how they report. */
+#ifndef EBM_CLI_H
+#define EBM_CLI_H
+
+#include "ebm.h"
+
+enum { EXIT_USAGE = 2 };
+
+/* A command lists the flags that it takes as a set of these bits, in the order that --help shows them. */
+typedef enum {
+    FLAG_MIN_CONFIDENCE,
+    FLAG_FUNCTION,
+    FLAG_MEMBER,
+    FLAG_TOP,
+    FLAG_LIBRARY,
+    FLAG_VERSION,
+    FLAG_TEXT,
+    FLAG_OUTPUT,
+    FLAG_JSON,
+    FLAG_SENTENCES,
+    FLAG_ARCH,
+    FLAG_BASE,
+    FLAG_FUNCTIONS,
+    FLAG_DEBUG_FILE,
+    FLAG_REFERENCE_ARCH,
+    FLAG_REFERENCE_BASE,
+    FLAG_REFERENCE_FUNCTIONS,
+    FLAG_REFERENCE_DEBUG_FILE,
+    FLAG_MODEL,
+    FLAG_THREADS,
+    FLAG_HELP,
+    FLAG_COUNT,
+} flag_id;
+
+#define TAKES(flag) (1u << (flag))
+
+typedef struct {
+    const char **operands;
+    size_t operand_count;
+    unsigned given; /* the flags that were given, as TAKES bits */
+    ebm_open_options target, reference;
+    const char *model, *function, *member, *library, *version, *output;
+    unsigned threads, top;
+    float min_confidence;
+    bool json, sentences, text, help;
+    ebm_train_options train;
+} arguments;
+
+typedef struct {
+    const char *expected;
+    bool (*parse)(void *field, const char *text);
+} value_kind;
+
+extern const value_kind text_value;
+
+/* A flag without a kind takes no value, and sets a bool. */
+typedef struct {
+    const char *name, *value;
+    const value_kind *kind;
+    size_t offset;
+    const char *help;
+    char letter;
+} flag;
+
+#define FIELD(name) offsetof(arguments, name)
+
+enum { MAX_OWN_FLAGS = 64 };
+
+typedef struct {
+    const char *name;     /* one word, or two */
+    const char *operands; /* as the usage line shows them */
+    const char *summary, *description;
+    size_t least_operands, most_operands;
+    unsigned flags;
+    /* Returns the exit status. */
+    int (*run)(ebm_context *context, const arguments *given);
+    /* Flags that no other command takes, and what --help adds to each. */
+    const flag *own_flags;
+    int own_flag_count;
+    void (*print_default)(const flag *shown);
+} command;
+
+#define INPUT_FLAGS (TAKES(FLAG_ARCH) | TAKES(FLAG_BASE) | TAKES(FLAG_FUNCTIONS) | TAKES(FLAG_DEBUG_FILE))
+#define REFERENCE_FLAGS                                                                                                \
+    (TAKES(FLAG_REFERENCE_ARCH) | TAKES(FLAG_REFERENCE_BASE) | TAKES(FLAG_REFERENCE_FUNCTIONS) |                       \
+     TAKES(FLAG_REFERENCE_DEBUG_FILE))
+
+extern const command functions_command, show_command, embed_command, match_command, search_command, index_command,
+    db_list_command, db_redo_command, corpus_command, train_command;
+
+/* argv[0] is the last word of the command's name. Returns an exit status; the caller frees `out->operands`. */
+int arguments_parse(arguments *out, const command *chosen, int argc, char **argv);
+void print_command_help(const command *chosen);
+
+/* Reads an unsigned number in the given base, or in C's notation less octal if that is 0. */
+bool parse_number(uint64_t *out, const char *text, int base);
+
+/* Finds the function that a user means by a name or an address. Returns an exit status. */
+int find_function(size_t *out, const ebm_program *program, const char *path, const char *wanted, const char *member);
+
+/* ---- Standard error. Whatever the text holds, each message is one harmless line. ---- */
+
+void report(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* These return the exit status that goes with their message. */
+int report_failure(ebm_status status, const ebm_error *error);
+int report_usage(const char *command_name, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Prints notices, and draws a progress bar if standard error is a terminal. */
+ebm_observer terminal_observer(void);
+void progress_clear(void);
+
+/* Returns `memory`, and ends the program if it is NULL. */
+void *need(void *memory) __attribute__((returns_nonnull));
+
+#endif

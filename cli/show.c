@@ -1,0 +1,86 @@
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "output.h"
+
+static void print_heading(const ebm_function *function) {
+    name_buffer room;
+    print_safely(stdout, function->name ? display_name(&room, function->name) : "unnamed function");
+    printf(" at 0x%" PRIx64, function->address);
+    if (function->member) {
+        fputs(" in ", stdout);
+        print_safely(stdout, function->member);
+    }
+    printf(": %" PRIu64 " byte%s, %" PRIu32 " block%s\n", function->size, plural(function->size), function->block_count,
+           plural(function->block_count));
+}
+
+static void print_instruction(void *user, const ebm_instruction *instruction) {
+    (void)user;
+    printf("%s  0x%" PRIx64 "  ", instruction->starts_block ? "\n" : "", instruction->address);
+    print_safely(stdout, instruction->text);
+    if (instruction->note) {
+        name_buffer room;
+        fputs("  ; ", stdout);
+        print_safely(stdout, display_name(&room, instruction->note));
+    }
+    putchar('\n');
+}
+
+static void print_item(const char *before, const char *text, const char *after) {
+    printf("  %s", before);
+    print_safely(stdout, text);
+    puts(after);
+}
+
+static void print_description(const ebm_program *program, const ebm_function *function) {
+    name_buffer room;
+    puts("\nSentence:");
+    print_item("", function->sentence, "");
+    if (function->string_count) puts("\nStrings:");
+    for (size_t i = 0; i < function->string_count; i++) print_item("\"", function->strings[i], "\"");
+    if (function->import_count) puts("\nImports:");
+    for (size_t i = 0; i < function->import_count; i++) print_item("", display_name(&room, function->imports[i]), "");
+    if (function->constant_count) puts("\nConstants:");
+    for (size_t i = 0; i < function->constant_count; i++) printf("  0x%" PRIx64 "\n", function->constants[i]);
+    if (function->callee_count) puts("\nCallees:");
+    for (size_t i = 0; i < function->callee_count; i++) {
+        const ebm_function *callee = ebm_program_function(program, function->callees[i]);
+        printf("  0x%" PRIx64, callee->address);
+        print_item("", display_name(&room, callee->name), "");
+    }
+}
+
+static int show(const ebm_program *program, const arguments *given) {
+    size_t number;
+    if (find_function(&number, program, given->operands[0], given->operands[1], given->member) != EXIT_SUCCESS)
+        return EXIT_FAILURE;
+    const ebm_function *function = ebm_program_function(program, number);
+    progress_clear();
+    print_heading(function);
+    ebm_error error;
+    ebm_status status = ebm_program_disassemble(program, number, print_instruction, NULL, &error);
+    if (status == EBM_OK) print_description(program, function);
+    return report_failure(status, &error);
+}
+
+static int run(ebm_context *context, const arguments *given) {
+    ebm_program *program = NULL;
+    ebm_error error;
+    ebm_status status = ebm_program_open(&program, context, given->operands[0], &given->target, &error);
+    int exit_status = status == EBM_OK ? show(program, given) : report_failure(status, &error);
+    ebm_program_close(program);
+    return exit_status;
+}
+
+const command show_command = {
+    .name = "show",
+    .operands = "FILE FUNCTION",
+    .summary = "print one function's disassembly, sentence and anchors",
+    .description = "Prints one function's disassembly, the sentence that the model reads, and the strings, imports,\n"
+                   "constants and callees that anchor it. FUNCTION is a name, mangled or not, or a hex address.",
+    .least_operands = 2,
+    .most_operands = 2,
+    .flags = INPUT_FLAGS | TAKES(FLAG_MEMBER),
+    .run = run,
+};

@@ -1,0 +1,31 @@
+# What users get: libebm, the program that is its client, and their installation.
+include(GNUInstallDirs)
+
+set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+add_library(libebm SHARED $<TARGET_OBJECTS:ebm_api>)
+target_link_libraries(libebm PRIVATE ebm_api)
+if(TARGET ebm_train AND EXISTS ${PROJECT_SOURCE_DIR}/cli/train.c)
+  target_sources(libebm PRIVATE $<TARGET_OBJECTS:ebm_train>)
+  target_link_libraries(libebm PRIVATE ebm_train)
+endif()
+target_include_directories(libebm INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_link_options(libebm PRIVATE LINKER:--version-script=${exports})
+# Before version 1, a minor release may change the ABI.
+set_target_properties(libebm PROPERTIES OUTPUT_NAME ebm VERSION ${PROJECT_VERSION} LINK_DEPENDS ${exports}
+                                        SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+pkg_check_modules(text REQUIRED IMPORTED_TARGET jansson libutf8proc)
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(ebm ${cli_sources})
+target_link_libraries(ebm PRIVATE libebm PkgConfig::text)
+target_link_options(ebm PRIVATE LINKER:--allow-shlib-undefined)
+
+# Installed files find each other by relative paths, so the prefix can be chosen at install time, or moved.
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH pkgconfig_to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+set_target_properties(ebm PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+configure_file(cmake/ebm.pc.in ebm.pc @ONLY)
+install(TARGETS ebm libebm)
+install(DIRECTORY include/ TYPE INCLUDE)
+install(FILES ${PROJECT_BINARY_DIR}/ebm.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+install(FILES LICENSE TYPE DOC)

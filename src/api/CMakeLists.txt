@@ -1,0 +1,8 @@
+find_library(IBERTY_LIBRARY iberty REQUIRED)
+ebm_module(api ebm_index ${IBERTY_LIBRARY})
+target_compile_definitions(ebm_api PRIVATE EBM_VERSION="${PROJECT_VERSION}")
+foreach(module describe model match)
+  if(TARGET ebm_${module} AND (NOT module STREQUAL model OR EXISTS ${PROJECT_SOURCE_DIR}/models/default/model.safetensors))
+    target_link_libraries(ebm_api PUBLIC ebm_${module})
+  endif()
+endforeach()

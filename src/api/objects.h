@@ -1,0 +1,53 @@
+/* What the public header keeps opaque, for the files that implement it. */
+#ifndef EBM_API_OBJECTS_H
+#define EBM_API_OBJECTS_H
+
+#include "index/store.h"
+#include "model/model.h"
+
+struct ebm_context {
+    pool *workers;
+    ebm_observer observer;
+    char *model_folder; /* NULL for the built-in model */
+    model *loaded;      /* NULL until it is needed */
+};
+
+/* These set `context->loaded`. The second also refuses a model that was trained on another version of the sentence. */
+ebm_status context_load_model(ebm_context *context, ebm_error *error);
+ebm_status context_load_model_for_files(ebm_context *context, ebm_error *error);
+
+struct ebm_program {
+    input source;
+    program *analysed;
+    ebm_function *functions;
+};
+
+/* Reads a file, and whatever `options` name, into a zeroed input. The caller frees it even after a failure. */
+ebm_status input_gather(input *source, const char *path, const ebm_open_options *options, const ebm_observer *observer,
+                        ebm_error *error);
+
+/* The width of the vectors that matching uses and an index stores. The model must be loaded. */
+size_t compact_dimensions(const ebm_context *context);
+/* out: (functions, compact_dimensions), to be released with free(). */
+ebm_status embed_compact(int8_t **out, ebm_context *context, const program *analysed, ebm_error *error);
+/* Analyses and embeds an input. Each stage of its progress is shown after `title`. The caller frees the blocks even
+ * after a failure. */
+ebm_status blocks_from_input(block_set *out, ebm_context *context, const input *source, const char *title,
+                             ebm_error *error);
+
+/* The library that a file stands for unless the user names one. Release it with free(). */
+char *library_of_path(const char *path);
+
+struct ebm_index {
+    ebm_context *context;
+    store *kept;
+};
+
+/* Begins a transaction in which the blocks fit this program and the context's model. An index that may be brought up
+ * to date unasked is redone first. */
+ebm_status index_begin(ebm_index *index, bool write, ebm_error *error);
+
+/* Loads a whole index into a zeroed catalog. */
+ebm_status index_load_path(catalog *out, ebm_context *context, const char *path, ebm_error *error);
+
+#endif

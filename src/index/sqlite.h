@@ -1,0 +1,59 @@
+/* The SQLite store's parts: sqlite_file.c opens the file and runs transactions, sqlite_tables.c reads and writes the
+ * rows, and sqlite_query.c runs statements for both. */
+#ifndef EBM_INDEX_SQLITE_H
+#define EBM_INDEX_SQLITE_H
+
+#include <sqlite3.h>
+
+#include "index/store.h"
+
+/* The largest blob in a row. Longer data takes several rows. */
+enum { CHUNK_SIZE = 16 << 20 };
+
+typedef struct {
+    store base;
+    sqlite3 *database;
+    const ebm_observer *observer;
+    bool created;
+    bool unlocked; /* read without locks, which is sound only while the file stays as `when_opened` */
+    struct stat when_opened;
+    ebm_status status; /* of the first failure since sql_finish, which `cause` explains */
+    ebm_error cause;
+} connection;
+
+typedef struct {
+    int type; /* SQLITE_INTEGER, SQLITE_TEXT or SQLITE_BLOB; 0 ends a list */
+    int64_t number;
+    const void *bytes;
+} sql_value;
+
+#define SQL_INTEGER(value) ((sql_value){SQLITE_INTEGER, (int64_t)(value), NULL})
+#define SQL_TEXT(text) ((sql_value){SQLITE_TEXT, 0, (text)})
+#define SQL_BLOB(bytes, size) ((sql_value){SQLITE_BLOB, (int64_t)(size), (bytes)})
+#define SQL_VALUES(...) ((const sql_value[]){__VA_ARGS__, {0}})
+
+/* Failure is sticky: after one, queries give no rows and run nothing, until sql_finish reports it. `values` may be
+ * NULL, and what they point at must outlive the query. End a query with sqlite3_finalize. */
+sqlite3_stmt *sql_query(connection *link, const char *sql, const sql_value *values);
+bool sql_next_row(connection *link, sqlite3_stmt *query);
+/* Runs a statement to its end. Returns the first column of its first row, or 0. */
+int64_t sql_run(connection *link, const char *sql, const sql_value *values);
+/* "" for NULL. */
+const char *sql_text(sqlite3_stmt *query, int column);
+
+/* Records a failure if `code`, from SQLite, is one. Returns whether all is still well. */
+bool sql_check(connection *link, int code);
+void sql_fail(connection *link, ebm_status status, const char *cause);
+ebm_status sql_finish(connection *link, ebm_error *error);
+
+extern const char sqlite_schema[];
+
+bool sqlite_recognises(const char *path);
+ebm_status sqlite_open(store **out, const char *path, bool create, const ebm_observer *observer, ebm_error *error);
+void sqlite_close(store *opened);
+bool sqlite_owns_file(store *opened, const struct stat *file);
+ebm_status sqlite_begin(store *opened, bool write, ebm_error *error);
+ebm_status sqlite_commit(store *opened, ebm_error *error);
+void sqlite_rollback(store *opened);
+
+#endif

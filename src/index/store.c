@@ -1,0 +1,75 @@
+#include "index/store.h"
+
+#include "base/map.h"
+
+/* The first kind also takes the locations that none recognises: it creates them, or says what is wrong. */
+static const store_kind *const kinds[] = {&sqlite_store};
+
+static const store_kind *find_kind(const char *location) {
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (kinds[i]->recognises(location)) return kinds[i];
+    return NULL;
+}
+
+bool store_exists(const char *location) {
+    return find_kind(location) != NULL;
+}
+
+ebm_status store_open(store **out, const char *location, bool create, const ebm_observer *observer, ebm_error *error) {
+    const store_kind *kind = find_kind(location);
+    return (kind ? kind : kinds[0])->open(out, location, create, observer, error);
+}
+
+ebm_status store_end(store *opened, ebm_status status, ebm_error *error) {
+    if (status == EBM_OK) status = opened->kind->commit(opened, error);
+    if (status != EBM_OK) opened->kind->rollback(opened);
+    return status;
+}
+
+ebm_status store_each_entry(store *opened, ebm_status (*visit)(void *user, const entry_visit *at, ebm_error *error),
+                            void *user, ebm_error *error) {
+    entry_list list = {0};
+    map numbers = {0};
+    ebm_status status = opened->kind->list_entries(&list, opened, error);
+    for (size_t i = 0; status == EBM_OK && i < list.entries.count; i++) {
+        const store_entry *entry = &list.entries.items[i];
+        uint32_t number = map_get(&numbers, (uint64_t)entry->input_id);
+        bool is_new = number == MAP_ABSENT;
+        entry_visit at = {entry, i, list.entries.count, is_new ? numbers.count : number, is_new};
+        status = map_put(&numbers, (uint64_t)entry->input_id, (uint32_t)at.input_number) ? visit(user, &at, error)
+                                                                                         : fail_memory(error);
+    }
+    map_free(&numbers);
+    array_free(&list.entries);
+    arena_free(&list.memory);
+    return status;
+}
+
+typedef struct {
+    catalog *known;
+    store *opened;
+    const ebm_observer *observer;
+} loading;
+
+static ebm_status load_blocks(const loading *job, int64_t id, ebm_error *error) {
+    block_set set = {0};
+    ebm_status status = job->opened->kind->read_blocks(&set, job->opened, id, error);
+    if (status == EBM_OK) {
+        status = catalog_add_input(job->known, &set, error);
+        if (status != EBM_OK) error_prefix(error, job->opened->name);
+    }
+    blocks_free(&set);
+    return status;
+}
+
+static ebm_status load_entry(void *user, const entry_visit *at, ebm_error *error) {
+    const loading *job = user;
+    if (at->is_new_input) TRY(load_blocks(job, at->entry->input_id, error));
+    observer_progress(job->observer, "reading the index", at->position + 1, at->entry_count);
+    return catalog_add_label(job->known, at->input_number, &at->entry->label, error);
+}
+
+ebm_status store_read_catalog(catalog *out, store *opened, const ebm_observer *observer, ebm_error *error) {
+    TRY(store_each_entry(opened, load_entry, &(loading){out, opened, observer}, error));
+    return catalog_link_copies(out, error);
+}
