@@ -1,0 +1,82 @@
+#include "backend/backend.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "backend/cpu.h"
+#include "base/array.h"
+
+bool cpu_has_baseline(void) {
+    return true;
+}
+
+#ifdef __x86_64__
+bool cpu_has_avx2(void) {
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+}
+
+bool cpu_has_avx512(void) {
+    return cpu_has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw");
+}
+
+bool cpu_has_avx512_bfloat(void) {
+    return cpu_has_avx512() && __builtin_cpu_supports("avx512bf16");
+}
+#endif
+
+static const backend *const registry[] = {
+#ifdef __x86_64__
+    &backend_avx512_bfloat,
+    &backend_avx512,
+    &backend_avx2,
+#endif
+    &backend_baseline,
+};
+
+const backend *backend_at(size_t index) {
+    return index < COUNT_OF(registry) ? registry[index] : NULL;
+}
+
+const backend *backend_best(bool may_round) {
+    for (size_t i = 0; i < COUNT_OF(registry); i++)
+        if (registry[i]->is_usable() && (may_round || !registry[i]->rounds_products)) return registry[i];
+    return &backend_reference;
+}
+
+void linear_forward(lane *on, float *out, const float *in, linear layer, size_t rows, bool add) {
+    if (!rows) return;
+    operand inputs = {in, layer.inputs, false}, weight = {layer.weight, layer.inputs, true};
+    on->kernels->multiply(on, &(product){out, layer.outputs, inputs, weight, rows, layer.outputs, layer.inputs, add});
+}
+
+void linear_backward(lane *on, float *d_in, float *d_weight, const float *d_out, const float *in, linear layer,
+                     size_t rows) {
+    if (!rows) return;
+    size_t width = layer.inputs;
+    operand by_row = {d_out, layer.outputs, false}, by_output = {d_out, layer.outputs, true};
+    operand inputs = {in, width, false}, weight = {layer.weight, width, false};
+    on->kernels->multiply(on, &(product){d_weight, width, by_output, inputs, layer.outputs, width, rows, true});
+    on->kernels->multiply(on, &(product){d_in, width, by_row, weight, rows, width, layer.outputs, false});
+}
+
+bool workspace_reserve(workspace *memory, size_t floats) {
+    if (memory->items && floats <= memory->capacity) return true;
+    /* Some slack keeps slowly rising needs from allocating each time. */
+    size_t capacity = whole_lines(MAX(floats, memory->capacity + memory->capacity / 8) + 1);
+    workspace_free(memory);
+    if (floats > SIZE_MAX / 16) return false;
+    memory->items = aligned_alloc(WIDEST_VECTOR * sizeof(float), capacity * sizeof(float));
+    if (memory->items) memory->capacity = capacity;
+    return memory->items != NULL;
+}
+
+bool workspace_zeroed(workspace *memory, size_t floats) {
+    if (!workspace_reserve(memory, floats)) return false;
+    memset(memory->items, 0, floats * sizeof(float));
+    return true;
+}
+
+void workspace_free(workspace *memory) {
+    free(memory->items);
+    *memory = (workspace){0};
+}

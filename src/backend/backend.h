@@ -1,0 +1,171 @@
+/* The kernels that a model is made of, behind one table for each kind of machine.
+ *
+ * A kernel runs on the calling thread, and its result depends on its arguments alone. Callers get parallelism by giving
+ * each thread its own lane and its own sequences. Matrices are row-major. A backward kernel overwrites the gradient of
+ * its input unless it says that it adds, and always adds to the gradient of a parameter. */
+#ifndef EBM_BACKEND_BACKEND_H
+#define EBM_BACKEND_BACKEND_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct backend backend;
+
+/* One thread's use of a back end. Failure, which is lack of memory, is sticky: run a whole pass, then check once. */
+typedef struct {
+    const backend *kernels;
+    float *scratch; /* attention_scratch() floats */
+    bool failed;
+} lane;
+
+typedef struct {
+    const float *items;
+    size_t stride;
+    bool transposed;
+} operand;
+
+/* out (rows, columns) = left (rows, depth) x right (depth, columns). At most one operand is transposed. */
+typedef struct {
+    float *out;
+    size_t stride;
+    operand left, right;
+    size_t rows, columns, depth; /* depth is not zero */
+    bool add;
+} product;
+
+/* Sequences that lie end to end, without padding. `total` is the sum of the lengths. */
+typedef struct {
+    const uint32_t *lengths;
+    size_t count, total;
+} sequences;
+
+/* A row of `qkv` holds the query heads, then the key heads, then the value heads. */
+typedef struct {
+    size_t heads, key_heads, head_width;
+    bool causal;
+} attention_shape;
+
+typedef struct {
+    uint32_t row;
+    float weight;
+} bag_entry;
+
+/* Bags of rows from a table. An entry counts for weight * exp(gains[row]); `gains` may be NULL. */
+typedef struct {
+    const float *table, *gains;
+    size_t width;
+    const bag_entry *entries;
+    sequences sizes;
+} bags;
+
+typedef struct {
+    float rate, decay, beta1, beta2, epsilon;
+    float gradient_scale;
+    float first_correction, second_correction; /* 1 / (1 - beta^step) */
+} adamw_step;
+
+struct backend {
+    const char *name;
+    bool (*is_usable)(void);
+    bool rounds_products; /* operands are rounded to bfloat16; sums stay in f32 */
+
+    void (*multiply)(lane *on, const product *job);
+    void (*add_scaled)(float *out, const float *in, float scale, size_t count);
+    float (*dot)(const float *left, const float *right, size_t count);
+
+    /* out: (count, width). */
+    void (*gather_forward)(float *out, const float *table, const uint32_t *rows, size_t count, size_t width);
+    void (*gather_backward)(float *d_table, const float *d_out, const uint32_t *rows, size_t count, size_t width);
+    /* out: (bags, width). */
+    void (*bag_forward)(float *out, const bags *in);
+    void (*bag_backward)(float *d_table, float *d_gains, const float *d_out, const bags *in);
+
+    /* Adds to each row in place. */
+    void (*bias_forward)(float *out, const float *bias, size_t rows, size_t width);
+    void (*bias_backward)(float *d_bias, const float *d_out, size_t rows, size_t width);
+
+    /* RMSNorm. The backward pass adds to d_in, as a residual stream needs. */
+    void (*norm_forward)(float *out, const float *in, const float *weight, size_t rows, size_t width, float epsilon);
+    void (*norm_backward)(float *d_in, float *d_weight, const float *d_out, const float *in, const float *weight,
+                          size_t rows, size_t width, float epsilon);
+
+    /* RoPE on the queries and keys, in place. angles: (positions, head_width), cosines and then sines. A `direction`
+     * of -1 turns back, which is the backward pass. */
+    void (*rotate)(float *qkv, const float *angles, sequences in, attention_shape shape, float direction);
+    /* out: (tokens, heads * head_width). The backward pass computes the scores again. */
+    void (*attention_forward)(lane *on, float *out, const float *qkv, sequences in, attention_shape shape);
+    void (*attention_backward)(lane *on, float *d_qkv, const float *d_out, const float *qkv, sequences in,
+                               attention_shape shape);
+
+    /* in: (rows, 2 * width), the gates and then the values. out: (rows, width). */
+    void (*swiglu_forward)(float *out, const float *in, size_t rows, size_t width);
+    void (*swiglu_backward)(float *d_in, const float *d_out, const float *in, size_t rows, size_t width);
+
+    /* out: (sequences, 2 * width), the means and then the maxima; zeros for an empty sequence. winners: (sequences,
+     * width), the first position that holds each maximum. */
+    void (*pool_forward)(float *out, float *winners, const float *in, sequences over, size_t width);
+    void (*pool_backward)(float *d_in, const float *d_out, const float *winners, sequences over, size_t width);
+
+    void (*adamw)(float *weights, float *first, float *second, const float *gradient, size_t count,
+                  const adamw_step *step);
+};
+
+/* Plain loops that sum in double precision: what the others are tested against. */
+extern const backend backend_reference;
+
+/* The tuned back ends, fastest first, whether this machine can run them or not; NULL past the last. */
+const backend *backend_at(size_t index);
+/* The fastest that this machine can run. */
+const backend *backend_best(bool may_round);
+
+/* Attention takes this many queries at a time, so it never holds a long sequence's whole score matrix. */
+enum { ATTENTION_BLOCK = 128, WIDEST_VECTOR = 16 };
+
+/* Rounds a count of floats up to whole cache lines. */
+static inline size_t whole_lines(size_t floats) {
+    return (floats + WIDEST_VECTOR - 1) / WIDEST_VECTOR * WIDEST_VECTOR;
+}
+
+static inline size_t attention_scratch(size_t longest) {
+    return whole_lines(longest) * ATTENTION_BLOCK * 2;
+}
+
+static inline size_t qkv_width(attention_shape shape) {
+    return (shape.heads + 2 * shape.key_heads) * shape.head_width;
+}
+
+/* A layer without bias. weight: (outputs, inputs), as PyTorch stores it. */
+typedef struct {
+    const float *weight;
+    size_t inputs, outputs;
+} linear;
+
+void linear_forward(lane *on, float *out, const float *in, linear layer, size_t rows, bool add);
+void linear_backward(lane *on, float *d_in, float *d_weight, const float *d_out, const float *in, linear layer,
+                     size_t rows);
+
+/* Floats that start on a cache line. A zeroed one is empty. */
+typedef struct {
+    float *items;
+    size_t capacity;
+} workspace;
+
+/* Growing loses the contents. */
+bool workspace_reserve(workspace *memory, size_t floats);
+bool workspace_zeroed(workspace *memory, size_t floats);
+void workspace_free(workspace *memory);
+
+/* Deals a workspace out in parts. Without `base` it only counts, so one function both sizes and lays out. */
+typedef struct {
+    float *base;
+    size_t used;
+} carver;
+
+static inline float *carve(carver *from, size_t floats) {
+    float *part = from->base ? from->base + from->used : NULL;
+    from->used += whole_lines(floats);
+    return part;
+}
+
+#endif

@@ -1,0 +1,13 @@
+/* Fills a back end's table from the including file's functions of the same names. */
+#ifndef EBM_BACKEND_TABLE_H
+#define EBM_BACKEND_TABLE_H
+
+#define KERNELS_OF_THIS_FILE                                                                                           \
+    .add_scaled = add_scaled, .dot = dot, .gather_forward = gather_forward, .gather_backward = gather_backward,        \
+    .bag_forward = bag_forward, .bag_backward = bag_backward, .bias_forward = bias_forward,                            \
+    .bias_backward = bias_backward, .norm_forward = norm_forward, .norm_backward = norm_backward, .rotate = rotate,    \
+    .attention_forward = attention_forward, .attention_backward = attention_backward,                                  \
+    .swiglu_forward = swiglu_forward, .swiglu_backward = swiglu_backward, .pool_forward = pool_forward,                \
+    .pool_backward = pool_backward, .adamw = adamw
+
+#endif

@@ -1,0 +1,171 @@
+#include "kernel_cases.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/map.h"
+
+enum { TABLE_ROWS = 7, MOST_TOKENS = 512, MOST_WIDTH = 64, MOST_SEQUENCES = 8 };
+
+float *random_floats(size_t count, unsigned seed) {
+    float *items = malloc(MAX(count, 1) * sizeof *items);
+    if (!items) abort();
+    for (size_t i = 0; i < count; i++) items[i] = (float)(hash_bytes(&i, sizeof i, seed) >> 40) * 0x1p-23F - 1;
+    return items;
+}
+
+static void measure_gather(size_t *inputs, size_t *outputs, const case_shape *shape) {
+    *inputs = TABLE_ROWS * shape->width;
+    *outputs = shape->in.total * shape->width;
+}
+
+static const uint32_t *some_rows(uint32_t rows[MOST_TOKENS]) {
+    for (uint32_t i = 0; i < MOST_TOKENS; i++) rows[i] = i * i % TABLE_ROWS;
+    return rows;
+}
+
+static void gather(lane *on, float *out, const float *in, const case_shape *shape) {
+    on->kernels->gather_forward(out, in, some_rows((uint32_t[MOST_TOKENS]){0}), shape->in.total, shape->width);
+}
+
+static void gather_back(lane *on, float *d_in, const float *d_out, const float *in, const case_shape *shape) {
+    (void)in;
+    on->kernels->gather_backward(d_in, d_out, some_rows((uint32_t[MOST_TOKENS]){0}), shape->in.total, shape->width);
+}
+
+static void measure_bag(size_t *inputs, size_t *outputs, const case_shape *shape) {
+    *inputs = TABLE_ROWS * (shape->width + 1);
+    *outputs = shape->in.count * shape->width;
+}
+
+static bags some_bags(bag_entry entries[MOST_TOKENS], const float *in, const case_shape *shape) {
+    for (uint32_t i = 0; i < MOST_TOKENS; i++) entries[i] = (bag_entry){i * i % TABLE_ROWS, 1 / (float)(1 + i % 9)};
+    return (bags){in, shape->causal ? NULL : in + TABLE_ROWS * shape->width, shape->width, entries, shape->in};
+}
+
+static void bag(lane *on, float *out, const float *in, const case_shape *shape) {
+    bag_entry entries[MOST_TOKENS];
+    bags all = some_bags(entries, in, shape);
+    on->kernels->bag_forward(out, &all);
+}
+
+static void bag_back(lane *on, float *d_in, const float *d_out, const float *in, const case_shape *shape) {
+    bag_entry entries[MOST_TOKENS];
+    bags all = some_bags(entries, in, shape);
+    on->kernels->bag_backward(d_in, d_in + TABLE_ROWS * shape->width, d_out, &all);
+}
+
+static void measure_rows(size_t *inputs, size_t *outputs, const case_shape *shape) {
+    *outputs = shape->in.total * shape->width;
+    *inputs = *outputs + shape->width;
+}
+
+static void bias(lane *on, float *out, const float *in, const case_shape *shape) {
+    memset(out, 0, shape->in.total * shape->width * sizeof *out);
+    on->kernels->bias_forward(out, in, shape->in.total, shape->width);
+}
+
+static void bias_back(lane *on, float *d_in, const float *d_out, const float *in, const case_shape *shape) {
+    (void)in;
+    on->kernels->bias_backward(d_in, d_out, shape->in.total, shape->width);
+}
+
+static void norm(lane *on, float *out, const float *in, const case_shape *shape) {
+    on->kernels->norm_forward(out, in + shape->width, in, shape->in.total, shape->width, 0.01F);
+}
+
+static void norm_back(lane *on, float *d_in, const float *d_out, const float *in, const case_shape *shape) {
+    size_t width = shape->width;
+    on->kernels->norm_backward(d_in + width, d_in, d_out, in + width, in, shape->in.total, width, 0.01F);
+}
+
+static attention_shape heads_of(const case_shape *shape) {
+    return (attention_shape){shape->heads, shape->key_heads, 2 * shape->width, shape->causal};
+}
+
+static void measure_rotate(size_t *inputs, size_t *outputs, const case_shape *shape) {
+    *inputs = *outputs = shape->in.total * qkv_width(heads_of(shape));
+}
+
+static void turn(lane *on, float *out, const float *in, const case_shape *shape, float direction) {
+    float *angles = random_floats(shape->in.total * 2 * shape->width, 9);
+    memcpy(out, in, shape->in.total * qkv_width(heads_of(shape)) * sizeof *out);
+    on->kernels->rotate(out, angles, shape->in, heads_of(shape), direction);
+    free(angles);
+}
+
+static void rotate(lane *on, float *out, const float *in, const case_shape *shape) {
+    turn(on, out, in, shape, 1);
+}
+
+static void rotate_back(lane *on, float *d_in, const float *d_out, const float *in, const case_shape *shape) {
+    (void)in;
+    turn(on, d_in, d_out, shape, -1);
+}
+
+static void measure_attention(size_t *inputs, size_t *outputs, const case_shape *shape) {
+    *inputs = shape->in.total * qkv_width(heads_of(shape));
+    *outputs = shape->in.total * shape->heads * 2 * shape->width;
+}
+
+static void attention(lane *on, float *out, const float *in, const case_shape *shape) {
+    on->kernels->attention_forward(on, out, in, shape->in, heads_of(shape));
+}
+
+static void attention_back(lane *on, float *d_in, const float *d_out, const float *in, const case_shape *shape) {
+    on->kernels->attention_backward(on, d_in, d_out, in, shape->in, heads_of(shape));
+}
+
+static void measure_swiglu(size_t *inputs, size_t *outputs, const case_shape *shape) {
+    *outputs = shape->in.total * shape->width;
+    *inputs = 2 * *outputs;
+}
+
+static void swiglu(lane *on, float *out, const float *in, const case_shape *shape) {
+    on->kernels->swiglu_forward(out, in, shape->in.total, shape->width);
+}
+
+static void swiglu_back(lane *on, float *d_in, const float *d_out, const float *in, const case_shape *shape) {
+    on->kernels->swiglu_backward(d_in, d_out, in, shape->in.total, shape->width);
+}
+
+static void measure_pool(size_t *inputs, size_t *outputs, const case_shape *shape) {
+    *inputs = shape->in.total * shape->width;
+    *outputs = shape->in.count * 2 * shape->width;
+}
+
+static void pooling(lane *on, float *out, const float *in, const case_shape *shape) {
+    float winners[MOST_SEQUENCES * MOST_WIDTH];
+    on->kernels->pool_forward(out, winners, in, shape->in, shape->width);
+}
+
+static void pooling_back(lane *on, float *d_in, const float *d_out, const float *in, const case_shape *shape) {
+    float winners[MOST_SEQUENCES * MOST_WIDTH], out[2 * MOST_SEQUENCES * MOST_WIDTH];
+    on->kernels->pool_forward(out, winners, in, shape->in, shape->width);
+    on->kernels->pool_backward(d_in, d_out, winners, shape->in, shape->width);
+}
+
+static void measure_linear(size_t *inputs, size_t *outputs, const case_shape *shape) {
+    *inputs = (shape->in.total + TABLE_ROWS) * shape->width;
+    *outputs = shape->in.total * TABLE_ROWS;
+}
+
+static void layer(lane *on, float *out, const float *in, const case_shape *shape) {
+    linear_forward(on, out, in + TABLE_ROWS * shape->width, (linear){in, shape->width, TABLE_ROWS}, shape->in.total,
+                   false);
+}
+
+static void layer_back(lane *on, float *d_in, const float *d_out, const float *in, const case_shape *shape) {
+    size_t size = TABLE_ROWS * shape->width;
+    linear_backward(on, d_in + size, d_in, d_out, in + size, (linear){in, shape->width, TABLE_ROWS}, shape->in.total);
+}
+
+const kernel_case kernel_cases[] = {
+    {"gather", measure_gather, gather, gather_back}, {"bag", measure_bag, bag, bag_back},
+    {"bias", measure_rows, bias, bias_back},         {"norm", measure_rows, norm, norm_back},
+    {"rotate", measure_rotate, rotate, rotate_back}, {"attention", measure_attention, attention, attention_back},
+    {"swiglu", measure_swiglu, swiglu, swiglu_back}, {"pool", measure_pool, pooling, pooling_back},
+    {"linear", measure_linear, layer, layer_back},
+};
+const size_t kernel_case_count = COUNT_OF(kernel_cases);
