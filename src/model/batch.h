@@ -1,0 +1,40 @@
+/* Sentences in the form that the passes take: tokens for the transformer, and counts and a length for the head. */
+#ifndef EBM_MODEL_BATCH_H
+#define EBM_MODEL_BATCH_H
+
+#include "model/network.h"
+
+/* A length lies between two rows of the length embedding. */
+enum { LENGTH_ENTRIES = 2 };
+
+typedef ARRAY(bag_entry) entry_list;
+
+/* A zeroed batch is empty. It serves one model, and keeps its memory when cleared. */
+typedef struct {
+    token_list tokens, token_counts;
+    entry_list bag, lengths;
+    token_list bag_sizes, length_sizes;
+    token_list places; /* for each row of the bag: 0, or 1 + where the sentence being added has it in `bag` */
+    tokenizer_scratch scratch;
+} batch;
+
+void batch_clear(batch *sentences);
+void batch_free(batch *sentences);
+/* Yields false when out of memory, and the batch is then of no more use. */
+bool batch_add(batch *sentences, const model *opened, const char *text);
+
+/* Some neighbouring sentences of a batch. */
+typedef struct {
+    const uint32_t *tokens;
+    sequences token_counts;
+    size_t longest;
+    const bag_entry *bag, *lengths;
+    sequences bag_sizes, length_sizes;
+} batch_slice;
+
+batch_slice slice_of(const batch *sentences, size_t first, size_t count);
+
+/* Keeps `limit` of the `count` tokens, in evenly spaced windows from the first token to the last. */
+void keep_windows(uint32_t *tokens, size_t count, size_t limit);
+
+#endif

@@ -1,0 +1,125 @@
+/* Lays a model's tensors out under their Hugging Face names. */
+#include "model/network.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+static size_t add_tensor(model *to, const char *prefix, const char *name, size_t rows, size_t columns,
+                         tensor_role role) {
+    parameter added = {.stored = {.rows = rows, .columns = columns}, .offset = to->weight_count, .role = role};
+    snprintf(added.stored.name, sizeof added.stored.name, "%s%s", prefix, name);
+    to->weight_count += tensor_size(&added.stored);
+    array_push(&to->parameters, added);
+    return added.offset;
+}
+
+static void add_layer(model *to, unsigned index) {
+    const model_config *config = &to->config;
+    size_t width = config->width, queries = config->attention.heads * config->attention.head_width;
+    size_t keys = config->attention.key_heads * config->attention.head_width;
+    char prefix[24];
+    snprintf(prefix, sizeof prefix, "layers.%u.", index);
+    layer_offsets layer = {0};
+    layer.attention_norm = add_tensor(to, prefix, "input_layernorm.weight", 0, width, ROLE_NORM);
+    layer.qkv = add_tensor(to, prefix, "self_attn.q_proj.weight", queries, width, ROLE_MATRIX);
+    add_tensor(to, prefix, "self_attn.k_proj.weight", keys, width, ROLE_MATRIX);
+    add_tensor(to, prefix, "self_attn.v_proj.weight", keys, width, ROLE_MATRIX);
+    if (!config->is_llama) {
+        layer.qkv_bias = add_tensor(to, prefix, "self_attn.q_proj.bias", 0, queries, ROLE_BIAS);
+        add_tensor(to, prefix, "self_attn.k_proj.bias", 0, keys, ROLE_BIAS);
+        add_tensor(to, prefix, "self_attn.v_proj.bias", 0, keys, ROLE_BIAS);
+    }
+    layer.output = add_tensor(to, prefix, "self_attn.o_proj.weight", width, queries, ROLE_OUTPUT);
+    layer.mlp_norm = add_tensor(to, prefix, "post_attention_layernorm.weight", 0, width, ROLE_NORM);
+    layer.gate_up = add_tensor(to, prefix, "mlp.gate_proj.weight", config->mlp_width, width, ROLE_MATRIX);
+    add_tensor(to, prefix, "mlp.up_proj.weight", config->mlp_width, width, ROLE_MATRIX);
+    layer.down = add_tensor(to, prefix, "mlp.down_proj.weight", width, config->mlp_width, ROLE_OUTPUT);
+    array_push(&to->layers, layer);
+}
+
+static void add_head(model *to) {
+    const char *prefix = "ebm_head.";
+    const head_config *head = &to->config.head;
+    size_t inputs = head_inputs(&to->config), rows = bag_rows(&to->config);
+    to->head.gate_up = add_tensor(to, prefix, "gate_proj.weight", head->hidden, inputs, ROLE_MATRIX);
+    add_tensor(to, prefix, "up_proj.weight", head->hidden, inputs, ROLE_MATRIX);
+    to->head.lengths = add_tensor(to, prefix, "lengths.weight", LENGTH_ROWS, 2 * head->hidden, ROLE_BIAS);
+    to->head.down = add_tensor(to, prefix, "down_proj.weight", head->dimensions, head->hidden, ROLE_OUTPUT);
+    if (!head->uses_bag) return;
+    to->head.bag = add_tensor(to, prefix, "bag.weight", rows, head->dimensions, ROLE_BAG);
+    to->head.bag_norm = add_tensor(to, prefix, "bag_norm.weight", 0, head->dimensions, ROLE_NORM);
+    to->head.bag_gains = add_tensor(to, prefix, "bag.gains", 0, rows, ROLE_GAIN);
+}
+
+ebm_status model_set_token_limit(model *opened, size_t limit, ebm_error *error) {
+    size_t width = opened->config.attention.head_width, half = width / 2;
+    if (!workspace_reserve(&opened->angles, limit * width)) return fail_memory(error);
+    opened->config.token_limit = limit;
+    for (size_t i = 0; i < half; i++) {
+        double frequency = pow(opened->config.rope_base, -(double)i / (double)half);
+        for (size_t position = 0; position < limit; position++) {
+            opened->angles.items[position * width + i] = (float)cos((double)position * frequency);
+            opened->angles.items[position * width + half + i] = (float)sin((double)position * frequency);
+        }
+    }
+    return EBM_OK;
+}
+
+static ebm_status build(model *fresh, byte_span tokenizer_file, ebm_error *error) {
+    const model_config *config = &fresh->config;
+    ebm_status status =
+        tokenizer_parse(&fresh->tokens, tokenizer_file.bytes, tokenizer_file.size, config->vocabulary, error);
+    if (status != EBM_OK) error_prefix(error, checkpoint_names[FILE_TOKENIZER]);
+    TRY(status);
+    fresh->embedding = add_tensor(fresh, "", "embed_tokens.weight", config->vocabulary, config->width, ROLE_EMBEDDING);
+    for (unsigned i = 0; i < config->layers; i++) add_layer(fresh, i);
+    fresh->final_norm = add_tensor(fresh, "", "norm.weight", 0, config->width, ROLE_NORM);
+    if (config->head.dimensions) add_head(fresh);
+    fresh->tokenizer_file = (buffer){malloc(tokenizer_file.size), tokenizer_file.size};
+    if (!fresh->tokenizer_file.bytes || fresh->parameters.failed || fresh->layers.failed) return fail_memory(error);
+    memcpy(fresh->tokenizer_file.bytes, tokenizer_file.bytes, tokenizer_file.size);
+    return model_set_token_limit(fresh, config->token_limit, error);
+}
+
+ebm_status model_new(model **out, const model_config *config, byte_span tokenizer_file, ebm_error *error) {
+    model *fresh = calloc(1, sizeof *fresh);
+    if (!fresh) return fail_memory(error);
+    fresh->config = *config;
+    fresh->kernels = backend_best(false);
+    ebm_status status = build(fresh, tokenizer_file, error);
+    if (status == EBM_OK)
+        *out = fresh;
+    else
+        model_close(fresh);
+    return status;
+}
+
+ebm_status model_allocate(model *fresh, ebm_error *error) {
+    if (!workspace_zeroed(&fresh->weights, fresh->weight_count)) return fail_memory(error);
+    array_each (each, &fresh->parameters) each->stored.items = fresh->weights.items + each->offset;
+    return EBM_OK;
+}
+
+void model_close(model *opened) {
+    if (!opened) return;
+    tokenizer_free(opened->tokens);
+    free(opened->tokenizer_file.bytes);
+    array_free(&opened->parameters);
+    array_free(&opened->layers);
+    workspace_free(&opened->weights);
+    workspace_free(&opened->angles);
+    free(opened);
+}
+
+size_t model_dimensions(const model *opened) {
+    return opened->config.head.dimensions ? opened->config.head.dimensions : opened->config.width;
+}
+
+uint64_t model_hash(const model *opened) {
+    return opened->hash;
+}
+
+unsigned model_sentence_version(const model *opened) {
+    return (unsigned)opened->config.sentence_version;
+}

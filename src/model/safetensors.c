@@ -1,0 +1,155 @@
+#include "model/safetensors.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "model/json.h"
+
+enum { MAX_HEADER_SIZE = 16 << 20 };
+
+static const struct {
+    const char *name;
+    unsigned size;
+} types[] = {[NUMBER_F16] = {"F16", 2}, [NUMBER_BF16] = {"BF16", 2}, [NUMBER_F32] = {"F32", 4}};
+
+typedef union {
+    float value;
+    uint32_t bits;
+} float_bits;
+
+static inline float decode_number(const uint8_t *bytes, number_type type) {
+    if (type == NUMBER_F32) return (float_bits){.bits = (uint32_t)load_integer(bytes, 4, false)}.value;
+    uint32_t bits = (uint32_t)load_integer(bytes, 2, false);
+    if (type == NUMBER_BF16) return (float_bits){.bits = bits << 16}.value;
+    uint32_t magnitude = bits & 0x7fff;
+    if (magnitude >= 0x7c00) return NAN;
+    float_bits wide = {.bits = (magnitude << 13) + ((127 - 15) << 23)};
+    if (magnitude < 0x400) wide.value = (float)magnitude * 0x1p-24F;
+    wide.bits |= (bits & 0x8000) << 16;
+    return wide.value;
+}
+
+/* Drops `count` low bits, rounding to the nearest and ties to even. */
+static uint32_t round_off(uint32_t bits, unsigned count) {
+    return (bits + (1U << (count - 1)) - 1 + (bits >> count & 1)) >> count;
+}
+
+static uint32_t encode_number(float value, number_type type) {
+    uint32_t bits = (float_bits){value}.bits;
+    if (type == NUMBER_F32) return bits;
+    uint32_t sign = bits >> 16 & 0x8000, magnitude = bits & 0x7fffffff;
+    if (type == NUMBER_BF16) return sign | MIN(round_off(magnitude, 16), 0x7f80);
+    if (fabsf(value) < 0x1p-14F) return sign | (uint32_t)lrintf(fabsf(value) * 0x1p24F);
+    return sign | MIN(round_off(magnitude - ((127 - 15) << 23), 13), 0x7c00);
+}
+
+ebm_status safetensors_open(safetensors *out, const uint8_t *bytes, size_t size, ebm_error *error) {
+    reader from = {.bytes = bytes, .size = size};
+    uint64_t header_size = read_u64(&from);
+    const uint8_t *header = read_bytes(&from, header_size);
+    if (from.failed) return fail(error, EBM_BAD_INPUT, "is cut short, or is not a safetensors file");
+    if (header_size > MAX_HEADER_SIZE)
+        return fail(error, EBM_TOO_LARGE, "its header is larger than the limit of %d MiB", MAX_HEADER_SIZE >> 20);
+    out->data = reader_slice(&from, from.position, size - from.position);
+    ebm_status status = document_parse(&out->header, header, header_size, error);
+    if (status != EBM_OK) error_prefix(error, "header");
+    return status;
+}
+
+void safetensors_close(safetensors *file) {
+    json_decref(file->header);
+    file->header = NULL;
+}
+
+static json_t *shape_of(const tensor *of) {
+    json_int_t rows = (json_int_t)of->rows, columns = (json_int_t)of->columns;
+    return rows ? json_pack("[II]", rows, columns) : json_pack("[I]", columns);
+}
+
+static ebm_status read_entry(const safetensors *file, json_t *entry, const tensor *wanted, ebm_error *error) {
+    number_type type = NUMBER_F16;
+    while (type < COUNT_OF(types) && !field_equals(entry, "dtype", types[type].name)) type++;
+    if (type == COUNT_OF(types)) return field_refuse(entry, "dtype", error);
+    json_t *shape = shape_of(wanted);
+    bool fits = json_equal(shape, json_object_get(entry, "shape"));
+    json_decref(shape);
+    if (!fits) return fail(error, EBM_BAD_INPUT, "its shape is not the one that config.json implies");
+    json_int_t start, end;
+    size_t count = tensor_size(wanted), size = types[type].size;
+    if (json_unpack(entry, "{s[II!]}", "data_offsets", &start, &end) != 0 || start < 0 || end < start ||
+        (uint64_t)(end - start) != count * size)
+        return fail(error, EBM_BAD_INPUT, "its data_offsets do not fit its shape");
+    reader numbers = reader_slice(&file->data, (uint64_t)start, count * size);
+    if (numbers.failed) return fail(error, EBM_BAD_INPUT, "is cut short");
+    for (size_t i = 0; wanted->items && i < count; i++) {
+        wanted->items[i] = decode_number(numbers.bytes + i * size, type);
+        if (!isfinite(wanted->items[i])) return fail(error, EBM_BAD_INPUT, "holds a number that is not finite");
+    }
+    return EBM_OK;
+}
+
+ebm_status safetensors_read(const safetensors *file, const tensor *wanted, ebm_error *error) {
+    char prefixed[sizeof wanted->name + 8];
+    snprintf(prefixed, sizeof prefixed, "model.%s", wanted->name);
+    json_t *entry = json_object_get(file->header, wanted->name);
+    if (!entry) entry = json_object_get(file->header, prefixed);
+    ebm_status status = entry ? read_entry(file, entry, wanted, error) : fail(error, EBM_BAD_INPUT, "is missing");
+    if (status != EBM_OK) error_prefix(error, wanted->name);
+    return status;
+}
+
+const char *safetensors_note(const safetensors *file) {
+    const char *note = json_string_value(json_object_get(json_object_get(file->header, "__metadata__"), "ebm"));
+    return note ? note : "";
+}
+
+static ebm_status format_header(buffer *out, const tensor *tensors, size_t count, number_type stored, const char *note,
+                                ebm_error *error) {
+    /* transformers refuses a file that does not name a framework. */
+    json_t *header = json_pack("{s{ss ss*}}", "__metadata__", "format", "pt", "ebm", note);
+    json_int_t start = 0;
+    for (size_t i = 0; header && i < count; i++) {
+        json_int_t end = start + (json_int_t)(tensor_size(&tensors[i]) * types[stored].size);
+        json_t *entry = json_pack("{ss so s[II]}", "dtype", types[stored].name, "shape", shape_of(&tensors[i]),
+                                  "data_offsets", start, end);
+        if (json_object_set_new(header, tensors[i].name, entry) != 0) {
+            json_decref(header);
+            header = NULL;
+        }
+        start = end;
+    }
+    return document_format(out, header, JSON_COMPACT, error);
+}
+
+static ebm_status store_numbers(uint8_t *at, const tensor *tensors, size_t count, number_type stored,
+                                ebm_error *error) {
+    for (const tensor *from = tensors; from < tensors + count; from++)
+        for (size_t i = 0; i < tensor_size(from); i++, at += types[stored].size) {
+            store_integer(at, types[stored].size, false, encode_number(from->items[i], stored));
+            if (!isfinite(decode_number(at, stored)))
+                return fail(error, EBM_BAD_INPUT, "%s holds a number that %s cannot", from->name, types[stored].name);
+        }
+    return EBM_OK;
+}
+
+ebm_status safetensors_format(buffer *out, const tensor *tensors, size_t count, number_type stored, const char *note,
+                              ebm_error *error) {
+    buffer header;
+    TRY(format_header(&header, tensors, count, stored, note, error));
+    size_t padded = (header.size + 7) / 8 * 8, size = 8 + padded;
+    for (size_t i = 0; i < count; i++) size += tensor_size(&tensors[i]) * types[stored].size;
+    uint8_t *bytes = malloc(size);
+    ebm_status status = bytes ? store_numbers(bytes + 8 + padded, tensors, count, stored, error) : fail_memory(error);
+    if (status == EBM_OK) {
+        store_integer(bytes, 8, false, padded);
+        memset(bytes + 8, ' ', padded);
+        memcpy(bytes + 8, header.bytes, header.size);
+        *out = (buffer){bytes, size};
+    } else {
+        free(bytes);
+    }
+    free(header.bytes);
+    return status;
+}

@@ -1,0 +1,39 @@
+/* The safetensors format: the length of a JSON header, the header, and the tensors' little-endian numbers. */
+#ifndef EBM_MODEL_SAFETENSORS_H
+#define EBM_MODEL_SAFETENSORS_H
+
+#include "base/file.h"
+#include "base/reader.h"
+
+typedef enum { NUMBER_F16, NUMBER_BF16, NUMBER_F32 } number_type;
+
+typedef struct {
+    char name[64];
+    size_t rows, columns; /* a vector has 0 rows */
+    float *items;
+} tensor;
+
+static inline size_t tensor_size(const tensor *of) {
+    return (of->rows ? of->rows : 1) * of->columns;
+}
+
+/* Borrows the file's bytes. */
+typedef struct {
+    struct json_t *header;
+    reader data;
+} safetensors;
+
+ebm_status safetensors_open(safetensors *out, const uint8_t *bytes, size_t size, ebm_error *error);
+void safetensors_close(safetensors *file);
+
+/* Checks that the file has the tensor in this shape, and reads its numbers unless `items` is NULL. They must be finite.
+ * The stored name may start with "model.", as it does in a checkpoint with a language-model head. */
+ebm_status safetensors_read(const safetensors *file, const tensor *wanted, ebm_error *error);
+/* The note that safetensors_format stored, or "". */
+const char *safetensors_note(const safetensors *file);
+
+/* `note` may be NULL. Fails on a number that `stored` cannot hold. */
+ebm_status safetensors_format(buffer *out, const tensor *tensors, size_t count, number_type stored, const char *note,
+                              ebm_error *error);
+
+#endif

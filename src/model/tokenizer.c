@@ -1,0 +1,310 @@
+#include "model/tokenizer.h"
+
+#include <string.h>
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "model/json.h"
+
+enum { CACHE_SLOTS = 8192, CACHED_LENGTH = 26, CACHED_TOKENS = 9, MAX_ADDED_TOKENS = 1024, MAX_TOKEN_LENGTH = 1024 };
+#define NO_SYMBOL UINT32_MAX
+
+typedef struct {
+    const char *text;
+    size_t length;
+    uint32_t id;
+} added_token;
+
+struct tokenizer {
+    uint32_t byte_ids[256];
+    map ranks;         /* from a pair of ids to its place among the merges */
+    token_list merged; /* by rank */
+    ARRAY(added_token) added;
+    bool starts_added[256];
+    arena memory;
+};
+
+struct cached_word {
+    uint32_t tokens[CACHED_TOKENS];
+    uint8_t length, count;
+    char text[CACHED_LENGTH];
+};
+
+/* A token of the word that is being merged, in a list. One that has been merged into its neighbour has no id. */
+struct word_symbol {
+    uint32_t id, previous, next;
+};
+
+size_t byte_symbol(char out[2], uint8_t byte) {
+    unsigned code = byte;
+    if (byte <= ' ') code = 256U + byte;
+    if (byte >= 127 && byte <= 160) code = 256U + 33 + byte - 127;
+    if (byte == 173) code = 256 + 33 + 34;
+    out[0] = (char)(code < 128 ? code : 0xc0 | code >> 6);
+    out[1] = (char)(0x80 | (code & 63));
+    return code < 128 ? 1 : 2;
+}
+
+static uint64_t pair_key(uint32_t left, uint32_t right) {
+    return (uint64_t)left << 32 | right;
+}
+
+/* ---- Reading tokenizer.json ---- */
+
+typedef struct {
+    tokenizer *out;
+    const json_t *vocabulary;
+    size_t size;
+    ebm_error *error;
+} parser;
+
+static bool is_id(const parser *from, const json_t *value) {
+    return json_is_integer(value) && (uint64_t)json_integer_value(value) < from->size;
+}
+
+/* read_vocabulary has checked every id. */
+static bool find_id(uint32_t *out, const parser *from, const char *text, size_t length) {
+    const json_t *value = json_object_getn(from->vocabulary, text, length);
+    *out = (uint32_t)json_integer_value(value);
+    return value != NULL;
+}
+
+static ebm_status read_vocabulary(parser *from) {
+    json_t *vocabulary = (json_t *)from->vocabulary;
+    for (void *at = json_object_iter(vocabulary); at; at = json_object_iter_next(vocabulary, at))
+        if (!is_id(from, json_object_iter_value(at)))
+            return fail(from->error, EBM_BAD_INPUT, "has a token whose id is not below vocab_size, %zu", from->size);
+    for (unsigned byte = 0; byte < 256; byte++) {
+        char symbol[2];
+        size_t length = byte_symbol(symbol, (uint8_t)byte);
+        if (!find_id(&from->out->byte_ids[byte], from, symbol, length))
+            return fail(from->error, EBM_BAD_INPUT, "has no token for the byte 0x%02x", byte);
+    }
+    return EBM_OK;
+}
+
+/* A merge is "left right" or ["left", "right"]. */
+static bool read_merge(parser *from, json_t *merge) {
+    const char *left = json_string_value(merge), *right = left ? strchr(left, ' ') : NULL;
+    size_t left_length, right_length;
+    if (right) {
+        left_length = (size_t)(right++ - left);
+        right_length = json_string_length(merge) - left_length - 1;
+    } else if (json_unpack(merge, "[s%s%!]", &left, &left_length, &right, &right_length) != 0) {
+        return false;
+    }
+    char joined[MAX_TOKEN_LENGTH];
+    if (left_length + right_length > sizeof joined) return false;
+    memcpy(joined, left, left_length);
+    memcpy(joined + left_length, right, right_length);
+    uint32_t first, second, result;
+    if (!find_id(&first, from, left, left_length) || !find_id(&second, from, right, right_length) ||
+        !find_id(&result, from, joined, left_length + right_length))
+        return false;
+    map_put(&from->out->ranks, pair_key(first, second), (uint32_t)from->out->merged.count);
+    array_push(&from->out->merged, result);
+    return true;
+}
+
+static ebm_status read_added_token(parser *from, const json_t *entry) {
+    static const char *const absent[] = {"single_word", "lstrip", "rstrip", "normalized", NULL};
+    TRY(fields_refuse_if_set(entry, absent, from->error));
+    const json_t *content = json_object_get(entry, "content"), *id = json_object_get(entry, "id");
+    const char *text = json_string_value(content);
+    size_t length = json_string_length(content);
+    if (!length || length > MAX_TOKEN_LENGTH || strcspn(text, " ") != length)
+        return field_refuse(entry, "content", from->error);
+    if (!is_id(from, id)) return field_refuse(entry, "id", from->error);
+    added_token token = {arena_text(&from->out->memory, text, length), length, 0};
+    if (!find_id(&token.id, from, text, length)) token.id = (uint32_t)json_integer_value(id);
+    array_push(&from->out->added, token);
+    from->out->starts_added[(uint8_t)text[0]] = true;
+    return EBM_OK;
+}
+
+static bool splits_on_spaces(const json_t *splitter) {
+    const json_t *steps = json_object_get(splitter, "pretokenizers");
+    const json_t *split = json_array_get(steps, 0), *bytes = json_array_get(steps, 1);
+    return field_equals(splitter, "type", "Sequence") && json_array_size(steps) == 2 &&
+           field_equals(split, "type", "Split") && field_equals(json_object_get(split, "pattern"), "String", " ") &&
+           field_equals(split, "behavior", "Removed") && !field_is_set(split, "invert") &&
+           field_equals(bytes, "type", "ByteLevel") && json_is_false(json_object_get(bytes, "add_prefix_space")) &&
+           json_is_false(json_object_get(bytes, "use_regex"));
+}
+
+static ebm_status refuse_unsupported(const json_t *root, ebm_error *error) {
+    static const char *const absent[] = {"dropout", "continuing_subword_prefix", "end_of_word_suffix", "ignore_merges",
+                                         NULL};
+    const json_t *bpe = json_object_get(root, "model");
+    if (!json_is_object(bpe)) return field_refuse(root, "model", error);
+    if (!field_equals(bpe, "type", "BPE")) return field_refuse(bpe, "type", error);
+    TRY(fields_refuse_if_set(bpe, absent, error));
+    if (field_is_set(root, "normalizer")) return field_refuse(root, "normalizer", error);
+    if (!splits_on_spaces(json_object_get(root, "pre_tokenizer"))) return field_refuse(root, "pre_tokenizer", error);
+    if (!json_is_array(json_object_get(bpe, "merges"))) return field_refuse(bpe, "merges", error);
+    return EBM_OK;
+}
+
+static ebm_status read_tokenizer(tokenizer *out, const json_t *root, size_t vocabulary, ebm_error *error) {
+    TRY(refuse_unsupported(root, error));
+    const json_t *bpe = json_object_get(root, "model");
+    parser from = {out, json_object_get(bpe, "vocab"), vocabulary, error};
+    TRY(read_vocabulary(&from));
+    const json_t *merges = json_object_get(bpe, "merges"), *added = json_object_get(root, "added_tokens");
+    for (size_t i = 0; i < json_array_size(merges); i++)
+        if (!read_merge(&from, json_array_get(merges, i)))
+            return fail(error, EBM_BAD_INPUT, "merge %zu does not join two tokens into a third", i + 1);
+    if (json_array_size(added) > MAX_ADDED_TOKENS)
+        return fail(error, EBM_TOO_LARGE, "has more added tokens than the limit of %d", MAX_ADDED_TOKENS);
+    for (size_t i = 0; i < json_array_size(added); i++) {
+        ebm_status status = read_added_token(&from, json_array_get(added, i));
+        if (status != EBM_OK) error_prefix(error, "added_tokens");
+        TRY(status);
+    }
+    bool failed = out->ranks.failed || out->merged.failed || out->added.failed || out->memory.failed;
+    return failed ? fail_memory(error) : EBM_OK;
+}
+
+ebm_status tokenizer_parse(tokenizer **out, const uint8_t *bytes, size_t size, size_t vocabulary, ebm_error *error) {
+    json_t *root;
+    TRY(document_parse(&root, bytes, size, error));
+    tokenizer *parsed = calloc(1, sizeof *parsed);
+    ebm_status status = parsed ? read_tokenizer(parsed, root, vocabulary, error) : fail_memory(error);
+    json_decref(root);
+    if (status == EBM_OK)
+        *out = parsed;
+    else
+        tokenizer_free(parsed);
+    return status;
+}
+
+void tokenizer_free(tokenizer *parsed) {
+    if (!parsed) return;
+    map_free(&parsed->ranks);
+    array_free(&parsed->merged);
+    array_free(&parsed->added);
+    arena_free(&parsed->memory);
+    free(parsed);
+}
+
+/* ---- Encoding ---- */
+
+void tokenizer_scratch_free(tokenizer_scratch *scratch) {
+    free(scratch->cache);
+    array_free(&scratch->symbols);
+    array_free(&scratch->queue);
+    *scratch = (tokenizer_scratch){0};
+}
+
+bool next_word(word *out, const char **text) {
+    const char *start = *text;
+    while (*start == ' ') start++;
+    *text = strchrnul(start, ' ');
+    size_t length = (size_t)(*text - start);
+    *out = (word){start, length, hash_bytes(start, length, 0)};
+    return length > 0;
+}
+
+/* The rank of merging the symbol at `position` with the next, or MAP_ABSENT. */
+static uint32_t rank_at(const tokenizer *parsed, const struct word_symbol *symbols, uint32_t position) {
+    if (position == NO_SYMBOL || symbols[position].id == NO_SYMBOL || symbols[position].next == NO_SYMBOL)
+        return MAP_ABSENT;
+    return map_get(&parsed->ranks, pair_key(symbols[position].id, symbols[symbols[position].next].id));
+}
+
+/* The queue is a heap of rank and position, so that a very long word does not take quadratic time. It has room. */
+static void offer_merge(const tokenizer *parsed, tokenizer_scratch *scratch, uint32_t position) {
+    uint32_t rank = rank_at(parsed, scratch->symbols.items, position);
+    if (rank == MAP_ABSENT) return;
+    uint64_t *heap = scratch->queue.items, key = pair_key(rank, position);
+    size_t at = scratch->queue.count++;
+    for (; at && heap[(at - 1) / 2] > key; at = (at - 1) / 2) heap[at] = heap[(at - 1) / 2];
+    heap[at] = key;
+}
+
+static uint64_t take_merge(tokenizer_scratch *scratch) {
+    uint64_t *heap = scratch->queue.items, first = heap[0];
+    size_t count = --scratch->queue.count, at = 0;
+    for (size_t child; (child = 2 * at + 1) < count; at = child) {
+        if (child + 1 < count && heap[child + 1] < heap[child]) child++;
+        if (heap[child] >= heap[count]) break;
+        heap[at] = heap[child];
+    }
+    heap[at] = heap[count];
+    return first;
+}
+
+static void merge_bytes(token_list *out, const tokenizer *parsed, tokenizer_scratch *scratch, const char *text,
+                        size_t length) {
+    if (!length) return;
+    if (length >= NO_SYMBOL || !array_reserve(&scratch->symbols, length) ||
+        !array_reserve(&scratch->queue, 2 * length)) {
+        out->failed = true;
+        return;
+    }
+    struct word_symbol *symbols = scratch->symbols.items;
+    for (uint32_t i = 0; i < length; i++)
+        symbols[i] = (struct word_symbol){parsed->byte_ids[(uint8_t)text[i]], i ? i - 1 : NO_SYMBOL,
+                                          i + 1 < length ? i + 1 : NO_SYMBOL};
+    for (uint32_t i = 0; i < length; i++) offer_merge(parsed, scratch, i);
+    while (scratch->queue.count) {
+        uint64_t merge = take_merge(scratch);
+        uint32_t position = (uint32_t)merge;
+        if (rank_at(parsed, symbols, position) != merge >> 32) continue;
+        struct word_symbol *left = &symbols[position], *right = &symbols[left->next];
+        left->id = parsed->merged.items[merge >> 32];
+        left->next = right->next;
+        right->id = NO_SYMBOL;
+        if (left->next != NO_SYMBOL) symbols[left->next].previous = position;
+        offer_merge(parsed, scratch, left->previous);
+        offer_merge(parsed, scratch, position);
+    }
+    for (uint32_t i = 0; i != NO_SYMBOL; i = symbols[i].next) array_push(out, symbols[i].id);
+}
+
+static const added_token *longest_added(const tokenizer *parsed, const char *text, size_t length) {
+    const added_token *longest = NULL;
+    if (!parsed->starts_added[(uint8_t)*text]) return NULL;
+    for (const added_token *token = parsed->added.items; token < parsed->added.items + parsed->added.count; token++)
+        if (token->length <= length && (!longest || token->length > longest->length) &&
+            !memcmp(token->text, text, token->length))
+            longest = token;
+    return longest;
+}
+
+/* An added token is found wherever it stands, even inside a word. */
+static void split_word(token_list *out, const tokenizer *parsed, tokenizer_scratch *scratch, word source) {
+    size_t start = 0;
+    for (size_t at = 0; at < source.length;) {
+        const added_token *token = longest_added(parsed, source.text + at, source.length - at);
+        if (!token) {
+            at++;
+            continue;
+        }
+        merge_bytes(out, parsed, scratch, source.text + start, at - start);
+        array_push(out, token->id);
+        start = at += token->length;
+    }
+    merge_bytes(out, parsed, scratch, source.text + start, source.length - start);
+}
+
+void tokenizer_encode(token_list *out, const tokenizer *parsed, tokenizer_scratch *scratch, word source) {
+    if (!scratch->cache) scratch->cache = calloc(CACHE_SLOTS, sizeof *scratch->cache);
+    if (!scratch->cache) {
+        out->failed = true;
+        return;
+    }
+    struct cached_word *slot = &scratch->cache[source.hash % CACHE_SLOTS];
+    if (slot->length == source.length && !memcmp(slot->text, source.text, source.length)) {
+        for (size_t i = 0; i < slot->count; i++) array_push(out, slot->tokens[i]);
+        return;
+    }
+    size_t start = out->count;
+    split_word(out, parsed, scratch, source);
+    size_t count = out->count - start;
+    if (out->failed || source.length > CACHED_LENGTH || count > CACHED_TOKENS) return;
+    slot->length = (uint8_t)source.length;
+    slot->count = (uint8_t)count;
+    memcpy(slot->text, source.text, source.length);
+    memcpy(slot->tokens, out->items + start, count * sizeof *slot->tokens);
+}

@@ -1,0 +1,49 @@
+/* Byte-level BPE over the words between spaces, in the format of Hugging Face's tokenizer.json. */
+#ifndef EBM_MODEL_TOKENIZER_H
+#define EBM_MODEL_TOKENIZER_H
+
+#include "base/array.h"
+#include "base/file.h"
+
+typedef struct tokenizer tokenizer;
+
+/* Every id must be below `vocabulary`. Errors give the cause alone. */
+ebm_status tokenizer_parse(tokenizer **out, const uint8_t *bytes, size_t size, size_t vocabulary, ebm_error *error);
+void tokenizer_free(tokenizer *parsed);
+
+typedef ARRAY(uint32_t) token_list;
+
+/* One thread's working memory and cache of words, for one tokenizer. A zeroed one is empty. */
+typedef struct {
+    struct cached_word *cache;
+    ARRAY(struct word_symbol) symbols;
+    ARRAY(uint64_t) queue;
+} tokenizer_scratch;
+
+void tokenizer_scratch_free(tokenizer_scratch *scratch);
+
+typedef struct {
+    const char *text;
+    size_t length;
+    uint64_t hash;
+} word;
+
+/* Takes the next word from a terminated text, or yields false at its end. */
+bool next_word(word *out, const char **text);
+
+/* Appends the word's tokens. Running out of memory sets `out->failed`. */
+void tokenizer_encode(token_list *out, const tokenizer *parsed, tokenizer_scratch *scratch, word source);
+
+/* The UTF-8 of the printable character that stands for `byte` in a vocabulary. Yields its length, 1 or 2. */
+size_t byte_symbol(char out[2], uint8_t byte);
+
+/* Tokens are numbered: the 256 bytes, the special tokens, and then the result of each merge. */
+extern const char *const special_tokens[];
+enum { SPECIAL_TOKEN_COUNT = 4, FIRST_MERGED_TOKEN = 256 + SPECIAL_TOKEN_COUNT };
+
+/* Learns at most `*vocabulary` tokens from the sentences, and leaves there how many it found. `out` is tokenizer.json.
+ */
+ebm_status tokenizer_learn(buffer *out, size_t *vocabulary, const char *const *sentences, size_t count,
+                           ebm_error *error);
+
+#endif

@@ -1,0 +1,120 @@
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "model/batch.h"
+#include "tiny_model.h"
+#include "unit.h"
+
+static float *embed(const model *opened, const char *const *sentences, size_t count, unsigned threads,
+                    const ebm_observer *observer) {
+    pool *workers;
+    float *vectors = calloc(count * model_dimensions(opened) + 1, sizeof *vectors);
+    assert_int_equal(pool_new(&workers, threads, NULL), EBM_OK);
+    assert_int_equal(model_embed(vectors, opened, sentences, count, workers, observer, NULL), EBM_OK);
+    pool_free(workers);
+    return vectors;
+}
+
+/* Of many lengths, some past any token limit. */
+static char *long_sentence(size_t seed) {
+    size_t words = seed * seed * 3 + 1;
+    char *text = calloc(words, 16), *end = text;
+    assert_non_null(text);
+    for (size_t i = 0; i < words; i++) end += snprintf(end, 16, i % 3 ? "+%zu " : "add #%zu ", (i * seed) % 97);
+    return text;
+}
+
+TEST(a_vector_depends_on_its_sentence_alone) {
+    enum { COUNT = 24 };
+    char *sentences[COUNT];
+    for (size_t i = 0; i < COUNT; i++) sentences[i] = long_sentence(i * 7 % COUNT);
+    model *opened;
+    assert_int_equal(model_open(&opened, NULL, NULL), EBM_OK);
+    size_t dimensions = model_dimensions(opened);
+    float *together = embed(opened, (const char *const *)sentences, COUNT, 3, NULL);
+    for (size_t i = 0; i < COUNT; i++) {
+        float *alone = embed(opened, (const char *const *)&sentences[i], 1, 1, NULL);
+        assert_memory_equal(alone, together + i * dimensions, dimensions * sizeof *alone);
+        free(alone);
+        free(sentences[i]);
+    }
+    free(together);
+    model_close(opened);
+}
+
+TEST(vectors_are_of_unit_length_and_match_the_reference) {
+    for (int variant = 0; variant < 4; variant++) {
+        model_config config = tiny_config();
+        config.attention.causal = config.is_llama = variant % 2;
+        if (variant / 2) config.head = (head_config){0};
+        model *tiny = tiny_model(config);
+        size_t dimensions = model_dimensions(tiny);
+        float *tuned = embed(tiny, tiny_sentences, TINY_SENTENCE_COUNT, 2, NULL);
+        tiny->kernels = &backend_reference;
+        float *expected = embed(tiny, tiny_sentences, TINY_SENTENCE_COUNT, 1, NULL);
+        for (size_t i = 0; i < TINY_SENTENCE_COUNT * dimensions; i++) assert_true(fabsf(tuned[i] - expected[i]) < 1e-5);
+        for (float *vector = tuned; vector < tuned + TINY_SENTENCE_COUNT * dimensions; vector += dimensions)
+            assert_true(fabsf(backend_reference.dot(vector, vector, dimensions) - 1) < 1e-6);
+        free(tuned);
+        free(expected);
+        model_close(tiny);
+    }
+}
+
+static void note_total(void *user, const char *stage, uint64_t done, uint64_t total) {
+    (void)stage, (void)done;
+    *(uint64_t *)user = total;
+}
+
+TEST(identical_sentences_are_embedded_once) {
+    const char *sentences[] = {"mov ret", "ret", "mov ret", "mov ret"};
+    model *tiny = tiny_model(tiny_config());
+    uint64_t total = 0;
+    size_t dimensions = model_dimensions(tiny);
+    float *vectors = embed(tiny, sentences, COUNT_OF(sentences), 2, &(ebm_observer){note_total, NULL, &total});
+    assert_int_equal(total, 2);
+    assert_memory_equal(vectors, vectors + 3 * dimensions, dimensions * sizeof *vectors);
+    assert_memory_not_equal(vectors, vectors + dimensions, dimensions * sizeof *vectors);
+    free(vectors);
+    free(embed(tiny, sentences, 0, 1, NULL));
+    model_close(tiny);
+}
+
+TEST(the_bag_counts_words_that_the_windows_skip) {
+    model_config config = tiny_config();
+    config.token_limit = 2;
+    config.head.word_buckets = config.head.pair_buckets = 0;
+    model *tiny = tiny_model(config);
+    batch sentence = {0};
+    assert_true(batch_add(&sentence, tiny, "Q Z Z Z W"));
+    assert_int_equal(sentence.tokens.count, 2);
+    assert_memory_equal(sentence.tokens.items, ((uint32_t[]){'Q', 'W'}), 2 * sizeof(uint32_t));
+    assert_int_equal(sentence.bag.count, 3);
+    assert_int_equal(sentence.bag.items[1].row, 'Z');
+    assert_true(fabs(sentence.bag.items[1].weight - (1 + log(3))) < 1e-6);
+    batch_free(&sentence);
+    model_close(tiny);
+}
+
+TEST(weights_that_overflow_are_an_error) {
+    model *tiny = tiny_model(tiny_config());
+    for (size_t i = 0; i < bag_rows(&tiny->config); i++) tiny->weights.items[tiny->head.bag_gains + i] = 1000;
+    pool *workers;
+    float vector[MAX_HEAD_DIMENSIONS];
+    assert_int_equal(pool_new(&workers, 1, NULL), EBM_OK);
+    assert_int_equal(model_embed(vector, tiny, tiny_sentences, 1, workers, NULL, NULL), EBM_BAD_INPUT);
+    pool_free(workers);
+    model_close(tiny);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_vector_depends_on_its_sentence_alone),
+        cmocka_unit_test(vectors_are_of_unit_length_and_match_the_reference),
+        cmocka_unit_test(identical_sentences_are_embedded_once),
+        cmocka_unit_test(the_bag_counts_words_that_the_windows_skip),
+        cmocka_unit_test(weights_that_overflow_are_an_error),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
