@@ -16,7 +16,7 @@ from corpus.runner import run_steps
 from corpus.settings import missing_packages
 from corpus.system import CorpusError
 
-TOOL_PACKAGES = {"apt-get": "apt", "dpkg-source": "dpkg-dev", "ar": "binutils", "make": "make"}
+TOOL_PACKAGES = {"apt-get": "apt", "dpkg-source": "dpkg-dev", "ar": "binutils", "make": "make", "tclsh": "tcl"}
 
 
 def parse_arguments(arguments: list[str] | None) -> argparse.Namespace:
