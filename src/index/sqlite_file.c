@@ -110,7 +110,13 @@ static void create_tables(connection *link) {
         sql_check(link, sqlite3_exec(link->database, sqlite_schema, NULL, NULL, NULL)))
         sql_check(link, sqlite3_exec(link->database, marks, NULL, NULL, NULL));
     sql_run(link, "COMMIT", NULL);
+}
+
+static void prepare_for_adding(connection *link) {
+    if (sql_run(link, "PRAGMA application_id", NULL) == 0) create_tables(link);
     use_write_ahead_log(link);
+    /* The first read in WAL mode takes a lasting lock, which tells the index's creator not to remove it. */
+    sql_run(link, "PRAGMA application_id", NULL);
 }
 
 static bool can_write(sqlite3 *database) {
@@ -150,7 +156,7 @@ static void connect_to(connection *link, const char *path, bool create) {
     if (!is_blank) check_header(link);
     if (link->status == EBM_OK) reopen_if_read_only(link, path);
     if (link->status == EBM_OK) configure(link);
-    if (create && sql_run(link, "PRAGMA application_id", NULL) == 0) create_tables(link);
+    if (create && (link->base.writable || is_blank)) prepare_for_adding(link);
 }
 
 ebm_status sqlite_open(store **out, const char *path, bool create, const ebm_observer *observer, ebm_error *error) {

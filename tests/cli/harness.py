@@ -1,0 +1,95 @@
+"""Runs the program under test, and builds the files that it reads."""
+
+import json
+import os
+import sqlite3
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+FIXTURES = Path(__file__).with_name("fixtures")
+EBM = os.environ.get("EBM", str(ROOT / "build/ebm"))
+TARGETS = {
+    "x86_64": "x86_64-linux-gnu",
+    "x86": "i686-linux-gnu",
+    "arm": "armv7-linux-gnueabihf",
+    "arm64": "aarch64-linux-gnu",
+    "mips": "mips-linux-gnu",
+    "ppc": "powerpc-linux-gnu",
+}
+# Root may write to read-only files, unless it gives that up.
+UNPRIVILEGED = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+
+
+def tool(*words, **options):
+    return subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+def run(*words, prefix=(), **options):
+    """Decoding is strict, so every test also checks that the output is UTF-8."""
+    options.setdefault("stdout", subprocess.PIPE)
+    return subprocess.run([*prefix, EBM, *words], stderr=subprocess.PIPE, encoding="utf-8", check=False, **options)
+
+
+def start(*words):
+    return subprocess.Popen([EBM, *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8")
+
+
+def output(*words, **options):
+    done = run(*words, **options)
+    assert (done.returncode, done.stderr) == (0, ""), done
+    return done.stdout
+
+
+def rows(*words, **options):
+    return [json.loads(line) for line in output(*words, "--json", **options).splitlines()]
+
+
+def refusal(*words, status=1, **options):
+    """The one line of a command that must fail."""
+    done = run(*words, **options)
+    assert (done.returncode, done.stdout or "") == (status, ""), done
+    (line,) = done.stderr.splitlines()
+    assert line.startswith("ebm: ")
+    return line
+
+
+def sql(path, script):
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(script)
+
+
+def query(path, statement):
+    with closing(sqlite3.connect(path)) as database:
+        return database.execute(statement).fetchall()
+
+
+def symbols(path):
+    """Name -> address of each function of the toolkit, according to llvm-nm."""
+    lines = (line.split() for line in tool("llvm-nm", "--defined-only", path).splitlines())
+    return {name: int(address, 16) for address, kind, name in lines if kind in "tT" and name[0].isalpha()}
+
+
+def names_given(matches):
+    return {row["name"]: int(row["address"], 16) for row in matches}
+
+
+def compile_object(source, path, cpu="x86_64", *flags):
+    tool("clang", f"--target={TARGETS[cpu]}", "-O2", "-fPIC", "-fno-builtin", *flags, "-c", source, "-o", path)
+    return path
+
+
+def build_toolkit(folder, cpu):
+    """Makes CPU.o, CPU.elf with symbols and CPU.stripped, which exports nothing."""
+    built = compile_object(FIXTURES / "toolkit.c", folder / f"{cpu}.o", cpu, "-fvisibility=hidden")
+    tool("ld.lld", "-shared", built, "-o", folder / f"{cpu}.elf")
+    tool("llvm-strip", folder / f"{cpu}.elf", "-o", folder / f"{cpu}.stripped")
+
+
+def renamed(source, path, old, new):
+    """A copy of a file with some bytes replaced by any others that fit."""
+    contents = source.read_bytes()
+    assert old in contents and len(new) <= len(old)
+    path.write_bytes(contents.replace(old, new.ljust(len(old), b"\0")))
+    return path

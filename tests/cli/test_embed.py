@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+from harness import TARGETS, output, refusal, rows
+
+
+@pytest.mark.parametrize("cpu", TARGETS)
+def test_a_file_gives_the_vectors_of_its_sentences(built, tmp_path, cpu):
+    path = built / f"{cpu}.stripped"
+    functions, embedded = rows("functions", path, "--sentences"), rows("embed", path)
+    assert {tuple(row) for row in embedded} == {("address", "name", "vector")}
+    assert [row["address"] for row in embedded] == [row["address"] for row in functions]
+    # In reverse, to show that a vector does not depend on its neighbours either.
+    (tmp_path / "text").write_text("".join(row["sentence"] + "\n" for row in reversed(functions)))
+    assert rows("embed", "--text", tmp_path / "text") == [{"vector": row["vector"]} for row in reversed(embedded)]
+
+
+def test_names_do_not_reach_the_model(built):
+    named, stripped = (rows("embed", built / f"arm64.{kind}") for kind in ("elf", "stripped"))
+    assert [row["vector"] for row in named] == [row["vector"] for row in stripped]
+
+
+def test_numpy_reads_the_same_unit_vectors(built, tmp_path):
+    assert output("embed", built / "arm.elf", "-o", tmp_path / "x.npy") == ""
+    saved = np.load(tmp_path / "x.npy")
+    assert saved.dtype == np.float32
+    assert np.array_equal(saved, np.float32([row["vector"] for row in rows("embed", built / "arm.elf")]))
+    assert np.allclose(np.linalg.norm(saved, axis=1), 1, atol=1e-5)
+    assert "absent/x.npy: No such file" in refusal("embed", built / "arm.elf", "-o", tmp_path / "absent/x.npy")
+
+
+def test_each_line_of_text_is_a_row(tmp_path):
+    first, blank, last = rows("embed", "--text", "-", input="ret\r\n\nret")
+    assert first == last != blank
+    assert rows("embed", "--text", "-", input="") == []
+    assert "standard input: is not text" in refusal("embed", "--text", "-", input="a\0b\n")
+    assert "Is a directory" in refusal("embed", "--text", tmp_path)
+
+
+def test_a_model_for_another_sentence_is_refused_for_files(built, make_model, tmp_path):
+    model, path = make_model(sentence_version=999), built / "x86_64.elf"
+    for words in ("embed", path), ("match", path, path), ("index", tmp_path / "new.db", path, path):
+        assert f"{model}: was trained on sentence version 999" in refusal(*words, "--model", model)
+    assert len(rows("embed", "--text", "-", "--model", model, input="ret\n")) == 1
+
+
+def test_functions_needs_no_model(built):
+    assert output("functions", built / "x86.elf", "--model", "/absent") == output("functions", built / "x86.elf")

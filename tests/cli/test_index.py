@@ -1,0 +1,142 @@
+"""Filling an index and redoing it."""
+
+import os
+import re
+import shutil
+
+import pytest
+
+from harness import FIXTURES, UNPRIVILEGED, names_given, output, query, refusal, rows, run, sql, symbols, tool
+
+
+def test_adding_twice_changes_nothing(built, index):
+    before = index.read_bytes()
+    text = output("index", index, "./x86_64.elf", "--library", "toolkit", "--version", "1.0", cwd=built)
+    assert text == "Added 0 files with 0 functions; 1 already indexed, 0 skipped\n"
+    assert index.read_bytes() == before
+    assert os.listdir(index.parent) == [index.name]
+    file = str(built / "x86_64.elf")
+    assert rows("db", "list", index) == [{"library": "toolkit", "version": "1.0", "file": file, "functions": 10}]
+
+
+@pytest.mark.parametrize(
+    ("name", "library"), [("lua5.4.a", "lua5.4"), ("libz.so.1.2", "libz"), ("init", "init"), (".hidden", ".hidden")]
+)
+def test_the_library_defaults_to_the_stem(built, tmp_path, name, library):
+    output("index", ":memory:", shutil.copy(built / "arm.elf", tmp_path / name), cwd=tmp_path)
+    assert [(row["library"], row["version"]) for row in rows("db", "list", tmp_path / ":memory:")] == [(library, None)]
+
+
+def test_copies_are_one_match_with_all_sources(built, index, tmp_path):
+    alone = rows("search", index, built / "arm64.stripped", "--top", "1")
+    (tmp_path / "fork").write_bytes((built / "x86_64.elf").read_bytes() + b"trailer")
+    output("index", index, tmp_path / "fork")
+    output("index", index, built / "x86_64.elf", "--library", "alias")
+    assert query(index, "SELECT count(*) FROM inputs") == [(2,)]
+    for row, before in zip(rows("search", index, built / "arm64.stripped"), alone, strict=True):
+        best = row["matches"][0]
+        assert (best["name"], best["library"]) == (before["matches"][0]["name"], "toolkit")
+        assert best["confidence"] == pytest.approx(before["matches"][0]["confidence"], abs=0.05)
+        assert [source["library"] for source in best["sources"]] == ["toolkit", "fork", "alias"]
+        assert len({hit["name"] for hit in row["matches"]}) == len(row["matches"])
+
+
+def test_a_firmware_tree(built, tmp_path):
+    root = tmp_path / "root"
+    for name, cpu in ("usr/lib/b.so", "arm"), ("bin/z", "mips"), ("usr/lib/a.so", "ppc"), ("secret/key", "x86"):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(built / f"{cpu}.elf", root / name)
+    (root / "bin/broken").write_bytes((built / "arm.elf").read_bytes()[:90])
+    (root / "bin/host").symlink_to(built)
+    (root / "bin/loop").symlink_to("..")
+    os.mkfifo(root / "bin/pipe")
+    (root / "secret").chmod(0)
+    done = run("index", root / "own.db", root, prefix=UNPRIVILEGED)
+    (root / "secret").chmod(0o700)
+    assert done.returncode == 0
+    assert re.fullmatch(r"Added 3 files with \d+ functions; 0 already indexed, 8 skipped\n", done.stdout)
+    skipped = dict(line.removeprefix(f"ebm: skipped {root}/").split(": ", 1) for line in done.stderr.splitlines())
+    assert skipped.pop("bin/broken")
+    assert skipped == {
+        "bin/host": "is a symbolic link",
+        "bin/loop": "is a symbolic link",
+        "bin/pipe": "is a device, pipe or socket",
+        "secret": "Permission denied",
+    } | dict.fromkeys(["own.db", "own.db-shm", "own.db-wal"], "is part of the index")
+    assert [row["library"] for row in rows("db", "list", root / "own.db")] == ["z", "a", "b"]
+
+
+def test_a_bad_file_fails_the_command_but_not_the_others(built, tmp_path):
+    done = run("index", tmp_path / "new.db", tmp_path / "absent", built / "arm.elf")
+    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
+    assert [row["library"] for row in rows("db", "list", tmp_path / "new.db")] == ["arm"]
+
+
+def test_a_failed_first_index_leaves_nothing(built, tmp_path):
+    (tmp_path / "empty").mkdir()
+    assert "absent: No such file" in refusal("index", tmp_path / "new.db", tmp_path / "absent")
+    assert "empty: holds no binary" in refusal("index", tmp_path / "new.db", tmp_path / "empty")
+    assert "new.db: cannot be created" in refusal("index", tmp_path / "absent/new.db", built / "arm.elf")
+    assert "new.db: No such file" in refusal("search", tmp_path / "new.db", built / "arm.elf")
+    assert os.listdir(tmp_path) == ["empty"]
+
+
+def test_redo_needs_no_originals(built, tmp_path):
+    originals, database = tmp_path / "originals", tmp_path / "known.db"
+    originals.mkdir()
+    shutil.copy(built / "x86.o", originals)
+    tool("llvm-ar", "rcT", "thin.a", "x86.o", cwd=originals)
+    tool("llvm-objcopy", "-O", "binary", "-j", ".text", built / "arm64.elf", originals / "raw")
+    (originals / "names").write_text(tool("llvm-nm", built / "arm64.elf"))
+    base = hex(min(symbols(built / "arm64.elf").values()))
+    output("index", database, "thin.a", cwd=originals)
+    output("index", database, "raw", "--arch", "arm64", "--base", base, "--functions", "names", cwd=originals)
+    output("index", database, built / "ppc.stripped", "--debug-file", shutil.copy(built / "ppc.elf", originals))
+    before = rows("search", database, built / "arm.stripped")
+    shutil.rmtree(originals)
+    sql(database, "DELETE FROM block_chunks")
+    assert "'ebm db redo'" in refusal("search", database, built / "arm.stripped")
+    output("db", "redo", database)
+    assert rows("search", database, built / "arm.stripped") == before
+    assert {hit["library"] for row in before for hit in row["matches"] if hit["name"]} == {"thin", "raw", "ppc"}
+
+
+@pytest.mark.parametrize("column", ["analyser", "sentence", "layout", "model_hash"])
+def test_an_index_from_another_version_is_redone_unasked(built, index, column):
+    words = ("search", index, built / "arm.stripped")
+    before = output(*words)
+    sql(index, f"UPDATE stamp SET {column} = 0; UPDATE block_chunks SET bytes = x'00'")
+    index.chmod(0o444)
+    assert "is read-only; run 'ebm db redo'" in refusal(*words, prefix=UNPRIVILEGED)
+    index.chmod(0o644)
+    done = run(*words)
+    assert (done.stdout, done.stderr) == (before, f"ebm: {index}: was made by another version of ebm; redoing it\n")
+    assert output(*words) == before
+
+
+def test_two_models_never_mix(built, index, make_model):
+    other = ("--model", make_model(token_limit=8))
+    search, add = ("search", index, built / "arm.stripped"), ("index", index, built / "arm.elf")
+    before, answers = index.read_bytes(), output(*search)
+    for words in search, add:
+        assert "the built-in model; use that one, or change over with 'ebm db redo'" in refusal(*words, *other)
+    assert index.read_bytes() == before
+    output("db", "redo", index, *other)
+    assert output(*search, *other) != answers
+    for words in search, add:
+        assert "another --model" in refusal(*words)
+
+
+def test_format_version_1_opens(built, tmp_path):
+    database, image = tmp_path / "old.db", tmp_path / "image"
+    sql(database, (FIXTURES / "index-1.sql").read_text())
+    listed = [{"library": "tiny", "version": "0.1", "file": "tiny.bin", "functions": 2}]
+    assert rows("db", "list", database) == listed
+    assert run("index", database, built / "arm.elf").returncode == 0
+    assert rows("db", "list", database)[:1] == listed
+    image.write_bytes(bytes.fromhex("5389fbe80800000001d85bc3cccccccc69c793010001c3"))
+    found = rows("search", database, image, "--arch", "x86_64", "--base", "0x4000")
+    assert names_given([row["matches"][0] | {"address": row["address"]} for row in found]) == {
+        "outer": 0x4000,
+        "inner": 0x4010,
+    }
