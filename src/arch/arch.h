@@ -12,8 +12,9 @@ typedef struct {
     const char *name;
     reg limit; /* one past the last register */
     reg stack, link, result;
-    reg global; /* holds the image's global pointer */
-    reg entry;  /* holds a function's own address when it is called */
+    reg global;     /* holds the image's global pointer */
+    reg table_base; /* points into the offset table, wherever it holds an address */
+    reg entry;      /* holds a function's own address when it is called */
     reg arguments[9];
     uint8_t argument_count;
     int stack_arguments;     /* the first argument on the stack is this far above the stack pointer on entry */
@@ -21,6 +22,7 @@ typedef struct {
     uint64_t stub_registers; /* those that the linker's stubs may change */
     uint8_t alignment;       /* of instructions */
     uint8_t mode_mask;       /* the bits of a code address that are not part of the address */
+    bool has_page_entries;   /* the offset table holds the 64 KiB pages of local addresses */
     bool splits_cold_code;   /* compilers move unlikely blocks far from their function */
 } cpu_customs;
 

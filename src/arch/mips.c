@@ -328,12 +328,14 @@ static cpu_customs mips_customs(const image *loaded) {
                            .link = GENERAL(RA),
                            .result = GENERAL(V0),
                            .global = GENERAL(GP),
+                           .table_base = GENERAL(GP),
                            .entry = GENERAL(T9),
                            .argument_count = wide ? 8 : 4,
                            .stack_arguments = wide ? 0 : 16,
                            .preserved = general_range(S0, S7) | general_range(GP, FP),
                            .stub_registers = REG_BIT(GENERAL(T7)) | general_range(T8, T9),
-                           .alignment = 4};
+                           .alignment = 4,
+                           .has_page_entries = true};
     for (unsigned i = 0; i < customs.argument_count; i++) customs.arguments[i] = GENERAL(A0 + i);
     return customs;
 }

@@ -386,6 +386,7 @@ static cpu_customs ppc_customs(const image *loaded) {
                            .link = REG_LINK,
                            .result = GENERAL(3),
                            .global = wide ? GENERAL(TOC) : REG_UNKNOWN,
+                           .table_base = GENERAL(wide ? TOC : 30),
                            .entry = wide ? GENERAL(12) : REG_UNKNOWN,
                            .argument_count = 8,
                            .stack_arguments = !wide                    ? 8

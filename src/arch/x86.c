@@ -301,9 +301,13 @@ static operation update_operation(unsigned id) {
 static void lift_update(lifting *lift, operation kind, const cs_insn *code) {
     const cs_x86 *x86 = &code->detail->x86;
     const cs_x86_op *operands = x86->operands;
-    operand right = x86->op_count > 1 ? read_operand(lift, &operands[1], TEMPORARY(1)) : immediate(1);
+    operand right = x86->op_count > 1 ? read_operand(lift, &operands[1], TEMPORARY(1))
+                    : kind >= OP_NOT  ? in_register(REG_UNKNOWN)
+                                      : immediate(1);
     if (code->id == X86_INS_ROL && right.name == REG_IMMEDIATE)
         right.immediate = 8 * operands[0].size - right.immediate;
+    if (kind == OP_SUBTRACT && operands[0].type == X86_OP_REG && operands[0].reg == X86_REG_RSP)
+        lift->out->flags |= INSTRUCTION_PROLOGUE;
     if (kind == OP_CARRY && x86->op_count == 2 && (same_register(operands) || right.name == REG_IMMEDIATE))
         lift_test_flags(lift, IF_BELOW, REG_UNKNOWN, REG_FLAGS);
     update(lift, kind, &operands[0], right);

@@ -37,7 +37,8 @@ typedef struct {
     arena *memory;
     text sentence, string;
     uint32_t word_count;
-    bool block_is_empty, owes_block; /* empty blocks get no word */
+    uint8_t last_kind; /* of the last event written, or EVENT_BLOCK before the first */
+    bool owes_block;   /* empty blocks get no word */
     ARRAY(anchor) anchors;
     ARRAY(uint32_t) callees;
     ARRAY(uint64_t) constants;

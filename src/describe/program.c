@@ -28,6 +28,9 @@ static void describe_events(describer *writer, const trace *traced) {
     for (const event *happened = traced->events; happened < traced->events + traced->event_count; happened++) {
         reference target = {.kind = REFERS_TO_NOTHING};
         if (happened->flags & EVENT_HAS_ADDRESS) target = reference_resolve(writer, happened->number);
+        /* What is compared with is often the end of an array, where something unrelated begins. */
+        if (happened->kind == OP_TEST && (target.kind == REFERS_TO_STRING || target.kind == REFERS_TO_DATA))
+            target.kind = REFERS_TO_NOTHING;
         if (target.kind == REFERS_TO_IMPORT && imports_is_instrumentation(target.name)) continue;
         /* A pointer to the linker's own tables. */
         if (happened->kind == OP_MOVE && happened->flags & EVENT_HAS_ADDRESS && target.kind == REFERS_TO_NOTHING)

@@ -135,17 +135,20 @@ void sentence_begin(describer *writer) {
     start_word(writer, "[");
     append(writer, writer->analysed->storage->customs.name);
     append(writer, "]");
-    writer->block_is_empty = true;
+    writer->last_kind = EVENT_BLOCK;
     writer->owes_block = false;
 }
 
 void sentence_add(describer *writer, const event *happened, const reference *target) {
     if (happened->kind == EVENT_BLOCK) {
-        writer->owes_block |= !writer->block_is_empty;
+        writer->owes_block = writer->last_kind != EVENT_BLOCK;
         return;
     }
+    /* How many vector instructions there are says more of the compiler than of the source. */
+    if (happened->kind == OP_VECTOR && writer->last_kind == OP_VECTOR) return;
+    writer->last_kind = happened->kind;
     if (writer->owes_block) start_word(writer, "<BLK>");
-    writer->owes_block = writer->block_is_empty = false;
+    writer->owes_block = false;
     if (kinds[happened->kind].name) add_operation(writer, happened);
     if (happened->kind == OP_MOVE && happened->right == ORIGIN_FLOAT) start_word(writer, "<byte>");
     /* Fields lie at other offsets where pointers are smaller, so the two kinds of offset are different words. */

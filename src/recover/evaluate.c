@@ -56,7 +56,8 @@ static value define_constant(const running *run, int64_t number, bool is_address
     if (run->cpu->recording) {
         event happened = {.kind = OP_MOVE};
         set_right(run, &happened, made);
-        if (run->step->out != run->cpu->customs.global) report(run, happened, run->step->out != REG_FLOAT);
+        if (!is_address || run->step->out != run->cpu->customs.table_base)
+            report(run, happened, run->step->out != REG_FLOAT);
     }
     made.source = run->source;
     return made;
@@ -99,10 +100,28 @@ static value compute(const running *run, operation kind, value left, value right
     return unknown_value(ORIGIN_COMPUTED);
 }
 
+/* Whether a number may be an address, or the high half of one. */
+static bool is_near_image(const machine *cpu, value candidate) {
+    if (!candidate.number) return false;
+    if (machine_is_address(cpu, candidate)) return true;
+    value above = candidate, below = candidate;
+    above.number = wrapping_add(above.number, HALF_REACH - 1);
+    below.number = wrapping_add(below.number, -HALF_REACH);
+    return !(candidate.number & 0xfff) && (machine_is_address(cpu, above) || machine_is_address(cpu, below));
+}
+
+/* What was added to an index stays out of the address of the array, or the array would seem to start elsewhere. */
+static value as_index(const running *run, value index) {
+    if (index.kind != VALUE_UNKNOWN || !index.number || is_near_image(run->cpu, index)) return index;
+    machine_use(run->cpu, index);
+    return unknown_value(index.origin);
+}
+
 static value add_constant(const running *run, value base, value addend) {
     bool is_address = machine_is_address(run->cpu, addend);
     int64_t amount = is_address ? addend.number : sign_extend((uint64_t)addend.number, 8 * MIN(run->step->size, 8));
     if (base.kind == VALUE_ENTRY && !is_address) base = unknown_value(ORIGIN_TABLE);
+    if (is_address) base = as_index(run, base);
     absorb_piece(run, addend);
     base.number = wrapping_add(base.number, amount);
     base.is_address |= addend.is_address;
@@ -114,16 +133,6 @@ static value add_constant(const running *run, value base, value addend) {
     base.source = run->source;
     base.width = 0;
     return base;
-}
-
-/* Whether `number` may be an address, or the high half of one. */
-static bool is_near_image(const machine *cpu, value candidate) {
-    if (!candidate.number) return false;
-    if (machine_is_address(cpu, candidate)) return true;
-    value above = candidate, below = candidate;
-    above.number = wrapping_add(above.number, HALF_REACH - 1);
-    below.number = wrapping_add(below.number, -HALF_REACH);
-    return !(candidate.number & 0xfff) && (machine_is_address(cpu, above) || machine_is_address(cpu, below));
 }
 
 /* A pointer plus an index is still that pointer's kind of thing. */
@@ -156,7 +165,7 @@ static value extend(const running *run, value in, unsigned size, bool is_signed)
 
 static value with_constant(const running *run, operation kind, value left, value right) {
     uint64_t number = (uint64_t)fit(run->cpu, (uint64_t)right.number, run->step->size, false);
-    if (kind == OP_SUBTRACT) {
+    if (kind == OP_SUBTRACT && !machine_is_address(run->cpu, right)) {
         absorb_piece(run, right);
         return add_constant(run, left, constant_value((int64_t) - (uint64_t)right.number, false));
     }
@@ -199,7 +208,9 @@ static value run_arithmetic(const running *run, value left, value right) {
     operation kind = step->operation;
     bool commutes = kind == OP_ADD || kind == OP_MULTIPLY || kind == OP_AND || kind == OP_OR || kind == OP_XOR;
     bool is_unary = kind >= OP_NOT, same = step->left == step->right && step->left > REG_FLOAT;
-    if (step->left != REG_ZERO && is_identity(step, step->left, step->right)) return left;
+    /* The low half of an address may happen to be zero. */
+    bool completes = kind == OP_ADD && left.kind == VALUE_CONSTANT && step->right == REG_IMMEDIATE;
+    if (step->left != REG_ZERO && !completes && is_identity(step, step->left, step->right)) return left;
     if (commutes && step->right > REG_FLOAT && is_identity(step, step->right, step->left)) return right;
     if (same && (kind == OP_XOR || kind == OP_SUBTRACT)) return define_constant(run, 0, false);
     uint64_t folded;
@@ -246,6 +257,11 @@ static value load_constant(const running *run, const image_segment *segment, uin
     bool is_address =
         step->size == run->cpu->word && (image_has_pointer_at(loaded, address) || image_import_at(loaded, number) ||
                                          (segment->flags & SEGMENT_POINTERS && image_segment_at(loaded, number)));
+    /* A page is only the first piece of an address. */
+    if (segment->flags & SEGMENT_POINTERS && !(number & 0xffff) && run->cpu->customs.has_page_entries)
+        return constant_value((int64_t)number, true);
+    if (segment->flags & SEGMENT_CODE && run->source < run->cpu->notes.count)
+        run->cpu->notes.items[run->source].is_literal = true;
     return define_constant(run, fit(run->cpu, number, step->size, step->flags & EFFECT_SIGNED), is_address);
 }
 
@@ -266,7 +282,10 @@ static event access_event(const running *run, value pointer) {
 
 static value pointer_of(const running *run) {
     value pointer = read_operand(run, run->step->left);
-    if (pointer.kind == VALUE_ENTRY) pointer = unknown_value(ORIGIN_TABLE);
+    if (pointer.kind == VALUE_ENTRY)
+        pointer = (value){
+            .number = pointer.number, .kind = VALUE_UNKNOWN, .is_address = pointer.is_address, .origin = ORIGIN_TABLE};
+    if (machine_is_address(run->cpu, constant_value(run->step->immediate, false))) pointer = as_index(run, pointer);
     absorb_piece(run, pointer);
     pointer.number = wrapping_add(pointer.number, run->step->immediate);
     pointer.is_address |= (run->step->flags & EFFECT_ADDRESS) != 0;
@@ -293,9 +312,16 @@ static value run_load(const running *run) {
         happened.flags & EVENT_AT_ADDRESS ? image_segment_at(run->cpu->loaded, happened.place) : NULL;
     bool is_constant = segment && segment->bytes && segment->flags & SEGMENT_CONSTANT;
     if (is_constant && pointer.kind == VALUE_CONSTANT) return load_constant(run, segment, happened.place);
+    if (segment && segment->flags & SEGMENT_POINTERS) {
+        /* Paths that load different offsets into the table have merged. */
+        run->cpu->offset_table_size = segment->size;
+        return unknown_value(ORIGIN_GLOBAL);
+    }
     report(run, happened, false);
     if (is_constant) return load_entry(run, segment, happened.place);
-    value result = unknown_value(pointer.origin == ORIGIN_STACK ? ORIGIN_COMPUTED : ORIGIN_LOADED);
+    value result = unknown_value(happened.flags & EVENT_INDEXED   ? ORIGIN_TABLE
+                                 : pointer.origin == ORIGIN_STACK ? ORIGIN_COMPUTED
+                                                                  : ORIGIN_LOADED);
     if (happened.flags & EVENT_AT_OFFSET && happened.place < UINT16_MAX) result.field = (uint16_t)(happened.place + 1);
     result.width = run->step->size < 4 ? run->step->size & 15 : 0;
     return result;

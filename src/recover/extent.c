@@ -69,11 +69,13 @@ uint64_t extent_find_cut(tracer *tracing) {
         if (each->reached != REACHED || !is_in_main_part(tracing, each)) continue;
         uint64_t place = place_of(tracing, each->address);
         if (end && place >= tracing->request.own_end && index > bound_to && crossings[index].lowest_later >= index) {
-            bool saw_data = false;
-            uint64_t after = end | (each->address & tracing->mode_mask);
-            if ((crossings[index].has_plain_jump && index > branches_to) ||
-                (!may_hide_code && place_of(tracing, skip_filler(tracing, after, place, &saw_data)) < place &&
-                 !saw_data))
+            bool saw_data = false, is_jumped_to = crossings[index].has_plain_jump && index > branches_to;
+            uint64_t after = skip_filler(tracing, end | (each->address & tracing->mode_mask), place, &saw_data);
+            /* Compilers also jump over the padding before a loop, and to a lone return. */
+            bool is_usual_jump = crossings[index].lowest_later == index ||
+                                 (each->count == 1 && block_last(tracing, each)->flow == FLOW_RETURN);
+            if (place_of(tracing, after) < place ? is_jumped_to || (!may_hide_code && !saw_data)
+                                                 : is_jumped_to && !is_usual_jump)
                 cut = place;
         }
         const instruction *last = block_last(tracing, each);

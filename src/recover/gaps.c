@@ -102,9 +102,12 @@ static bool jumps_into(const trace *traced, uint64_t start, uint64_t end) {
 
 /* Code that nothing reaches may be the tail of the unit before: a landing pad, or what follows a call that the
  * compiler did not know would never return. */
-static bool belongs_to(const discovery *finder, const unit *before, const trace *traced) {
+static bool belongs_to(const discovery *finder, const unit *before, const unit *candidate) {
+    const trace *traced = &candidate->traced;
     if (!before || before->size || before->traced.stub_end) return false;
     if (jumps_into(traced, before->address, MAX(before->traced.end, before->request.own_end))) return true;
+    bool only_traps = !traced->returns && !traced->link_count && traced->block_count == 1;
+    if (only_traps && candidate->address == MAX(before->traced.end, before->request.own_end)) return true;
     /* Cold parts of different functions lie side by side. */
     return traced->needs_a_frame && !(finder->customs.splits_cold_code && before->traced.needs_a_frame);
 }
@@ -143,9 +146,11 @@ static void read_gap(void *context, size_t index, unsigned worker) {
     uint64_t address = each->start, mode_mask = finder->customs.mode_mask;
     uint64_t mode = (each->before ? each->before->request.entry : mode_mask) & mode_mask, wasted = 0;
     unit *before = each->before;
+    map literals = {0}; /* what the functions found here read from the code */
     bool is_in_step = true;
     while (address < each->end && wasted < EFFORT_ALLOWANCE + EFFORT_PER_BYTE * (each->end - each->start)) {
-        uint64_t skip = filler_length(job, tracing, address | mode, each->end);
+        uint32_t literal = map_get(&literals, address);
+        uint64_t skip = literal != MAP_ABSENT ? literal : filler_length(job, tracing, address | mode, each->end);
         if (!skip && each->is_mixed && (skip = text_length(finder->loaded, address, each->end))) is_in_step = false;
         if (skip) {
             address += skip;
@@ -164,9 +169,12 @@ static void read_gap(void *context, size_t index, unsigned worker) {
             before = NULL;
             continue;
         }
+        for (size_t i = 0; i < candidate.traced.data_count; i++)
+            map_put(&literals, candidate.traced.data[i].address, (uint32_t)candidate.traced.data[i].size);
+
         address = candidate.traced.end;
         is_in_step = true;
-        if (belongs_to(finder, before, &candidate.traced)) {
+        if (belongs_to(finder, before, &candidate)) {
             before->request.own_end = address;
             before->needs_trace = true;
             trace_free(&candidate.traced);
@@ -178,6 +186,8 @@ static void read_gap(void *context, size_t index, unsigned worker) {
             job->failed = true;
         }
     }
+    if (literals.failed) job->failed = true;
+    map_free(&literals);
 }
 
 static void measure_gap(void *context, size_t index, unsigned worker) {

@@ -35,6 +35,7 @@ void machine_enter(machine *cpu, uint64_t address, size_t effect_count, unsigned
     const image_member *member = image_member_at(cpu->loaded, address);
     cpu->global_pointer = member && member->global_pointer ? member->global_pointer : cpu->loaded->global_pointer;
     cpu->slot_count = 0;
+    cpu->offset_table_size = 0;
     cpu->slot_limit = slot_limit;
     cpu->recording = false;
     if (array_resize(&cpu->notes, effect_count + 1))
@@ -148,6 +149,12 @@ void machine_call(machine *cpu, value target, bool is_tail) {
     value first = pass_argument(cpu, 0, is_tail), second = pass_argument(cpu, 1, is_tail);
     for (unsigned i = 2; i < MAX(customs->argument_count, 4); i++) pass_argument(cpu, i, is_tail);
     machine_absorb(cpu, target);
+    /* These are set for the callee's sake: its own address, or on x86-64 the count of floating-point arguments. */
+    if (cpu->state.values[customs->entry].number == target.number)
+        machine_absorb(cpu, cpu->state.values[customs->entry]);
+    if (customs->link == REG_UNKNOWN && customs->argument_count && customs->arguments[0] != customs->result &&
+        cpu->state.values[customs->result].kind == VALUE_CONSTANT && !cpu->state.values[customs->result].is_address)
+        machine_absorb(cpu, cpu->state.values[customs->result]);
     machine_record(cpu,
                    (event){.kind = EVENT_CALL,
                            .number = (uint64_t)target.number,
@@ -215,7 +222,8 @@ void machine_record(machine *cpu, event happened, uint32_t source) {
 }
 
 /* Several paths may each make the same piece, of which the merged value remembers one. */
-static bool is_spare_piece(const machine *cpu, const event *made) {
+static bool is_spare_piece(const machine *cpu, const event *made, const effect_note *note) {
+    if (note->is_literal && made->number < cpu->offset_table_size) return true;
     return made->kind == OP_MOVE && made->number + SMALL_NUMBER >= 2 * (uint64_t)SMALL_NUMBER &&
            map_get(&cpu->pieces, made->number) != MAP_ABSENT;
 }
@@ -225,7 +233,7 @@ void machine_finish_recording(machine *cpu) {
     for (size_t i = 0; i < cpu->events.count; i++) {
         uint32_t source = cpu->event_sources.items[i];
         const effect_note *note = source && source < cpu->notes.count ? &cpu->notes.items[source] : NULL;
-        if (!note || note->is_used || !(note->is_absorbed || is_spare_piece(cpu, &cpu->events.items[i])))
+        if (!note || note->is_used || !(note->is_absorbed || is_spare_piece(cpu, &cpu->events.items[i], note)))
             cpu->events.items[kept++] = cpu->events.items[i];
     }
     cpu->events.count = kept;

@@ -42,7 +42,7 @@ typedef struct {
 typedef struct {
     uint64_t table;
     uint32_t bound;
-    bool is_absorbed, is_used;
+    bool is_absorbed, is_used, is_literal;
 } effect_note;
 
 typedef struct {
@@ -57,6 +57,8 @@ typedef struct {
     ARRAY(effect_note) notes; /* by `source` */
     map data;                 /* addresses within code that are read as data, to the size read */
     ARRAY(image_range) data_ranges;
+
+    uint64_t offset_table_size; /* if the function indexes the offset table by something unknown, else 0 */
 
     bool recording;
     int32_t position;

@@ -24,16 +24,34 @@ static bool entry_target(const tracer *tracing, value target, uint64_t address, 
     return true;
 }
 
+/* Where the next function seems to begin: at a prologue that the code before it does not run into. */
+static uint64_t find_horizon(tracer *tracing, const instruction *from) {
+    effect effects[MAX_EFFECTS];
+    instruction each;
+    uint64_t address = from->address + from->length;
+    for (bool is_cut_off = false; decode_at(tracing, &each, effects, address, tracing->request.limit);
+         address += each.length) {
+        tracing->effort++;
+        if (is_cut_off && each.flags & INSTRUCTION_PROLOGUE && address >= tracing->request.own_end) return address;
+        if (!(each.flags & INSTRUCTION_PADDING))
+            is_cut_off = each.flow != FLOW_NEXT && each.flow != FLOW_CALL && !(each.flags & INSTRUCTION_CONDITIONAL);
+    }
+    return UINT64_MAX;
+}
+
 static bool read_table(tracer *tracing, const instruction *from, value target, bool is_frameless) {
     effect_note note = tracing->cpu.notes.items[target.source];
     unsigned size = tracing->effects.items[target.source - 1].size;
     size_t arms_before = tracing->arms.count, pending_before = tracing->pending.count;
     uint64_t address = note.table, stop = UINT64_MAX, to;
+    bool is_open =
+        !note.bound && tracing->request.own_end < tracing->request.limit && !territory_end(tracing, note.table);
+    uint64_t horizon = is_open ? find_horizon(tracing, from) : UINT64_MAX;
     for (uint32_t i = 0; i < (note.bound ? note.bound : MAX_UNBOUNDED_ENTRIES); i++, address += size) {
         if (address + size > stop || (i && is_other_table(tracing, address))) break;
         if (!entry_target(tracing, target, address, &to)) break;
         uint64_t place = to & ~tracing->mode_mask;
-        bool is_inside = territory_end(tracing, to) && place % tracing->cpu.customs.alignment == 0 &&
+        bool is_inside = territory_end(tracing, to) && to < horizon && place % tracing->cpu.customs.alignment == 0 &&
                          (place < note.table || place >= address + size);
         if (is_inside) {
             /* A table among the code ends where its first arm begins. */
