@@ -213,6 +213,11 @@ static value run_arithmetic(const running *run, value left, value right) {
     if (step->left != REG_ZERO && !completes && is_identity(step, step->left, step->right)) return left;
     if (commutes && step->right > REG_FLOAT && is_identity(step, step->right, step->left)) return right;
     if (same && (kind == OP_XOR || kind == OP_SUBTRACT)) return define_constant(run, 0, false);
+    /* A test of an address's alignment uses the address; it is no piece of it. */
+    if (kind == OP_AND && left.kind == VALUE_CONSTANT && left.is_address) {
+        machine_use(run->cpu, left);
+        return compute(run, kind, unknown_value(ORIGIN_GLOBAL), right);
+    }
     uint64_t folded;
     if (left.kind == VALUE_CONSTANT && (is_unary || right.kind == VALUE_CONSTANT) &&
         fold(&folded, kind, step->size, (uint64_t)left.number, (uint64_t)right.number)) {

@@ -90,7 +90,7 @@ uint64_t extent_find_cut(tracer *tracing) {
                 crossings[to].has_plain_jump = true;
         }
         end = MAX(end, block_end(tracing, each));
-        may_hide_code = last->flow == FLOW_CALL || last->flow == FLOW_STOP || each->arm_count;
+        may_hide_code = last->flow == FLOW_CALL || last->flow == FLOW_STOP || last->flags & INSTRUCTION_INDIRECT;
     }
     free(crossings);
     return cut;

@@ -72,7 +72,9 @@ static uint64_t filler_length(const gap_job *job, tracer *tracing, uint64_t entr
     size_t after = array_lower_bound(&job->data, address + 1);
     const image_range *data = after ? &job->data.items[after - 1] : NULL;
     if (data && address - data->address < data->size) return data->address + data->size - address;
-    if (image_read(finder->loaded, address, alignment, &word) && !word) return alignment;
+    /* Half of an ARM instruction may be zero. */
+    unsigned step = finder->customs.mode_mask && address % 4 == 0 ? 4 : alignment;
+    if (image_read(finder->loaded, address, step, &word) && !word) return step;
     return tracer_peek(tracing, entry, end, &length) & INSTRUCTION_PADDING ? length : 0;
 }
 
