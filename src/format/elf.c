@@ -56,12 +56,6 @@ static uint64_t code_address(const loader *load, const elf_file *file, uint64_t 
     return segment && !(segment->flags & SEGMENT_CODE) ? loader_pointer_at(load, address) : address;
 }
 
-static bool is_linker_label(const char *name) {
-    static const char *const labels[] = {"_ftext", "_etext",    "etext",    "__etext",
-                                         "_stext", "__start_*", "__stop_*", NULL};
-    return is_among(name, labels);
-}
-
 static void add_symbols(loader *load, const elf_file *file, const elf_symbols *table) {
     static const char *const global_pointers[] = {".TOC.", "_gp", "__global_pointer$", NULL};
     for (size_t i = 0; i < table->count; i++) {
@@ -75,7 +69,7 @@ static void add_symbols(loader *load, const elf_file *file, const elf_symbols *t
                              symbol.mark == MARKS_LABEL};
         if (symbol.mark == MARKS_FUNCTION) loader_add_start(load, symbol.binding, start);
         /* Linker scripts put untyped symbols anywhere, so one with no size only names what is found otherwise. */
-        if (symbol.mark == MARKS_LABEL && !is_linker_label(symbol.name))
+        if (symbol.mark == MARKS_LABEL && !has_prefix(symbol.name, "__start_") && !has_prefix(symbol.name, "__stop_"))
             loader_add_start(load, symbol.size ? SOURCE_LABEL : SOURCE_HINT, start);
         if (symbol.mark == MARKS_CODE || symbol.mark == MARKS_DATA)
             loader_add_mapping(load, symbol.value, symbol.mark == MARKS_DATA);
@@ -147,7 +141,8 @@ static ebm_status fill_image(loader *load, elf_file *file) {
         frames = elf_carve_segments(load, file);
     loader_settle_segments(load);
     out->base = lowest_address(load, file);
-    bool relocates_code = elf_dynamic_value(file, DT_FLAGS) & DF_TEXTREL;
+    /* On x86 alone, a library may hold addresses inside its instructions. */
+    bool relocates_code = file->cpu.family == CPU_X86 && elf_dynamic_value(file, DT_FLAGS) & DF_TEXTREL;
     out->position_independent = file->header.e_type == ET_DYN && !relocates_code;
     load->identity = build_id(load, file);
 

@@ -35,6 +35,11 @@ static fit measure(const image *out, const list_rows *rows, uint64_t shift) {
     return found;
 }
 
+/* Disassemblers list imports at made-up addresses, so many rows of a small program's list lie outside it. */
+static bool has_enough_code(fit found) {
+    return found.in_code * 4 >= found.total;
+}
+
 static int64_t score(fit found) {
     return (int64_t)found.in_code + 4 * ((int64_t)found.at_starts - (int64_t)found.inside_functions);
 }
@@ -46,12 +51,11 @@ static ebm_status choose_shift(loader *load, const list_rows *rows, uint64_t *sh
     uint64_t other_shift = out->base ? out->base : -ghidra_base;
     merge_starts(load);
     fit best = measure(out, rows, *shift = 0), other = measure(out, rows, other_shift);
-    if (score(other) > score(best)) {
+    if (has_enough_code(other) && score(other) > score(best)) {
         best = other;
         *shift = other_shift;
     }
-    /* Disassemblers list imports at made-up addresses, so many rows of a small program's list lie outside it. */
-    if (best.in_code * 4 < best.total)
+    if (!has_enough_code(best))
         return refuse(load, "describes another file or base: only %zu of its %zu addresses are in the code",
                       best.in_code, best.total);
     if (best.inside_functions > best.at_starts)
@@ -78,8 +82,8 @@ static bool is_default_name(const char *name, uint64_t address) {
 
 /* Keeps the rows that stand for functions, and turns PPC64's descriptors into code addresses. */
 static void keep_functions(const loader *load, list_rows *rows) {
-    static const char *const marks[] = {"$a",    "$d",  "$t",     "$x",     "$a.*",   "$d.*",  "$t.*",    "$x.*",
-                                        "$xrv*", ".L*", ".text*", "_ftext", "_etext", "etext", "__etext", NULL};
+    static const char *const marks[] = {"$a",   "$d",   "$t",    "$x",  "$a.*",   "$d.*",
+                                        "$t.*", "$x.*", "$xrv*", ".L*", ".text*", NULL};
     const image *out = load->out;
     size_t kept = 0;
     array_each (row, rows) {

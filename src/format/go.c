@@ -68,7 +68,6 @@ static uint64_t function_size(loader *load, const function_table *table, uint64_
 }
 
 static bool add_functions(loader *load, const function_table *table) {
-    static const char *const markers[] = {"go.buildid", "go:buildid", "go:textfips*", NULL};
     reader index = table->index;
     if (!table->count || table->count > index.size / 2 / table->entry_size) return false;
     const image_segment *first = image_segment_at(load->out, table->text + peek_integer(index, 0, table->entry_size));
@@ -81,7 +80,7 @@ static bool add_functions(loader *load, const function_table *table) {
         read_u64(&function);
         start.size = function_size(load, table, read_u32(&function));
         start.name = function.failed ? "" : loader_string(load, table->names, name);
-        if (!is_among(start.name, markers)) loader_add_start(load, SOURCE_RUNTIME, start);
+        loader_add_start(load, SOURCE_RUNTIME, start);
     }
     return true;
 }

@@ -71,11 +71,15 @@ static bool is_external(const object_symbol *symbol) {
     return symbol->kind == SYMBOL_UNDEFINED || symbol->kind == SYMBOL_IMPORT_SLOT;
 }
 
+static bool has_import(const object_symbol *symbol) {
+    return is_external(symbol) || symbol->needs_veneer;
+}
+
 static void lay_out(placement *place, uint64_t address) {
     object *contents = place->contents;
     uint64_t next = align_up(place_area(contents, AREA_CODE, address), IMPORT_SPACING) + IMPORT_SPACING;
     for (size_t i = 0; i < contents->symbol_count; i++) {
-        if (!is_external(&contents->symbols[i])) continue;
+        if (!has_import(&contents->symbols[i])) continue;
         contents->symbols[i].import_address = next;
         next += IMPORT_SPACING;
     }
@@ -211,6 +215,7 @@ static uint64_t target_of(linker *link, placement *place, const object_relocatio
     case TO_BINDING: break;
     case TO_CALLEE:
         return is_outside ? symbol->import_address + addend : code_address(link, symbol, addend) + symbol->local_entry;
+    case TO_VENEER: return symbol->import_address + addend;
     case TO_SLOT: return slot_holding(link, place, symbol->address, true) + addend;
     case TO_SLOT_OF_SUM: return slot_holding(link, place, sum, true);
     case TO_CALLEE_SLOT: return slot_holding(link, place, is_outside ? symbol->import_address : symbol->address, true);
@@ -255,7 +260,7 @@ static void relocate_all(linker *link, bool descriptors) {
 }
 
 static void add_import(linker *link, const object_symbol *symbol) {
-    const object_symbol *definition = find_definition(link, symbol->name);
+    const object_symbol *definition = is_external(symbol) ? find_definition(link, symbol->name) : symbol;
     uint64_t target = definition ? code_address(link, definition, 0) : 0;
     /* A DLL exports `Sleep`, which 32-bit Windows objects call `Sleep@4`. */
     const char *name = symbol->name, *suffix = name[0] && name[0] != '?' ? strchr(name + 1, '@') : NULL;
@@ -265,7 +270,7 @@ static void add_import(linker *link, const object_symbol *symbol) {
 
 static void publish_symbols(linker *link, const object *contents) {
     for (object_symbol *symbol = contents->symbols; symbol < contents->symbols + contents->symbol_count; symbol++) {
-        if (is_external(symbol)) add_import(link, symbol);
+        if (has_import(symbol)) add_import(link, symbol);
         if (symbol->kind != SYMBOL_DEFINED || symbol->mark == MARKS_NOTHING) continue;
         /* A symbol at the very end of its section would otherwise mark the next one. */
         if (symbol->value >= contents->sections[symbol->section].size) continue;

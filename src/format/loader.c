@@ -142,6 +142,7 @@ uint8_t *loader_writable(loader *load, uint64_t address, unsigned size) {
 void loader_note_pointer(loader *load, uint64_t place) {
     const image_segment *segment = image_segment_at(load->out, place);
     if (!segment || !segment->bytes || segment->flags & SEGMENT_METADATA) return;
+    if (segment->size - (place - segment->address) < load->out->cpu.pointer_size) return;
     if (loader_spend(load, sizeof place)) array_push(&load->out->pointers, place);
 }
 

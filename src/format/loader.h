@@ -13,6 +13,7 @@ enum { IMPORT_SPACING = 64, MAX_IMPORTS = 1 << 20 };
 
 /* Who says that a function starts somewhere. Where sources disagree, the later one here is believed. */
 typedef enum {
+    SOURCE_CHAIN, /* unwind data that continues another entry: more of the function just before, or else a fragment */
     SOURCE_UNWIND,
     SOURCE_ENTRY,   /* an entry point, a constructor, an interrupt handler */
     SOURCE_HINT,    /* a symbol that may be anything: it names a start but does not make one */

@@ -26,6 +26,7 @@ typedef enum {
     TO_SYMBOL,         /* S + A */
     TO_BINDING,        /* S + A, where what the place holds is never an addend */
     TO_CALLEE,         /* S + A, through an import if S is outside the object */
+    TO_VENEER,         /* S + A, always through an import */
     TO_SLOT,           /* slot(S) + A */
     TO_SLOT_OF_SUM,    /* slot(S + A) */
     TO_CALLEE_SLOT,    /* slot(S), through an import if S is outside the object */

@@ -31,7 +31,9 @@ static void read_linker_tables(loader *load, const macho_file *file) {
 
 static void read_section_table(loader *load, const macho_file *file, const macho_section *section) {
     image_range table = {section->address, section->size};
-    if (strcmp(section->name, "__eh_frame") == 0) read_eh_frame(load, table);
+    /* The linker's own list is complete, and LLD before 15 copies frames without relocating them. */
+    bool has_list = file->commands[COMMAND_FUNCTION_STARTS].size;
+    if (!has_list && strcmp(section->name, "__eh_frame") == 0) read_eh_frame(load, table);
     if (section->type == SECTION_INITIALIZERS || section->type == SECTION_TERMINATORS) read_function_array(load, table);
     if (section->type != SECTION_INITIALIZER_OFFSETS || !loader_spend(load, section->contents.size)) return;
     for (reader from = section->contents; reader_left(&from) >= 4;)

@@ -49,6 +49,8 @@ typedef struct {
     start_source binding; /* SOURCE_LOCAL, SOURCE_WEAK or SOURCE_GLOBAL */
     uint8_t local_entry;  /* how far into a PPC64 function its neighbours enter it */
 
+    bool needs_veneer; /* a jump to it must change mode, so it gets an import although it is defined here */
+
     /* Set by the linker. */
     bool is_descriptor;
     uint64_t address, import_address;

@@ -6,6 +6,8 @@
 enum { THUMB_SIGN = 1 << 10, THUMB_J_BITS = 1 << 29 | 1 << 27, THUMB_STAYS_IN_MODE = 1 << 28 };
 enum { R_ARM_THM_ALU_ABS_G0_NC = 132, R_ARM_THM_ALU_ABS_G1_NC, R_ARM_THM_ALU_ABS_G2_NC, R_ARM_THM_ALU_ABS_G3 };
 
+enum { ARM_JUMP_TO_THUMB = PRIVATE_TYPE, THUMB_JUMP_TO_ARM };
+
 /* The two bits below the sign of a Thumb branch are stored inverted when the sign is clear. */
 static uint64_t flip_j_bits(uint64_t word) {
     return word & THUMB_SIGN ? word : word ^ THUMB_J_BITS;
@@ -74,6 +76,8 @@ static const relocation_rule elf_rules[] = {
     RULE(R_ARM_JUMP24, TO_CALLEE, FROM_PLACE, &arm_jump),
     RULE(R_ARM_PC24, TO_CALLEE, FROM_PLACE, &arm_jump),
     RULE(R_ARM_PLT32, TO_CALLEE, FROM_PLACE, &arm_jump),
+    RULE(ARM_JUMP_TO_THUMB, TO_VENEER, FROM_PLACE, &arm_jump),
+    RULE(THUMB_JUMP_TO_ARM, TO_VENEER, FROM_PLACE, &thumb_jump),
     RULE(R_ARM_PREL31, TO_SYMBOL, FROM_PLACE, &offset_31),
     RULE(R_ARM_GOTPC, TO_GLOBAL_POINTER, FROM_PLACE, &field_32),
     RULE(R_ARM_GOT32, TO_SLOT, FROM_GLOBAL_POINTER, &field_32),
@@ -105,6 +109,20 @@ static const relocation_rule elf_rules[] = {
     {0},
 };
 
+/* A call can change mode and a jump cannot, so a linker sends that through a veneer. An import stands in for one. */
+static void add_veneers(loader *load, const object *owner, object_section *section) {
+    (void)load;
+    for (size_t i = 0; i < section->relocation_count; i++) {
+        object_relocation *relocation = &section->relocations[i];
+        object_symbol *symbol = &owner->symbols[relocation->symbol];
+        bool is_thumb = symbol->value & 1;
+        if (!relocation->rule || relocation->rule->field != (is_thumb ? &arm_jump : &thumb_jump)) continue;
+        if (symbol->kind != SYMBOL_DEFINED || symbol->mark != MARKS_FUNCTION) continue;
+        symbol->needs_veneer = true;
+        object_retype(owner, relocation, is_thumb ? ARM_JUMP_TO_THUMB : THUMB_JUMP_TO_ARM);
+    }
+}
+
 enum {
     COFF_ADDR32 = 1,
     COFF_ADDR32NB,
@@ -127,7 +145,7 @@ static const relocation_rule coff_rules[] = {
 };
 
 const machine arm_machines[] = {
-    {FAMILY_ELF, EM_ARM, CPU_ARM, 4, false, elf_rules, NULL, NULL},
+    {FAMILY_ELF, EM_ARM, CPU_ARM, 4, false, elf_rules, add_veneers, NULL},
     {FAMILY_COFF, 0x1c4, CPU_ARM, 4, false, coff_rules, NULL, NULL},
     {FAMILY_MACHO, 12, CPU_ARM, 4, false, NULL, NULL, NULL},
     {0},

@@ -44,6 +44,9 @@ static const relocation_field prefixed = {.size = 8, .pieces = {{16, 0, 18}, {0,
         RULE(R_PPC_IRELATIVE, TO_SYMBOL, FROM_ZERO, &field_pointer),                                                   \
         RULE(R_PPC_GOT_TLSGD16, TO_THREAD_SLOT, FROM_GLOBAL_POINTER, &field_16),                                       \
         RULE(R_PPC_GOT_TLSGD16_LO, TO_THREAD_SLOT, FROM_GLOBAL_POINTER, &field_16),                                    \
+        RULE(R_PPC_GOT_TLSGD16_HA, TO_THREAD_SLOT, FROM_GLOBAL_POINTER, &high_adjusted),                               \
+        RULE(R_PPC_GOT_TLSLD16_HA, TO_THREAD_SLOT, FROM_GLOBAL_POINTER, &high_adjusted),                               \
+        RULE(R_PPC_GOT_TPREL16_HA, TO_THREAD_SLOT, FROM_GLOBAL_POINTER, &high_adjusted),                               \
         RULE(R_PPC_GOT_TLSLD16, TO_THREAD_SLOT, FROM_GLOBAL_POINTER, &field_16),                                       \
         RULE(R_PPC_GOT_TLSLD16_LO, TO_THREAD_SLOT, FROM_GLOBAL_POINTER, &field_16),                                    \
         RULE(R_PPC_GOT_TPREL16, TO_THREAD_SLOT, FROM_GLOBAL_POINTER, &low_aligned),                                    \

@@ -13,6 +13,11 @@ static bool names_cold_part(const char *name) {
 }
 
 void loader_add_start(loader *load, start_source source, image_start start) {
+    /* Linkers mark where the code begins and ends, some with symbols that pass for functions. */
+    static const char *const landmarks[] = {
+        "_ftext",        "_stext",     "_etext",     "__etext",      "etext", "runtime.text",
+        "runtime.etext", "go.buildid", "go:buildid", "go:textfips*", NULL};
+    if (start.name && is_among(start.name, landmarks)) return;
     cpu_kind cpu = load->out->cpu;
     if (start.name && !*start.name) start.name = NULL;
     if (start.name && source != SOURCE_RUNTIME && names_cold_part(start.name)) start.is_fragment = true;
@@ -54,13 +59,23 @@ static bool has_better_name(const start_claim *a, const start_claim *b) {
     return strcmp(first, second) < 0;
 }
 
+static bool is_data(const image *out, uint64_t address) {
+    size_t after = array_lower_bound(&out->data_in_code, address + 1);
+    return after && address - out->data_in_code.items[after - 1].address < out->data_in_code.items[after - 1].size;
+}
+
+/* Neither a label nor a line of `nm` tells a function from a table that lies among the code. */
+static bool makes_start(const image *out, const start_claim *claim, bool is_inside) {
+    if (claim->source == SOURCE_HINT || (claim->source == SOURCE_LABEL && is_inside)) return false;
+    return (claim->source != SOURCE_LABEL && claim->source != SOURCE_ANALYST) || !is_data(out, claim->key);
+}
+
 /* Merges claims for one address, the most believable first. Yields whether any of them makes a start. */
 static bool merge_claims(image_start *out, loader *load, const start_claim *claims, size_t count, bool is_inside) {
     *out = (image_start){.address = claims->key, .mode_unknown = true};
     const start_claim *named = NULL, *decisive = NULL;
     for (const start_claim *claim = claims; claim < claims + count; claim++) {
-        bool makes_start = claim->source != SOURCE_HINT && (claim->source != SOURCE_LABEL || !is_inside);
-        if (makes_start && !decisive) decisive = claim;
+        if (!decisive && makes_start(load->out, claim, is_inside)) decisive = claim;
         if (!out->size) out->size = claim->start.size;
         if (out->mode_unknown && !claim->start.mode_unknown) {
             out->address = claim->start.address;
@@ -80,6 +95,17 @@ static bool is_aligned_for(cpu_family family, uint64_t address) {
     static const uint8_t alignments[CPU_COUNT] = {
         [CPU_X86] = 1, [CPU_ARM] = 2, [CPU_ARM64] = 4, [CPU_MIPS] = 4, [CPU_PPC] = 4, [CPU_RISCV] = 2};
     return address % alignments[family] == 0;
+}
+
+static void add_chained(image *out, image_start more) {
+    image_start *last = out->starts.count ? &out->starts.items[out->starts.count - 1] : NULL;
+    bool is_near = last && image_segment_at(out, last->address) == image_segment_at(out, more.address);
+    if (is_near && last->address + last->size == more.address)
+        last->size += more.size;
+    else if (out->cpu.family == CPU_X86)
+        array_push(&out->starts, more);
+    else if (is_near) /* on ARM, stretches that need no unwinding have no entry, so this may be more of it still */
+        last->size = 0;
 }
 
 void merge_starts(loader *load) {
@@ -102,6 +128,9 @@ void merge_starts(loader *load) {
         }
         start.size = MIN(start.size, segment->address + segment->size - key);
         covered_until = MAX(covered_until, key + start.size);
-        array_push(&out->starts, start);
+        if (load->claims.items[first].source == SOURCE_CHAIN)
+            add_chained(out, start);
+        else
+            array_push(&out->starts, start);
     }
 }

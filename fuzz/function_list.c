@@ -1,0 +1,21 @@
+/* Function lists. The input is the list, for a raw image that starts at 0. */
+#include "../tests/format/promises.h"
+#include "format/input.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+    static const input flags[] = {
+        {.arch = "x86_64", .has_base = true}, {.arch = "arm", .has_base = true}, {.arch = "ppc64", .has_base = true}};
+    static uint8_t code[0x4000];
+    char name[] = "file";
+    input_part parts[] = {{PART_FILE, name, {code, sizeof code}}, {PART_FUNCTION_LIST, name, {(uint8_t *)bytes, size}}};
+    input source = flags[size % COUNT_OF(flags)];
+    source.parts.items = parts;
+    source.parts.count = COUNT_OF(parts);
+    image loaded;
+    if (image_load(&loaded, &source, NULL, NULL) != EBM_OK) return 0;
+    if (!keeps_promises(&loaded)) abort();
+    image_free(&loaded);
+    return 0;
+}
