@@ -3,7 +3,7 @@
 
 #include "output.h"
 
-/* One bad file does not stop the others, but a bad index does. */
+/* One bad file does not stop the others, but a bad index or model does. */
 static int add_files(ebm_index *index, const arguments *given) {
     const ebm_add_options options = {given->library, given->version, given->target};
     ebm_add_counts counts = {0};
@@ -11,8 +11,9 @@ static int add_files(ebm_index *index, const arguments *given) {
     for (size_t i = 1; i < given->operand_count; i++) {
         ebm_error error;
         ebm_status status = ebm_index_add(index, given->operands[i], &options, &counts, &error);
-        if (status != EBM_OK) exit_status = report_failure(status, &error);
-        if (status == EBM_INDEX_ERROR || status == EBM_NO_MEMORY) break;
+        if (status == EBM_OK) continue;
+        exit_status = report_failure(status, &error);
+        if (!ebm_blames_input(status)) break;
     }
     progress_clear();
     if (counts.added || counts.present)

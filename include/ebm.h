@@ -26,7 +26,11 @@ typedef enum {
     EBM_NO_MEMORY,
     EBM_IO_ERROR,
     EBM_INDEX_ERROR, /* an index cannot be opened, read or written, or was made with another model */
+    EBM_MODEL_ERROR, /* a model cannot be loaded or used */
 } ebm_status;
+
+/* Whether a failure concerns one input only, so that it is worth going on to the next. */
+EBM_API bool ebm_blames_input(ebm_status status);
 
 /* One line that names the file and the cause. */
 typedef struct {
@@ -192,7 +196,7 @@ typedef struct {
 
 /* Adds a file, or all the binaries under a folder, and adds to `counts`. Each file goes in whole or not at all, and
  * one that is there under the same library and version changes nothing. In a folder, what cannot be read is skipped
- * with a notice. After a failure other than EBM_INDEX_ERROR or EBM_NO_MEMORY, it is worth adding other files. */
+ * with a notice. */
 EBM_API ebm_status ebm_index_add(ebm_index *index, const char *path, const ebm_add_options *options,
                                  ebm_add_counts *counts, ebm_error *error);
 

@@ -108,8 +108,9 @@ static ebm_status add_tree(ebm_index *index, FTS *tree, const ebm_add_options *o
         }
         ebm_error cause;
         ebm_status status = add_file(index, entry->fts_path, options, counts, &cause);
-        if (status == EBM_INDEX_ERROR || status == EBM_NO_MEMORY) return fail(error, status, "%s", cause.message);
-        if (status != EBM_OK) observer_notice(&index->context->observer, "skipped %s", cause.message);
+        if (status == EBM_OK) continue;
+        if (!ebm_blames_input(status)) return fail(error, status, "%s", cause.message);
+        observer_notice(&index->context->observer, "skipped %s", cause.message);
     }
     return EBM_OK;
 }

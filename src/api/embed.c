@@ -24,7 +24,7 @@ ebm_status ebm_embed_text(ebm_vectors **out, ebm_context *context, const char *c
         *out = vectors;
     else
         free(vectors);
-    return status;
+    return context_blame_model(context, status, error);
 }
 
 static ebm_status embed_functions(ebm_vectors **out, ebm_context *context, const program *analysed, ebm_error *error) {

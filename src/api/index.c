@@ -27,8 +27,7 @@ bool ebm_is_index(const char *path) {
 }
 
 static ebm_status current_stamp(index_stamp *out, ebm_context *context, ebm_error *error) {
-    /* No file can go in or come out without a model, so a caller must not go on to the next. */
-    if (context_load_model_for_files(context, error) != EBM_OK) return EBM_INDEX_ERROR;
+    TRY(context_load_model_for_files(context, error));
     *out = (index_stamp){ANALYSER_VERSION,
                          SENTENCE_VERSION,
                          BLOCK_LAYOUT_VERSION,
@@ -59,9 +58,9 @@ static ebm_status analyse_stored(block_set *out, ebm_index *index, const entry_v
     snprintf(title, sizeof title, "redoing file %zu of %zu", at->position + 1, at->entry_count);
     if (status == EBM_OK) status = blocks_from_input(out, index->context, &source, title, &cause);
     input_free(&source);
-    if (status == EBM_NO_MEMORY || status == EBM_INDEX_ERROR) return fail(error, status, "%s", cause.message);
-    if (status != EBM_OK)
-        observer_notice(&index->context->observer, "%s: kept without functions: %s", kept->name, cause.message);
+    if (status == EBM_OK) return EBM_OK;
+    if (!ebm_blames_input(status)) return fail(error, status, "%s", cause.message);
+    observer_notice(&index->context->observer, "%s: kept without functions: %s", kept->name, cause.message);
     return EBM_OK;
 }
 

@@ -15,6 +15,8 @@ struct ebm_context {
 /* These set `context->loaded`. The second also refuses a model that was trained on another version of the sentence. */
 ebm_status context_load_model(ebm_context *context, ebm_error *error);
 ebm_status context_load_model_for_files(ebm_context *context, ebm_error *error);
+/* Names the model in a failure that is its fault. */
+ebm_status context_blame_model(const ebm_context *context, ebm_status status, ebm_error *error);
 
 struct ebm_program {
     input source;

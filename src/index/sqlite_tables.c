@@ -33,19 +33,22 @@ static void write_chunks(connection *link, const char *sql, int64_t id, size_t s
 
 /* `sql` takes an input and a part or kind. */
 static buffer read_chunks(connection *link, const char *sql, int64_t id, size_t stream) {
-    ARRAY(uint8_t) joined = {0};
+    buffer joined = {0};
     sqlite3_stmt *query = sql_query(link, sql, SQL_VALUES(SQL_INTEGER(id), SQL_INTEGER(stream)));
     while (sql_next_row(link, query)) {
         const void *bytes = sqlite3_column_blob(query, 0);
-        size_t start = joined.count, end = start + (size_t)sqlite3_column_bytes(query, 0);
-        if (!bytes || end == start) continue;
-        if (array_resize(&joined, end))
-            memcpy(joined.items + start, bytes, end - start);
-        else
+        size_t size = (size_t)sqlite3_column_bytes(query, 0);
+        if (!bytes || !size) continue;
+        uint8_t *grown = realloc(joined.bytes, joined.size + size);
+        if (!grown) {
             fail_without_memory(link);
+            break;
+        }
+        memcpy(grown + joined.size, bytes, size);
+        joined = (buffer){grown, joined.size + size};
     }
     sqlite3_finalize(query);
-    return (buffer){joined.items, joined.count};
+    return joined;
 }
 
 static ebm_status read_stamp(index_stamp *out, store *opened, ebm_error *error) {

@@ -2,22 +2,21 @@
 
 #include "base/map.h"
 
-/* The first kind also takes the locations that none recognises: it creates them, or says what is wrong. */
+/* The last also takes the locations that none recognises: it creates them, or says what is wrong. */
 static const store_kind *const kinds[] = {&sqlite_store};
 
 static const store_kind *find_kind(const char *location) {
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (kinds[i]->recognises(location)) return kinds[i];
-    return NULL;
+    size_t i = 0;
+    while (i + 1 < COUNT_OF(kinds) && !kinds[i]->recognises(location)) i++;
+    return kinds[i];
 }
 
 bool store_exists(const char *location) {
-    return find_kind(location) != NULL;
+    return find_kind(location)->recognises(location);
 }
 
 ebm_status store_open(store **out, const char *location, bool create, const ebm_observer *observer, ebm_error *error) {
-    const store_kind *kind = find_kind(location);
-    return (kind ? kind : kinds[0])->open(out, location, create, observer, error);
+    return find_kind(location)->open(out, location, create, observer, error);
 }
 
 ebm_status store_end(store *opened, ebm_status status, ebm_error *error) {

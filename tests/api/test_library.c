@@ -71,7 +71,7 @@ TEST(loads_the_model_only_when_it_is_needed) {
     ebm_program *opened = open_code(broken);
     ebm_vectors *vectors = NULL;
     ebm_error error;
-    assert_int_not_equal(ebm_embed_program(&vectors, broken, opened, &error), EBM_OK);
+    assert_int_equal(ebm_embed_program(&vectors, broken, opened, &error), EBM_MODEL_ERROR);
     assert_non_null(strstr(error.message, "no-model"));
     assert_null(vectors);
     ebm_program_close(opened);

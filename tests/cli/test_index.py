@@ -1,5 +1,6 @@
 """Filling an index and redoing it."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -127,6 +128,32 @@ def test_two_models_never_mix(built, index, make_model):
         assert "another --model" in refusal(*words)
 
 
+def test_a_broken_model_stops_a_redo(built, index, make_model):
+    model, before = make_model(), index.read_bytes()
+    weights = (model / "model.safetensors").read_bytes()
+    start = 8 + int.from_bytes(weights[:8], "little")
+    (model / "model.safetensors").write_bytes(weights[:start].ljust(len(weights), b"\xff"))
+    assert refusal("db", "redo", index, "--model", model).startswith(f"ebm: {model}")
+    assert index.read_bytes() == before
+
+
+def test_an_input_that_the_analyser_refuses_is_kept(built, index):
+    """The row is made from the manual's account of the digest, and holds a zstd frame with one raw block."""
+    fields = [b"", b"", b"file", b"", b"text"]
+    digest = hashlib.sha256(b"".join(len(field).to_bytes(8, "little") + field for field in fields)).hexdigest()
+    sql(
+        index,
+        f"""INSERT INTO inputs VALUES (2, x'{digest}', '', NULL); INSERT INTO parts VALUES (2, 0, 'file', 'odd');
+        INSERT INTO part_chunks VALUES (2, 0, 0, x'28b52ffd2004210000{b"text".hex()}');
+        INSERT INTO entries VALUES (2, 2, 'odd', '', 'odd')""",
+    )
+    done = run("db", "redo", index)
+    assert done.returncode == 0
+    assert done.stderr.startswith(f"ebm: {index}: kept without functions: odd: ")
+    assert [row["functions"] for row in rows("db", "list", index)] == [10, 0]
+    assert len(rows("match", index, built / "x86_64.stripped")) == 10
+
+
 def test_format_version_1_opens(built, tmp_path):
     database, image = tmp_path / "old.db", tmp_path / "image"
     sql(database, (FIXTURES / "index-1.sql").read_text())
@@ -140,3 +167,16 @@ def test_format_version_1_opens(built, tmp_path):
         "outer": 0x4000,
         "inner": 0x4010,
     }
+
+
+def test_a_wide_models_vectors_are_folded_to_fit(built, tmp_path):
+    manifest = "".join(f"{built}/{cpu}.o\tkit\t{cpu}-clang-O2\n" for cpu in ("x86_64", "arm64"))
+    (tmp_path / "manifest").write_text("path\tproject\tsetting\n" + manifest)
+    output("corpus", "manifest", "-o", "corpus", cwd=tmp_path)
+    shape = ("--layers", "1", "--width", "320", "--heads", "4", "--dimensions", "0")
+    output("train", "corpus", "-o", "wide", "--steps", "1", "--pairs", "4", *shape, cwd=tmp_path)
+    wide, database = ("--model", tmp_path / "wide"), tmp_path / "known.db"
+    assert len(rows("embed", built / "arm64.elf", *wide)[0]["vector"]) == 320
+    output("index", database, built / "arm64.elf", *wide)
+    assert query(database, "SELECT length(bytes) FROM block_chunks WHERE kind = 3") == [(10 * 256,)]
+    assert names_given(rows("match", database, built / "arm64.stripped", *wide)) == symbols(built / "arm64.elf")

@@ -30,7 +30,7 @@ static void add_part(input *source, input_role role, const char *name, size_t si
         random = random * UINT64_C(6364136223846793005) + 1;
         part.contents.bytes[i] = (uint8_t)(random >> 56);
     }
-    array_push(&source->parts, part);
+    if (!array_push(&source->parts, part)) abort();
 }
 
 static input make_input(size_t size) {
