@@ -2,12 +2,8 @@
 include(GNUInstallDirs)
 
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
-add_library(libebm SHARED $<TARGET_OBJECTS:ebm_api>)
-target_link_libraries(libebm PRIVATE ebm_api)
-if(TARGET ebm_train AND EXISTS ${PROJECT_SOURCE_DIR}/cli/train.c)
-  target_sources(libebm PRIVATE $<TARGET_OBJECTS:ebm_train>)
-  target_link_libraries(libebm PRIVATE ebm_train)
-endif()
+add_library(libebm SHARED $<TARGET_OBJECTS:ebm_api> $<TARGET_OBJECTS:ebm_train>)
+target_link_libraries(libebm PRIVATE ebm_api ebm_train)
 target_include_directories(libebm INTERFACE ${PROJECT_SOURCE_DIR}/include)
 target_link_options(libebm PRIVATE LINKER:--version-script=${exports})
 # Before version 1, a minor release may change the ABI.
@@ -18,7 +14,6 @@ pkg_check_modules(text REQUIRED IMPORTED_TARGET jansson libutf8proc)
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(ebm ${cli_sources})
 target_link_libraries(ebm PRIVATE libebm PkgConfig::text)
-target_link_options(ebm PRIVATE LINKER:--allow-shlib-undefined)
 
 # Installed files find each other by relative paths, so the prefix can be chosen at install time, or moved.
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

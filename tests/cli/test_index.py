@@ -93,12 +93,12 @@ def test_redo_needs_no_originals(built, tmp_path):
     output("index", database, "thin.a", cwd=originals)
     output("index", database, "raw", "--arch", "arm64", "--base", base, "--functions", "names", cwd=originals)
     output("index", database, built / "ppc.stripped", "--debug-file", shutil.copy(built / "ppc.elf", originals))
-    before = rows("search", database, built / "arm.stripped")
+    before = rows("search", database, built / "arm.stripped", "--top", "30")
     shutil.rmtree(originals)
     sql(database, "DELETE FROM block_chunks")
     assert "'ebm db redo'" in refusal("search", database, built / "arm.stripped")
     output("db", "redo", database)
-    assert rows("search", database, built / "arm.stripped") == before
+    assert rows("search", database, built / "arm.stripped", "--top", "30") == before
     assert {hit["library"] for row in before for hit in row["matches"] if hit["name"]} == {"thin", "raw", "ppc"}
 
 
