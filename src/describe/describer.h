@@ -55,6 +55,14 @@ bool reference_read_string(describer *writer, uint64_t address);
 /* Numbers that are the same in 32 bits are the same, however a CPU extends them. */
 int64_t canonical_number(uint64_t number);
 
+/* labels.c: the anchors that functions get from the tables that list them, sorted by function. */
+typedef struct {
+    uint64_t function;
+    anchor key;
+} label;
+typedef ARRAY(label) label_array;
+void labels_find(describer *writer, label_array *labels);
+
 /* imports.c */
 bool imports_index(map *known);
 /* The listed function that an import stands for, or NULL. */

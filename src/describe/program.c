@@ -38,6 +38,12 @@ static void describe_events(describer *writer, const trace *traced) {
         sentence_add(writer, happened, &target);
         anchors_add(writer, happened, &target);
     }
+}
+
+static void finish_anchors(describer *writer, const label_array *labels, size_t function) {
+    for (size_t i = array_lower_bound(labels, function); i < labels->count && labels->items[i].function == function;
+         i++)
+        array_push(&writer->anchors, labels->items[i].key);
     array_sort(&writer->anchors, compare_keys);
     size_t kept = 0;
     array_each (each, &writer->anchors)
@@ -61,6 +67,7 @@ static uint64_t fingerprint(const describer *writer) {
 typedef struct {
     program *analysed;
     describer *writers;
+    label_array labels;
 } describe_job;
 
 static void describe_function(void *context, size_t index, unsigned worker) {
@@ -70,6 +77,7 @@ static void describe_function(void *context, size_t index, unsigned worker) {
     recovered_function *found = &job->analysed->storage->recovered.functions.items[index];
     const image_member *member = image_member_at(loaded, found->address);
     describe_events(writer, &found->traced);
+    finish_anchors(writer, &job->labels, index);
     job->analysed->functions[index] =
         (program_function){.address = found->address - (member ? member->address : 0),
                            .size = found->size,
@@ -102,12 +110,14 @@ static ebm_status describe_all(program *analysed, pool *workers, ebm_error *erro
     analysed->functions = calloc(analysed->function_count + 1, sizeof *analysed->functions);
     storage->customs = arch_customs(&analysed->loaded);
     storage->arenas = calloc(thread_count, sizeof *storage->arenas);
-    describe_job job = {analysed, calloc(thread_count, sizeof *job.writers)};
+    describe_job job = {.analysed = analysed, .writers = calloc(thread_count, sizeof *job.writers)};
     bool failed = !analysed->functions || !storage->arenas || !job.writers || !imports_index(&storage->known_imports);
     if (!failed) {
         storage->arena_count = thread_count;
         for (unsigned i = 0; i < thread_count; i++)
             job.writers[i] = (describer){.analysed = analysed, .memory = &storage->arenas[i]};
+        labels_find(&job.writers[0], &job.labels);
+        failed = job.labels.failed;
         pool_run(workers, analysed->function_count, describe_function, &job);
         for (unsigned i = 0; i < thread_count; i++) {
             failed |= has_failed(&job.writers[i]);
@@ -115,6 +125,7 @@ static ebm_status describe_all(program *analysed, pool *workers, ebm_error *erro
         }
     }
     free(job.writers);
+    array_free(&job.labels);
     return failed ? fail_memory(error) : EBM_OK;
 }
 

@@ -20,6 +20,7 @@ typedef enum {
     ANCHOR_DATA,  /* the start of a table */
     ANCHOR_SHAPE, /* an operation with its constant */
     ANCHOR_FIELD, /* what is done with a field */
+    ANCHOR_LABEL, /* the string beside its address in a table */
     ANCHOR_KIND_COUNT,
 } anchor_kind;
 enum { ANCHOR_KIND_BITS = 3 };
@@ -32,7 +33,7 @@ typedef struct {
     uint32_t unit; /* the archive member, or 0: address order means something only within a unit */
     uint32_t anchor_count, callee_count;
     const anchor *anchors;   /* sorted, each once */
-    const uint32_t *callees; /* functions that it calls or takes the address of, by index; each once */
+    const uint32_t *callees; /* functions that it calls or takes the address of, by index; each once, in order of use */
 } function_profile;
 
 typedef struct {

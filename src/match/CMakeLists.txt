@@ -1,0 +1,1 @@
+ebm_module(match ebm_base)

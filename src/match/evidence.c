@@ -1,0 +1,102 @@
+/* What two functions have in common, taken by themselves. */
+#include <math.h>
+
+#include "match/matcher.h"
+
+#if defined(__x86_64__)
+__attribute__((target_clones("arch=x86-64-v4", "avx2", "default")))
+#endif
+static int32_t
+dot(const int8_t *a, const int8_t *b, size_t dimensions) {
+    int32_t sum = 0;
+    for (size_t i = 0; i < dimensions; i++) sum += a[i] * b[i];
+    return sum;
+}
+
+int32_t vector_dot(const int8_t *a, const int8_t *b, size_t dimensions) {
+    return dot(a, b, dimensions);
+}
+
+void vector_quantise(int8_t *out, const float *vector, size_t dimensions) {
+    float largest = 0;
+    for (size_t i = 0; i < dimensions; i++) largest = fmaxf(largest, fabsf(vector[i]));
+    for (size_t i = 0; i < dimensions; i++) {
+        float scaled = vector[i] / largest * 127;
+        out[i] = (int8_t)(isfinite(scaled) ? lrintf(scaled) : 0);
+    }
+}
+
+/* Weights of anchors that both hold: as their own, or as one's own and at least a callee's of the other. */
+typedef struct {
+    float both[GROUP_COUNT], of_target[GROUP_COUNT], of_reference[GROUP_COUNT];
+    float dot;
+} overlap;
+
+static overlap measure_overlap(const matcher *matching, const summary *theirs, const float *strengths) {
+    overlap found = {0};
+    for (const held_anchor *each = theirs->anchors; each < theirs->anchors + theirs->anchor_count; each++) {
+        float strength = strengths[each->id];
+        if (strength == 0) continue;
+        anchor_facts facts = matching->anchors.items[each->id];
+        found.dot += strength * each->strength * facts.weight * facts.weight;
+        if (strength == 1) found.of_target[facts.group] += facts.weight;
+        if (each->strength == 1) found.of_reference[facts.group] += facts.weight;
+        if (strength == 1 && each->strength == 1) found.both[facts.group] += facts.weight;
+    }
+    return found;
+}
+
+/* Brings a count or a weight to about the range of a share. */
+static float squash(float amount) {
+    return log1pf(fmaxf(amount, 0)) / 4;
+}
+
+static void add_groups(float *out, const overlap *shared, const summary *ours, const summary *theirs) {
+    const float doubt = 3; /* a share of little weight means little */
+    for (size_t group = 0; group < GROUP_COUNT; group++) {
+        float own = ours->own_weights[group], other = theirs->own_weights[group];
+        *out++ = 2 * shared->both[group] / (own + other + doubt);
+        *out++ = squash(fmaxf(shared->of_target[group], shared->of_reference[group]));
+        *out++ = (own - shared->of_target[group]) / (own + doubt);
+        *out++ = (other - shared->of_reference[group]) / (other + doubt);
+    }
+}
+
+static void measure_pair(const matcher *matching, size_t function, pair *each, const float *strengths) {
+    const side *target = &matching->target, *reference = &matching->reference;
+    const summary *ours = &target->summaries[function], *theirs = &reference->summaries[each->reference];
+    const function_profile *own = &target->set->profiles[function], *other = &reference->set->profiles[each->reference];
+    size_t dimensions = target->set->dimensions, here = function * dimensions, there = each->reference * dimensions;
+    const int8_t *vector = target->set->vectors + here, *other_vector = reference->set->vectors + there;
+    const int8_t *whole = target->whole_vectors + here, *other_whole = reference->whole_vectors + there;
+    overlap shared = measure_overlap(matching, theirs, strengths);
+    float length_ratio = logf(((float)own->length + 4) / ((float)other->length + 4));
+    float measured[EVIDENCE_COUNT] = {
+        [EVIDENCE_COSINE] = (float)dot(vector, other_vector, dimensions) * ours->vector_scale * theirs->vector_scale,
+        [EVIDENCE_ANCHOR_COSINE] = shared.dot / (ours->anchor_norm * theirs->anchor_norm),
+        [EVIDENCE_LENGTH_RATIO] = length_ratio,
+        fabsf(length_ratio),
+        fabsf(logf((ours->whole_length + 4) / (theirs->whole_length + 4))),
+        fabsf(logf(((float)own->block_count + 2) / ((float)other->block_count + 2))),
+        (float)dot(vector, other_whole, dimensions) * ours->vector_scale * theirs->whole_scale,
+        (float)dot(whole, other_vector, dimensions) * ours->whole_scale * theirs->vector_scale,
+        (float)dot(whole, other_whole, dimensions) * ours->whole_scale * theirs->whole_scale,
+        squash((float)MIN(own->length, other->length)),
+        squash((float)MAX(own->length, other->length)),
+        squash((float)MIN(own->callee_count, other->callee_count)),
+        fabsf(squash((float)own->callee_count) - squash((float)other->callee_count)),
+        squash(shared.dot) / 2,
+        [EVIDENCE_GROUPS - 1] = own->fingerprint == other->fingerprint,
+    };
+    add_groups(measured + EVIDENCE_GROUPS, &shared, ours, theirs);
+    for (size_t i = 0; i < EVIDENCE_COUNT; i++)
+        each->evidence[i] = (int16_t)lrintf(fmaxf(fminf(measured[i] * EVIDENCE_UNIT, INT16_MAX), INT16_MIN));
+}
+
+void evidence_measure(const matcher *matching, size_t function, size_t first, scratch *space) {
+    const summary *own = &matching->target.summaries[function];
+    const pair_list *list = &matching->pairs[function];
+    for (size_t i = 0; i < own->anchor_count; i++) space->strengths[own->anchors[i].id] = own->anchors[i].strength;
+    for (size_t i = first; i < list->count; i++) measure_pair(matching, function, &list->items[i], space->strengths);
+    for (size_t i = 0; i < own->anchor_count; i++) space->strengths[own->anchors[i].id] = 0;
+}

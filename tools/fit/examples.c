@@ -1,0 +1,149 @@
+/* Makes matching problems as varied as users' are: whole programs, parts of them, small ones and strangers. */
+#include <math.h>
+#include <string.h>
+
+#include "fit.h"
+
+static const size_t examples_per_group[EXAMPLE_KIND_COUNT] = {
+    [WHOLE] = 12, [PARTIAL] = 12, [SMALL] = 60, [UNRELATED] = 14};
+/* Kept and dropped functions come in runs of about a source file. */
+enum { LONGEST_RUN = 120, FEWEST_KEPT = 12, MOST_KEPT = 300 };
+
+typedef struct {
+    uint64_t random;
+    arena *memory;
+} maker;
+
+bool is_right(const example *of, size_t function, uint32_t reference) {
+    return of->target.names[function] && of->target.names[function] == of->reference.names[reference];
+}
+
+/* Link-time optimisation and sorted sections leave no trace of the source order. */
+static void shuffle(maker *making, uint32_t *order, size_t count) {
+    for (size_t i = count; i > 1; i--) {
+        size_t other = random_below(&making->random, i);
+        uint32_t moved = order[other];
+        order[other] = order[i - 1];
+        order[i - 1] = moved;
+    }
+}
+
+static labelled_set take(maker *making, const labelled_set *from, const bool *kept, bool shuffles) {
+    size_t dimensions = from->set.dimensions, total = from->set.count, count = 0;
+    uint32_t *order = arena_new(making->memory, total, sizeof *order),
+             *places = arena_new(making->memory, total, sizeof *places);
+    require(order && places, "out of memory");
+    for (uint32_t i = 0; i < total; i++)
+        if (kept[i]) order[count++] = i;
+    if (shuffles) shuffle(making, order, count);
+    function_profile *profiles = arena_new(making->memory, count, sizeof *profiles);
+    uint64_t *names = arena_new(making->memory, count, sizeof *names);
+    int8_t *vectors = arena_new(making->memory, count, dimensions);
+    require(profiles && names && vectors, "out of memory");
+    for (uint32_t i = 0; i < count; i++) places[order[i]] = i;
+    for (size_t i = 0; i < count; i++) {
+        const function_profile *original = &from->set.profiles[order[i]];
+        uint32_t *callees = arena_new(making->memory, original->callee_count, sizeof *callees);
+        require(callees, "out of memory");
+        profiles[i] = *original;
+        profiles[i].callees = callees;
+        profiles[i].callee_count = 0;
+        for (size_t j = 0; j < original->callee_count; j++)
+            if (kept[original->callees[j]]) callees[profiles[i].callee_count++] = places[original->callees[j]];
+        names[i] = from->names[order[i]];
+        memcpy(vectors + i * dimensions, from->set.vectors + order[i] * dimensions, dimensions);
+    }
+    return (labelled_set){{count, dimensions, profiles, vectors}, names};
+}
+
+/* `each_share` drops single functions, as another version or a linker that collects garbage does. */
+static bool *keep_runs(maker *making, const labelled_set *from, float run_share, float each_share) {
+    bool *kept = arena_new(making->memory, from->set.count, sizeof *kept), keeps_run = true;
+    require(kept, "out of memory");
+    for (size_t i = 0, left = 0; i < from->set.count; i++, left--) {
+        if (!left) {
+            left = 1 + random_below(&making->random, LONGEST_RUN);
+            keeps_run = random_share(&making->random) < run_share;
+        }
+        kept[i] = keeps_run && random_share(&making->random) < each_share;
+    }
+    return kept;
+}
+
+static bool *keep_window(maker *making, const labelled_set *from) {
+    bool *kept = keep_runs(making, from, 0, 0);
+    size_t size = FEWEST_KEPT + random_below(&making->random, 1 + random_below(&making->random, MOST_KEPT));
+    size_t first = random_below(&making->random, from->set.count - MIN(size, from->set.count) + 1);
+    for (size_t i = first; i < MIN(first + size, from->set.count); i++) kept[i] = true;
+    return kept;
+}
+
+/* The functions of the same names, and those between two of them, which the other build may have inlined. */
+static bool *keep_counterparts(maker *making, const labelled_set *from, const labelled_set *other) {
+    bool *kept = keep_runs(making, from, 0, 0);
+    map names = {0};
+    for (size_t i = 0; i < other->set.count; i++) require(map_put(&names, other->names[i], 0), "out of memory");
+    for (size_t i = 0, last = SIZE_MAX; i < from->set.count; i++) {
+        if (!from->names[i] || map_get(&names, from->names[i]) == MAP_ABSENT) continue;
+        for (size_t j = last != SIZE_MAX && i - last < 6 ? last : i; j <= i; j++) kept[j] = true;
+        last = i;
+    }
+    map_free(&names);
+    return kept;
+}
+
+static example make_small(maker *making, const labelled_set *reference, const labelled_set *target, bool shuffles) {
+    example made = {.kind = SMALL, .reference = *reference, .target = *target};
+    switch (random_below(&making->random, 6)) {
+    case 0: made.reference = take(making, reference, keep_window(making, reference), shuffles); break;
+    case 1: made.target = take(making, target, keep_window(making, target), shuffles); break;
+    case 2:
+        made.reference = take(making, reference, keep_window(making, reference), false);
+        made.target = take(making, target, keep_window(making, target), shuffles);
+        break;
+    default:
+        made.reference = take(making, reference, keep_window(making, reference), false);
+        made.target = take(making, target, keep_counterparts(making, target, &made.reference), shuffles);
+    }
+    return made;
+}
+
+static example make(maker *making, example_kind kind, const labelled_set *reference, const labelled_set *target) {
+    bool shuffles = random_share(&making->random) < 0.15f;
+    if (kind == SMALL) return make_small(making, reference, target, shuffles);
+    float runs[2] = {1, 1}, singles[2] = {1, 1};
+    for (size_t i = 0; i < 2 && kind != WHOLE; i++) {
+        runs[i] = fminf(0.15f + 1.2f * random_share(&making->random), 1);
+        singles[i] = fminf(0.75f + 0.4f * random_share(&making->random), 1);
+    }
+    example made = {.kind = kind};
+    made.reference = take(making, reference, keep_runs(making, reference, runs[0], singles[0]), false);
+    made.target = take(making, target, keep_runs(making, target, runs[1], singles[1]), shuffles && kind != WHOLE);
+    return made;
+}
+
+/* Unoptimised code against optimised is the hardest case, so it comes up more often. */
+static const build *draw(maker *making, const build_array *builds, char group, bool is_inside) {
+    bool wants_unoptimised = random_share(&making->random) < 0.12f;
+    for (unsigned tries = 0;; tries++) {
+        const build *drawn = &builds->items[random_below(&making->random, builds->count)];
+        require(tries < 100000, "the folder needs two groups of programs, each with an -O0 build");
+        if ((drawn->group == group) == is_inside && (!wants_unoptimised || strstr(drawn->setting, "-O0"))) return drawn;
+    }
+}
+
+void examples_make(example_array *out, const build_array *builds, char held_out, arena *memory) {
+    maker making = {1, memory};
+    array_each (first, builds) {
+        if (first > builds->items && first[-1].group == first->group) continue;
+        for (example_kind kind = 0; kind < EXAMPLE_KIND_COUNT; kind++) {
+            for (size_t i = 0; i < examples_per_group[kind]; i++) {
+                const build *target = draw(&making, builds, first->group, true);
+                const build *reference = draw(&making, builds, first->group, kind != UNRELATED);
+                example made = make(&making, kind, &reference->functions, &target->functions);
+                made.is_held_out = first->group == held_out;
+                require(array_push(out, made), "out of memory");
+            }
+        }
+    }
+}

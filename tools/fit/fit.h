@@ -1,0 +1,59 @@
+/* ebm-fit fits the matcher's networks on the validation programs of the corpus, and writes src/match/fitted.inc. */
+#ifndef EBM_TOOLS_FIT_H
+#define EBM_TOOLS_FIT_H
+
+#include <stdio.h>
+
+#include "match/matcher.h"
+
+/* Functions with what they truly are. Names decide which pairs are right, and nothing else. */
+typedef struct {
+    function_set set;
+    const uint64_t *names; /* hashes, or 0 */
+} labelled_set;
+
+typedef struct {
+    const char *setting; /* as in `x86_64-gcc-O2` */
+    char group;          /* programs of one group are builds of the same sources */
+    labelled_set functions;
+} build;
+
+typedef enum { WHOLE, PARTIAL, SMALL, UNRELATED, EXAMPLE_KIND_COUNT } example_kind;
+
+typedef struct {
+    example_kind kind;
+    bool is_held_out;
+    labelled_set reference, target;
+    matcher *matching;
+} example;
+
+typedef ARRAY(build) build_array;
+typedef ARRAY(example) example_array;
+
+typedef struct {
+    float features[FEATURE_COUNT];
+    float label, weight;
+} sample;
+
+/* A tool may simply stop. */
+_Noreturn void stop(const char *message);
+#define require(holds, message) ((holds) ? (void)0 : stop(message))
+/* Uniform in [0, 1). */
+float random_share(uint64_t *state);
+size_t random_below(uint64_t *state, size_t limit);
+
+/* builds.c */
+void builds_load(build_array *out, const char *folder, const char *model_folder, pool *workers, arena *memory);
+
+/* examples.c: those whose target is of the group `held_out` are only measured. */
+void examples_make(example_array *out, const build_array *builds, char held_out, arena *memory);
+bool is_right(const example *of, size_t function, uint32_t reference);
+
+/* learn.c */
+void network_learn(network *out, const sample *samples, size_t count);
+void network_print(FILE *to, const network *weights);
+
+/* report.c */
+void report_print(const example_array *examples, bool held_out, bool with_calibration);
+
+#endif

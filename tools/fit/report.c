@@ -1,0 +1,61 @@
+/* How well the examples are matched so far. */
+#include "fit.h"
+
+enum { MIN_BLOCKS = 4, BAND_COUNT = 7 };
+static const float bands[BAND_COUNT + 1] = {0.1f, 0.3f, 0.5f, 0.7f, 0.8f, 0.9f, 0.99f, 1.01f};
+
+typedef struct {
+    double functions, findable, reciprocal_ranks, found, named, right;
+} tally;
+
+typedef struct {
+    double count, confidence, right;
+} band;
+
+static void tally_example(tally *sums, band *by_confidence, const example *each) {
+    map present = {0};
+    for (size_t i = 0; i < each->reference.set.count; i++) map_put(&present, each->reference.names[i], 0);
+    for (size_t function = 0; function < each->target.set.count; function++) {
+        const pair_list *list = &each->matching->pairs[function];
+        if (!list->count) continue;
+        size_t rank = 0;
+        while (rank < list->count && !is_right(each, function, list->items[rank].reference)) rank++;
+        float confidence = probability_of(list->items[0].logit);
+        bool is_named = confidence >= DEFAULT_MIN_CONFIDENCE;
+        sums->functions++;
+        sums->named += is_named;
+        sums->right += is_named && !rank;
+        for (size_t i = 0; i < BAND_COUNT; i++) {
+            if (confidence < bands[i] || confidence >= bands[i + 1]) continue;
+            by_confidence[i].count++;
+            by_confidence[i].confidence += confidence;
+            by_confidence[i].right += !rank;
+        }
+        uint64_t name = each->target.names[function];
+        if (!name || each->target.set.profiles[function].block_count < MIN_BLOCKS ||
+            map_get(&present, name) == MAP_ABSENT)
+            continue;
+        sums->findable++;
+        sums->found += is_named && !rank;
+        sums->reciprocal_ranks += rank < list->count ? 1.0 / (double)(rank + 1) : 0;
+    }
+    map_free(&present);
+}
+
+void report_print(const example_array *examples, bool held_out, bool with_calibration) {
+    static const char *const kinds[] = {"whole", "partial", "small"};
+    tally sums[EXAMPLE_KIND_COUNT] = {0};
+    band by_confidence[BAND_COUNT] = {0};
+    array_each (each, examples)
+        if (each->is_held_out == held_out) tally_example(&sums[each->kind], by_confidence, each);
+    printf("  %-8s", held_out ? "held out" : "fitted");
+    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++)
+        printf("  %s: MRR %.3f precision %.3f recall %.3f", kinds[kind],
+               sums[kind].reciprocal_ranks / sums[kind].findable, sums[kind].right / sums[kind].named,
+               sums[kind].found / sums[kind].findable);
+    printf("  unrelated: wrongly named %.4f\n",
+           (sums[UNRELATED].named - sums[UNRELATED].right) / sums[UNRELATED].functions);
+    for (const band *each = by_confidence; with_calibration && each < by_confidence + BAND_COUNT; each++)
+        printf("    mean confidence %.3f, right %.3f, of %.0f\n", each->confidence / each->count,
+               each->right / each->count, each->count);
+}
