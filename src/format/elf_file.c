@@ -46,8 +46,9 @@ static ebm_status find_cpu(loader *load, elf_file *file) {
 
 static ebm_status read_sections(loader *load, elf_file *file) {
     size_t count, names_index;
-    if (elf_getshdrnum(file->handle, &count) != 0 || elf_getshdrstrndx(file->handle, &names_index) != 0) return EBM_OK;
-    if (count > file->bytes.size / sizeof(Elf32_Shdr)) return EBM_OK;
+    if (elf_getshdrnum(file->handle, &count) != 0 || elf_getshdrstrndx(file->handle, &names_index) != 0 ||
+        count > file->bytes.size / sizeof(Elf32_Shdr))
+        count = names_index = 0;
     file->sections = arena_new(&load->scratch, count, sizeof *file->sections);
     if (!file->sections) return fail_memory(load->error);
     for (size_t i = 0; i < count; i++) {
@@ -199,6 +200,8 @@ static symbol_kind kind_of(const elf_file *file, const GElf_Sym *entry, const ch
 static symbol_mark mark_of(const elf_file *file, const GElf_Sym *entry, const char *name) {
     /* The kernel gives the padding and the type hash before a function symbols of their own. */
     static const char *const preambles[] = {"__pfx_*", "__cfi_*", NULL};
+    enum { STO_MIPS_COMPRESSED = 0x80 }; /* set for both MIPS16 and microMIPS */
+    if (file->cpu.family == CPU_MIPS && entry->st_other & STO_MIPS_COMPRESSED) return MARKS_NOTHING;
     unsigned type = GELF_ST_TYPE(entry->st_info);
     if (type == STT_FUNC || type == STT_GNU_IFUNC)
         return file->cpu.family == CPU_X86 && entry->st_size <= 16 && is_among(name, preambles) ? MARKS_NOTHING

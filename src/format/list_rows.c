@@ -105,6 +105,7 @@ static ebm_status read_table(loader *load, list_rows *out, line_reader lines, co
         list_row entry = {0};
         if (!read_address(row.address, &entry.address)) {
             if (line.start[0] == '#' || read_header(line, &repeated)) continue;
+            if (!row.address.length) return refuse(load, "line %zu has no address", lines.number);
             return refuse(load, "line %zu: \"%.*s\" is not a hexadecimal address", lines.number,
                           (int)MIN(row.address.length, QUOTED_LENGTH), row.address.start);
         }

@@ -6,7 +6,7 @@
 
 /* A segment whose bytes are a private copy. The flag is cleared before anyone else sees it. */
 enum { SEGMENT_COPIED = 1 << 16 };
-enum { ALLOWANCE_PER_BYTE = 16, BASIC_ALLOWANCE = 256 << 10 };
+enum { ALLOWANCE_PER_BYTE = 16, BASIC_ALLOWANCE = 16 << 10 };
 
 bool has_prefix(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -42,6 +42,13 @@ ebm_status loader_check(const loader *load) {
         load->import_by_name.failed || out->memory.failed || out->segments.failed || out->starts.failed ||
         out->imports.failed || out->members.failed || out->pointers.failed || out->data_in_code.failed)
         return fail_memory(load->error);
+    if (load->claims.count >= MAX_CLAIMS)
+        return fail(load->error, EBM_TOO_LARGE, "reaches the limit of %d function symbols and unwind entries",
+                    MAX_CLAIMS);
+    if (out->pointers.count >= MAX_POINTERS)
+        return fail(load->error, EBM_TOO_LARGE, "reaches the limit of %d relocated pointers", MAX_POINTERS);
+    if (load->import_area && out->imports.count >= MAX_IMPORTS)
+        return fail(load->error, EBM_TOO_LARGE, "reaches the limit of %d imports", MAX_IMPORTS);
     if (load->exhausted) return refuse(load, "is damaged: its tables describe far more than the file can hold");
     return EBM_OK;
 }
@@ -143,7 +150,8 @@ void loader_note_pointer(loader *load, uint64_t place) {
     const image_segment *segment = image_segment_at(load->out, place);
     if (!segment || !segment->bytes || segment->flags & SEGMENT_METADATA) return;
     if (segment->size - (place - segment->address) < load->out->cpu.pointer_size) return;
-    if (loader_spend(load, sizeof place)) array_push(&load->out->pointers, place);
+    if (loader_spend(load, sizeof place) && load->out->pointers.count < MAX_POINTERS)
+        array_push(&load->out->pointers, place);
 }
 
 void loader_put_pointer(loader *load, uint64_t place, uint64_t value) {

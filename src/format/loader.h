@@ -9,7 +9,7 @@
 #include "base/reader.h"
 #include "format/input.h"
 
-enum { IMPORT_SPACING = 64, MAX_IMPORTS = 1 << 20 };
+enum { IMPORT_SPACING = 64, MAX_IMPORTS = 1 << 20, MAX_CLAIMS = 1 << 23, MAX_POINTERS = 1 << 25 };
 
 /* Who says that a function starts somewhere. Where sources disagree, the later one here is believed. */
 typedef enum {

@@ -16,6 +16,10 @@ static bool is_reserved_vector(unsigned index) {
     return (index >= 7 && index <= 10) || index == 13;
 }
 
+static bool is_near(uint32_t a, uint32_t b) {
+    return a - b + MAX_FLASH_SIZE < 2U * MAX_FLASH_SIZE;
+}
+
 /* A stack pointer, then the Thumb addresses of the reset, NMI and hard fault handlers, then more of those or zeros. */
 static bool has_vector_table(reader bytes) {
     const uint32_t lowest_stack = 0x100000, peripherals = 0x40000000, external_memory = 0x60000000;
@@ -23,14 +27,15 @@ static bool has_vector_table(reader bytes) {
     if (bytes.size < CORE_VECTORS * sizeof stack || stack % 4 || stack < lowest_stack ||
         (stack > peripherals && stack < external_memory))
         return false;
-    unsigned near_reset = 0;
+    unsigned plausible = 0;
     for (unsigned i = 1; i < CORE_VECTORS; i++) {
         uint32_t handler = word_at(bytes, i);
         if (is_reserved_vector(i) || (i > 1 && !handler)) continue;
         if (!(handler & 1) || handler == UINT32_MAX) return false;
-        near_reset += handler - reset + MAX_FLASH_SIZE < 2U * MAX_FLASH_SIZE;
+        /* A bootloader that rewrites the flash keeps its handlers in RAM. */
+        plausible += is_near(handler, reset) || is_near(handler, stack);
     }
-    return near_reset >= 3;
+    return plausible >= 3;
 }
 
 static bool looks_like_function(reader bytes, uint64_t offset) {

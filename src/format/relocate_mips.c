@@ -142,6 +142,9 @@ static void read_procedure_descriptors(loader *load, reader from) {
 }
 
 static void finish_elf(loader *load, const elf_file *file) {
+    enum { HAS_MIPS16 = 0x4000000, HAS_MICROMIPS = 0x2000000 };
+    if (file->header.e_flags & (HAS_MIPS16 | HAS_MICROMIPS))
+        observer_notice(load->observer, "%s: has MIPS16 or microMIPS code, which ebm cannot decode", load->part_name);
     const elf_section *section = elf_section_named(file, ".got");
     uint64_t table = elf_dynamic_value(file, DT_PLTGOT);
     if (table) {

@@ -23,7 +23,8 @@ void loader_add_start(loader *load, start_source source, image_start start) {
     if (start.name && source != SOURCE_RUNTIME && names_cold_part(start.name)) start.is_fragment = true;
     if (cpu.family != CPU_ARM) start.mode_unknown = false;
     uint64_t key = cpu.family == CPU_ARM ? start.address & ~UINT64_C(1) : start.address;
-    if (loader_spend(load, sizeof key)) array_push(&load->claims, (start_claim){key, start, source});
+    if (loader_spend(load, sizeof key) && load->claims.count < MAX_CLAIMS)
+        array_push(&load->claims, (start_claim){key, start, source});
 }
 
 void loader_add_entry(loader *load, uint64_t code_address) {

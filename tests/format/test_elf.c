@@ -139,6 +139,18 @@ TEST(a_debug_file_names_its_own_build_only) {
     }
 }
 
+TEST(ppc64_descriptors_give_code_addresses) {
+    sample subject = {0};
+    sample_read(&subject, "descriptors");
+    store_integer(subject.source.parts.items[0].contents.bytes + offsetof(Elf64_Ehdr, e_flags), 4, true, 1);
+    const image *loaded = sample_load(&subject);
+    assert_int_equal(loaded->starts.count, 2);
+    assert_int_equal(start_named(loaded, "entry")->address, listed_symbol("descriptors", "first_code").address);
+    assert_non_null(start_at(loaded, listed_symbol("descriptors", "second_code").address));
+    assert_int_equal(loaded->global_pointer, listed_symbol("descriptors", ".TOC.").address);
+    sample_close(&subject);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(symbols_give_names_sizes_and_modes),
@@ -150,6 +162,7 @@ int main(void) {
         cmocka_unit_test(cold_parts_are_fragments_and_signal_frames_are_no_starts),
         cmocka_unit_test(mapping_symbols_mark_data_in_code),
         cmocka_unit_test(a_debug_file_names_its_own_build_only),
+        cmocka_unit_test(ppc64_descriptors_give_code_addresses),
     };
     return cmocka_run_group_tests(tests, enter_fixtures, NULL);
 }

@@ -53,7 +53,7 @@ static void compare_sections(loader *load, const elf_file *file, const object *l
 }
 
 static void compare_with_lld(const char *path) {
-    print_message("%s\n", path);
+
     sample ours = {0};
     sample_read(&ours, path);
     loader load = {.out = &ours.loaded, .source = &ours.source};
@@ -66,6 +66,7 @@ static void compare_with_lld(const char *path) {
     assert_int_equal(link_objects(&load, &linked, 1), EBM_OK);
 
     write_script("linked.ld", &file, &linked, &ours.loaded);
+    /* LLD warns that it cannot tell the mode of an import. */
     const char *command =
         text_of("ld.lld -O0 -z norelro --no-relax --no-check-sections -e entry -T linked.ld -o linked %s %s", path,
                 file.header.e_machine == EM_PPC64 ? "--no-toc-optimize" : "");

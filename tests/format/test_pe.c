@@ -85,6 +85,14 @@ TEST(an_unstripped_copy_serves_as_a_debug_file) {
     sample_close(&subject);
 }
 
+TEST(an_arm64_region_with_its_own_prologue_is_part_of_its_function) {
+    sample subject = {0};
+    const image *loaded = sample_open(&subject, "chained-arm64.obj");
+    assert_int_equal(loaded->starts.count, 1);
+    assert_int_equal(loaded->starts.items[0].size, 12);
+    sample_close(&subject);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(symbols_lose_the_added_underscore),
@@ -94,6 +102,7 @@ int main(void) {
         cmocka_unit_test(import_slots_of_every_kind_hold_the_import),
         cmocka_unit_test(guard_tables_give_starts),
         cmocka_unit_test(an_unstripped_copy_serves_as_a_debug_file),
+        cmocka_unit_test(an_arm64_region_with_its_own_prologue_is_part_of_its_function),
     };
     return cmocka_run_group_tests(tests, enter_fixtures, NULL);
 }

@@ -73,12 +73,22 @@ TEST(damaged_records_are_refused_by_line) {
     }
 }
 
+TEST(handlers_may_lie_in_ram) {
+    sample subject = {0};
+    sample_read(&subject, "board.bin");
+    for (size_t vector = 2; vector <= 3; vector++)
+        store_integer(subject.source.parts.items[0].contents.bytes + 4 * vector, 4, false, 0x20000101);
+    assert_int_equal(sample_load(&subject)->base, listed_symbol("board", "vectors").address);
+    sample_close(&subject);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_cortex_m_image_needs_no_flags),
         cmocka_unit_test(other_raw_images_need_both_flags),
         cmocka_unit_test(records_may_be_in_any_order_case_and_line_ending),
         cmocka_unit_test(damaged_records_are_refused_by_line),
+        cmocka_unit_test(handlers_may_lie_in_ram),
     };
     return cmocka_run_group_tests(tests, enter_fixtures, NULL);
 }
