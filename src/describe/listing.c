@@ -10,38 +10,60 @@ typedef struct {
     const recovered_function *function;
     uint64_t member_address;
     trace traced;
-    map events; /* the index of the event that holds an address, by position */
+    map events; /* the index of the event that holds an address or a literal, by position */
     ARRAY(listing_line) lines;
 } lister;
 
-static const char *note_for(lister *list, const instruction *each) {
-    uint32_t index = map_get(&list->events, (uint32_t)(each->address - list->function->request.entry));
-    if (index == MAP_ABSENT) return NULL;
-    reference target = reference_resolve(&list->writer, list->traced.events[index].number);
-    if (target.kind == REFERS_TO_FUNCTION) return list->writer.analysed->functions[target.function].name;
-    if (target.kind != REFERS_TO_STRING) return target.name;
-    size_t size = list->writer.string.count + sizeof "\"\"";
+static const char *quote(lister *list, const char *string) {
+    size_t size = strlen(string) + sizeof "\"\"";
     char *quoted = arena_new(list->writer.memory, size, 1);
-    if (quoted) snprintf(quoted, size, "\"%s\"", target.name);
+    if (quoted) snprintf(quoted, size, "\"%s\"", string);
     return quoted;
 }
 
-static void list_instruction(void *context, const instruction *each, bool starts_block) {
+static void annotate(lister *list, listing_line *line, const instruction *each) {
+    uint32_t index = map_get(&list->events, (uint32_t)(each->address - list->function->request.entry));
+    if (index == MAP_ABSENT) return;
+    const event *happened = &list->traced.events[index];
+    line->token = happened->flags & (EVENT_HAS_ADDRESS | EVENT_AT_ADDRESS) ? "<addr>" : "<byte>";
+    if (!(happened->flags & EVENT_HAS_ADDRESS)) return;
+    reference target = reference_resolve(&list->writer, happened->number);
+    line->note = target.name;
+    if (target.kind == REFERS_TO_FUNCTION) line->note = list->writer.analysed->functions[target.function].name;
+    if (target.kind != REFERS_TO_STRING) return;
+    line->note = quote(list, target.name);
+    line->token = "<str>";
+}
+
+static void list_instruction(void *context, const instruction *each, const effect *effects, bool starts_block) {
     lister *list = context;
     const program *analysed = list->writer.analysed;
     uint64_t address = each->address & ~(uint64_t)analysed->storage->customs.mode_mask;
-    size_t available;
+    size_t available, first = list->lines.count;
     const uint8_t *bytes = image_bytes_at(&analysed->loaded, address, &available);
     for (size_t done = 0, length; bytes && done < each->length; done += length) {
-        char line[200] = "(not known to the disassembler)";
-        length =
-            decoder_print(list->lifter, line, sizeof line, each->address + done, bytes + done, each->length - done);
-        if (!length) length = MIN(each->length - done, 4);
+        char printed[200] = ".bytes";
+        length = decoder_print(list->lifter, printed, sizeof printed, each->address + done, bytes + done,
+                               each->length - done);
         array_push(&list->lines, (listing_line){.address = address + done - list->member_address,
                                                 .starts_block = starts_block && !done,
-                                                .text = arena_text(list->writer.memory, line, strlen(line)),
-                                                .note = done ? NULL : note_for(list, each)});
+                                                .text = arena_text(list->writer.memory, printed, strlen(printed)),
+                                                .token = length ? NULL : "<byte>"});
+        if (!length) length = MIN(each->length - done, 4);
     }
+    if (list->lines.count == first) return;
+    /* A branch comes before its delay slot, but last in an IT block. */
+    bool is_direct = (each->flow == FLOW_JUMP || each->flow == FLOW_CALL) && !(each->flags & INSTRUCTION_INDIRECT);
+    bool leads = !analysed->storage->customs.mode_mask;
+    listing_line *line = &list->lines.items[leads ? first : list->lines.count - 1];
+    for (size_t i = 0; i < each->effect_count; i++) is_direct |= effects[i].flags & EFFECT_ADDRESS;
+    if (is_direct) line->token = "<addr>";
+    annotate(list, line, each);
+}
+
+static bool is_notable(const event *happened) {
+    return happened->flags & (EVENT_HAS_ADDRESS | EVENT_AT_ADDRESS) ||
+           (happened->kind == OP_MOVE && happened->right == ORIGIN_FLOAT);
 }
 
 ebm_status program_list(listing_line **lines, size_t *count, const program *analysed, size_t function, arena *memory,
@@ -55,7 +77,7 @@ ebm_status program_list(listing_line **lines, size_t *count, const program *anal
     list.member_address = list.function->address - analysed->functions[function].address;
     bool traced = tracer_run(tracing, &list.traced, &list.function->request);
     for (size_t i = 0; i < list.traced.event_count; i++)
-        if (list.traced.events[i].flags & EVENT_HAS_ADDRESS)
+        if (is_notable(&list.traced.events[i]))
             map_put(&list.events, (uint32_t)list.traced.events[i].position, (uint32_t)i);
     if (traced) tracer_visit(tracing, list_instruction, &list);
     *lines = arena_copy(memory, list.lines.items, list.lines.count, sizeof **lines);

@@ -1,4 +1,4 @@
-/* A program is an image with its functions recovered and described. It does not change once made. */
+/* A program is an image with its functions recovered and described.  */
 #ifndef EBM_DESCRIBE_PROGRAM_H
 #define EBM_DESCRIBE_PROGRAM_H
 
@@ -9,6 +9,8 @@
 #define ANALYSER_VERSION 1
 /* Raise when the same function yields another sentence. A checkpoint records it. */
 #define SENTENCE_VERSION 1
+/* The same for the paper's sentence, whose versions start at 1001. */
+#define PAPER_SENTENCE_VERSION 1001
 
 /* A hashed fact about a function that tends to outlive recompiling. Its low ANCHOR_KIND_BITS are its kind. */
 typedef uint64_t anchor;
@@ -62,11 +64,15 @@ ebm_status program_analyse(program **out, const input *source, pool *workers, co
                            ebm_error *error);
 void program_free(program *analysed);
 
+/* Replaces each sentence with the paper's. `workers` are those that analysed it. Profiles stay as they are. */
+ebm_status program_use_paper_sentence(program *analysed, pool *workers, ebm_error *error);
+
 /* One line of disassembly. `note` is the string, import or function that it refers to, or NULL. */
 typedef struct {
     uint64_t address;
     bool starts_block;
     const char *text, *note;
+    const char *token; /* <addr>, <str> or <byte> if it holds such a thing, or NULL */
 } listing_line;
 
 /* The lines, and their text, live in `memory`. */

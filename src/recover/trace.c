@@ -128,8 +128,10 @@ void tracer_visit(const tracer *tracing, instruction_visitor *visit, void *conte
     uint32_t entry = tracing->blocks.count ? graph_block_at(tracing, tracing->request.entry) : NO_BLOCK;
     for (size_t position = 0; entry != NO_BLOCK && position < tracing->blocks.count; position++) {
         const block *each = block_in_order(tracing, entry, position);
-        for (uint32_t i = 0; each->reached && i < each->count; i++)
-            visit(context, &tracing->instructions.items[each->first + i], each->is_label && i == 0);
+        for (uint32_t i = 0; each->reached && i < each->count; i++) {
+            const instruction *next = &tracing->instructions.items[each->first + i];
+            visit(context, next, tracing->effects.items + next->first_effect, each->is_label && i == 0);
+        }
     }
 }
 

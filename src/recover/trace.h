@@ -60,7 +60,7 @@ bool tracer_run(tracer *tracing, trace *out, const trace_request *request);
 void trace_free(trace *finished);
 
 /* Calls `visit` for each instruction of the latest trace, in the order of its events. */
-typedef void instruction_visitor(void *context, const instruction *each, bool starts_block);
+typedef void instruction_visitor(void *context, const instruction *each, const effect *effects, bool starts_block);
 void tracer_visit(const tracer *tracing, instruction_visitor *visit, void *context);
 
 /* The flags of the instruction at a code address, and its length, which is 0 if there is none before `limit`. */
