@@ -4,10 +4,12 @@
  * bytes always say whose it is, and we can refuse another's database before SQLite locks it or replays its journal.
  * Only SQLite ever opens the file: closing any other descriptor for it would drop this process's locks. */
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/reader.h"
@@ -15,7 +17,7 @@
 
 enum { APPLICATION_ID = 0x65626d69 /* "ebmi" */, FORMAT_VERSION = 1 };
 enum { HEADER_SIZE = 100, USER_VERSION_OFFSET = 60, APPLICATION_ID_OFFSET = 68 };
-enum { WAIT_MILLISECONDS = 20 };
+enum { WAIT_MILLISECONDS = 20, FOLDER_LOCK_ATTEMPTS = 250 };
 
 static const char magic[] = "SQLite format 3";
 
@@ -112,11 +114,21 @@ static void create_tables(connection *link) {
     sql_run(link, "COMMIT", NULL);
 }
 
-static void prepare_for_adding(connection *link) {
-    if (sql_run(link, "PRAGMA application_id", NULL) == 0) create_tables(link);
-    use_write_ahead_log(link);
-    /* The first read in WAL mode takes a lasting lock, which tells the index's creator not to remove it. */
-    sql_run(link, "PRAGMA application_id", NULL);
+/* SQLite finds its journals by name, so an index must not be removed between another process's opening it and locking
+ * it. A lock on the folder covers that moment. Returns a descriptor to close, or -1 if the lock cannot be had, as when
+ * some other program keeps it: then nobody removes anything. */
+static int lock_folder(const char *path, int operation) {
+    char *copy = strdup(path);
+    int folder = copy ? open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    free(copy);
+    if (folder < 0) return -1;
+    for (int attempt = 0; attempt < FOLDER_LOCK_ATTEMPTS; attempt++) {
+        if (flock(folder, operation | LOCK_NB) == 0) return folder;
+        if (errno != EWOULDBLOCK) break;
+        sqlite3_sleep(WAIT_MILLISECONDS);
+    }
+    close(folder);
+    return -1;
 }
 
 static bool can_write(sqlite3 *database) {
@@ -156,7 +168,10 @@ static void connect_to(connection *link, const char *path, bool create) {
     if (!is_blank) check_header(link);
     if (link->status == EBM_OK) reopen_if_read_only(link, path);
     if (link->status == EBM_OK) configure(link);
-    if (create && (link->base.writable || is_blank)) prepare_for_adding(link);
+    if (create && sql_run(link, "PRAGMA application_id", NULL) == 0) create_tables(link);
+    if (create && link->base.writable) use_write_ahead_log(link);
+    /* The first read in WAL mode takes a lasting lock, which tells the index's creator not to remove it. */
+    sql_run(link, "PRAGMA application_id", NULL);
 }
 
 ebm_status sqlite_open(store **out, const char *path, bool create, const ebm_observer *observer, ebm_error *error) {
@@ -164,7 +179,9 @@ ebm_status sqlite_open(store **out, const char *path, bool create, const ebm_obs
     if (!link) return fail_memory(error);
     link->base = (store){.kind = &sqlite_store, .name = strdup(path)};
     link->observer = observer;
+    int folder = lock_folder(path, create ? LOCK_EX : LOCK_SH);
     if (link->base.name) connect_to(link, path, create);
+    if (folder >= 0) close(folder);
     ebm_status status = link->base.name ? sql_finish(link, error) : fail_memory(error);
     if (status == EBM_OK)
         *out = &link->base;
@@ -173,24 +190,27 @@ ebm_status sqlite_open(store **out, const char *path, bool create, const ebm_obs
     return status;
 }
 
+static bool is_unused(connection *link) {
+    bool has_tables = sql_run(link, "SELECT count(*) FROM sqlite_schema", NULL) > 0;
+    return !(has_tables && sql_run(link, "SELECT EXISTS (SELECT 1 FROM inputs)", NULL)) && link->status == EBM_OK;
+}
+
 /* Leaving WAL mode fails while another process has the index open, and then the file stays for it. */
 static void remove_if_unused(connection *link) {
-    bool has_tables = sql_run(link, "SELECT count(*) FROM sqlite_schema", NULL) > 0;
-    if (has_tables && sql_run(link, "SELECT EXISTS (SELECT 1 FROM inputs)", NULL)) return;
+    sqlite_rollback(&link->base);
+    if (!is_unused(link)) return;
+    const char *path = sqlite3_db_filename(link->database, "main");
+    int folder = lock_folder(path, LOCK_EX);
+    if (folder < 0) return;
     sqlite3_busy_handler(link->database, NULL, NULL);
     sql_run(link, "PRAGMA journal_mode = MEMORY", NULL);
-    sql_run(link, "BEGIN EXCLUSIVE", NULL);
-    if (!sql_run(link, has_tables ? "SELECT count(*) FROM inputs" : "SELECT count(*) FROM sqlite_schema", NULL) &&
-        link->status == EBM_OK)
-        unlink(sqlite3_db_filename(link->database, "main"));
+    if (is_unused(link)) unlink(path);
+    close(folder);
 }
 
 void sqlite_close(store *opened) {
     connection *link = (connection *)opened;
-    if (link->created && link->database) {
-        sqlite_rollback(opened);
-        remove_if_unused(link);
-    }
+    if (link->created) remove_if_unused(link);
     sqlite3_close(link->database);
     free(opened->name);
     free(link);

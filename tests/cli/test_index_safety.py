@@ -91,10 +91,13 @@ def test_readers_go_on_and_writers_queue_during_a_write(built, index):
     assert sorted(libraries(index)) == ["arm", "mips", "toolkit"]
 
 
-def test_writers_may_create_an_index_together(built, tmp_path):
-    cpus = ["arm", "arm64", "mips", "ppc", "x86"]
+@pytest.mark.parametrize("attempt", range(5))
+def test_writers_may_create_an_index_together_though_the_first_fails(built, tmp_path, attempt):
+    cpus = ["arm", "mips", "x86"]
+    failing = start("index", tmp_path / "new.db", tmp_path / "absent")
     writers = [start("index", tmp_path / "new.db", built / f"{cpu}.elf") for cpu in cpus]
     assert [(writer.communicate()[1], writer.returncode) for writer in writers] == [("", 0)] * len(cpus)
+    assert "absent: No such file" in failing.communicate()[1]
     assert sorted(libraries(tmp_path / "new.db")) == cpus
 
 
@@ -130,6 +133,7 @@ def test_swapped_arguments_do_no_harm(built, index):
     before = file.read_bytes()
     for command in "index", "search":
         assert refusal(command, file, index) == f"ebm: {file}: is not an ebm index"
+    assert refusal("match", file, index) == f"ebm: {index}: is a database, not a binary"
     assert file.read_bytes() == before
 
 
