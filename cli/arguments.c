@@ -49,10 +49,17 @@ static bool parse_probability(void *field, const char *text) {
     return end != text && !*end && value >= 0 && value <= 1;
 }
 
+static bool parse_sentence(void *field, const char *text) {
+    bool is_paper = strcmp(text, "paper") == 0;
+    *(ebm_sentence *)field = is_paper ? EBM_SENTENCE_PAPER : EBM_SENTENCE_DEFAULT;
+    return is_paper || strcmp(text, "default") == 0;
+}
+
 const value_kind text_value = {"a value that is not empty", parse_text};
 static const value_kind arch_value = {"one of " ARCH_NAMES, parse_arch},
                         address_value = {"an address such as 0x8000000", parse_address},
                         count_value = {"a whole number from 1 to 1000", parse_count},
+                        sentence_value = {"default or paper", parse_sentence},
                         probability_value = {"a number from 0 to 1", parse_probability};
 
 /* clang-format off */
@@ -68,6 +75,8 @@ static const flag flags[FLAG_COUNT] = {
     [FLAG_OUTPUT] = {"output", "FILE", &text_value, FIELD(output), "the file to write", 'o'},
     [FLAG_JSON] = {"json", NULL, NULL, FIELD(json), "print JSON Lines, not a table", 0},
     [FLAG_SENTENCES] = {"sentences", NULL, NULL, FIELD(sentences), "with --json: add what the model reads", 0},
+    [FLAG_SENTENCE] = {"sentence", "KIND", &sentence_value, FIELD(sentence),
+                       "default or paper (default: the one that --model was trained on)", 0},
     [FLAG_ARCH] = {"arch", "CPU", &arch_value, FIELD(target.arch),
                    "the CPU of a raw image, or the slice of a universal file", 0},
     [FLAG_BASE] = {"base", "ADDRESS", &address_value, FIELD(target.base), "the load address of a raw image", 0},
@@ -160,6 +169,8 @@ int arguments_parse(arguments *out, const command *chosen, int argc, char **argv
     while (optind < argc) out->operands[out->operand_count++] = argv[optind++];
     out->target.has_base = out->given & TAKES(FLAG_BASE);
     out->reference.has_base = out->given & TAKES(FLAG_REFERENCE_BASE);
+    /* A list of functions depends on the model only through their sentences. */
+    if (takes(chosen, FLAG_SENTENCES) && !out->sentences) out->model = NULL;
     if (out->help) return EXIT_SUCCESS;
     if (out->operand_count < chosen->least_operands)
         return report_usage(chosen->name, "%s needs %s", chosen->name, chosen->operands);

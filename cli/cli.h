@@ -18,6 +18,7 @@ typedef enum {
     FLAG_OUTPUT,
     FLAG_JSON,
     FLAG_SENTENCES,
+    FLAG_SENTENCE,
     FLAG_ARCH,
     FLAG_BASE,
     FLAG_FUNCTIONS,
@@ -42,6 +43,7 @@ typedef struct {
     const char *model, *function, *member, *library, *version, *output;
     unsigned threads, top;
     float min_confidence;
+    ebm_sentence sentence;
     bool json, sentences, text, help;
     ebm_train_options train;
 } arguments;

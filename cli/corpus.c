@@ -23,6 +23,6 @@ const command corpus_command = {
                    "project, setting and, optionally, split.",
     .least_operands = 1,
     .most_operands = 1,
-    .flags = TAKES(FLAG_OUTPUT),
+    .flags = TAKES(FLAG_OUTPUT) | TAKES(FLAG_SENTENCE),
     .run = run,
 };

@@ -69,6 +69,6 @@ const command functions_command = {
                    "the strings, imports and constants that each uses, and --json lists them.",
     .least_operands = 1,
     .most_operands = 1,
-    .flags = INPUT_FLAGS | TAKES(FLAG_JSON) | TAKES(FLAG_SENTENCES),
+    .flags = INPUT_FLAGS | TAKES(FLAG_JSON) | TAKES(FLAG_SENTENCES) | TAKES(FLAG_SENTENCE),
     .run = run,
 };

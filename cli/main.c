@@ -43,7 +43,7 @@ static int run_command(const command *chosen, int argc, char **argv) {
     if (exit_status == EXIT_SUCCESS && given.help) {
         print_command_help(chosen);
     } else if (exit_status == EXIT_SUCCESS) {
-        const ebm_context_options options = {given.threads, given.model, terminal_observer()};
+        const ebm_context_options options = {given.threads, given.model, terminal_observer(), given.sentence};
         ebm_context *context = NULL;
         ebm_error error;
         ebm_status status = ebm_context_new(&context, &options, &error);

@@ -81,6 +81,6 @@ const command show_command = {
                    "constants and callees that anchor it. FUNCTION is a name, mangled or not, or a hex address.",
     .least_operands = 2,
     .most_operands = 2,
-    .flags = INPUT_FLAGS | TAKES(FLAG_MEMBER),
+    .flags = INPUT_FLAGS | TAKES(FLAG_MEMBER) | TAKES(FLAG_SENTENCE),
     .run = run,
 };

@@ -50,11 +50,19 @@ EBM_API const char *ebm_version(void);
 
 typedef struct ebm_context ebm_context;
 
+/* How a function is written out for the model. A model that was trained on one sentence refuses the other. */
+typedef enum {
+    EBM_SENTENCE_OF_MODEL, /* the one that the model was trained on; ebm's own if the model does not say */
+    EBM_SENTENCE_DEFAULT,  /* ebm's own */
+    EBM_SENTENCE_PAPER,    /* the disassembly, less addresses, strings and raw bytes */
+} ebm_sentence;
+
 /* Zero gives the default of each field, here and in all other options. So does NULL in place of the options. */
 typedef struct {
     unsigned threads;  /* by default, one for each processor; answers do not depend on it */
     const char *model; /* a checkpoint folder, in place of the built-in model; it is loaded when first needed */
     ebm_observer observer;
+    ebm_sentence sentence;
 } ebm_context_options;
 
 EBM_API ebm_status ebm_context_new(ebm_context **out, const ebm_context_options *options, ebm_error *error);

@@ -15,6 +15,7 @@ ebm_status ebm_context_new(ebm_context **out, const ebm_context_options *options
     ebm_context *context = calloc(1, sizeof *context);
     if (!context) return fail_memory(error);
     context->observer = chosen.observer;
+    context->sentence = chosen.sentence;
     context->model_folder = chosen.model ? strdup(chosen.model) : NULL;
     ebm_status status = chosen.model && !context->model_folder ? fail_memory(error)
                                                                : pool_new(&context->workers, chosen.threads, error);
@@ -48,10 +49,39 @@ ebm_status context_load_model(ebm_context *context, ebm_error *error) {
     return ebm_blames_input(status) ? EBM_MODEL_ERROR : status;
 }
 
+ebm_status context_sentence_version(unsigned *out, ebm_context *context, ebm_error *error) {
+    bool is_paper = context->sentence == EBM_SENTENCE_PAPER;
+    if (context->sentence == EBM_SENTENCE_OF_MODEL && context->model_folder) {
+        TRY(context_load_model(context, error));
+        is_paper = model_sentence_version(context->loaded) == PAPER_SENTENCE_VERSION;
+    }
+    *out = is_paper ? PAPER_SENTENCE_VERSION : SENTENCE_VERSION;
+    return EBM_OK;
+}
+
 ebm_status context_load_model_for_files(ebm_context *context, ebm_error *error) {
     TRY(context_load_model(context, error));
-    unsigned version = model_sentence_version(context->loaded);
-    if (version == 0 || version == SENTENCE_VERSION) return EBM_OK;
-    error_set(error, "was trained on sentence version %u, but this ebm writes version %u", version, SENTENCE_VERSION);
+    unsigned trained = model_sentence_version(context->loaded), written;
+    TRY(context_sentence_version(&written, context, error));
+    if (trained == 0 || trained == written) return EBM_OK;
+    if (trained == SENTENCE_VERSION || trained == PAPER_SENTENCE_VERSION)
+        error_set(error, "was trained on %s sentence, and reads no other",
+                  trained == SENTENCE_VERSION ? "the default" : "the paper's");
+    else
+        error_set(error, "was trained on sentence version %u, but this ebm writes version %u", trained, written);
     return context_blame_model(context, EBM_BAD_INPUT, error);
+}
+
+ebm_status context_analyse(program **out, ebm_context *context, const input *source, ebm_error *error) {
+    unsigned version;
+    TRY(context_sentence_version(&version, context, error));
+    program *analysed;
+    TRY(program_analyse(&analysed, source, context->workers, &context->observer, error));
+    ebm_status status =
+        version == PAPER_SENTENCE_VERSION ? program_use_paper_sentence(analysed, context->workers, error) : EBM_OK;
+    if (status == EBM_OK)
+        *out = analysed;
+    else
+        program_free(analysed);
+    return status;
 }

@@ -22,6 +22,7 @@ typedef struct {
 
 typedef struct {
     const char *manifest;
+    unsigned sentence_version;
     ARRAY(corpus_file) files;
     const ebm_observer *observer;
     pthread_mutex_t lock; /* guards the observer and `done` */
@@ -127,7 +128,9 @@ static ebm_status describe_file(corpus_file *file, corpus_job *job, ebm_error *e
     if (status == EBM_OK) status = input_read(&source, path, &observer, error);
     if (status == EBM_OK) status = program_analyse(&analysed, &source, one_thread, &observer, error);
     if (status == EBM_OK) {
-        status = write_rows(file, analysed, error);
+        if (job->sentence_version == PAPER_SENTENCE_VERSION)
+            status = program_use_paper_sentence(analysed, one_thread, error);
+        if (status == EBM_OK) status = write_rows(file, analysed, error);
         program_free(analysed);
     }
     input_free(&source);
@@ -150,7 +153,8 @@ static void describe_task(void *context, size_t index, unsigned worker) {
 
 static ebm_status write_corpus(ebm_corpus_counts *counts, corpus_job *job, const char *output, ebm_error *error) {
     char header[64];
-    size_t used = (size_t)snprintf(header, sizeof header, "#ebm-corpus 1 sentence %d\n", SENTENCE_VERSION), size = used;
+    size_t used = (size_t)snprintf(header, sizeof header, "#ebm-corpus 1 sentence %u\n", job->sentence_version),
+           size = used;
     array_each (file, &job->files) {
         if (file->status == EBM_NO_MEMORY) return fail_memory(error);
         counts->files += file->status == EBM_OK;
@@ -178,6 +182,7 @@ ebm_status ebm_corpus_write(ebm_corpus_counts *counts, ebm_context *context, con
                             ebm_error *error) {
     *counts = (ebm_corpus_counts){0};
     corpus_job job = {.manifest = manifest, .observer = &context->observer, .lock = PTHREAD_MUTEX_INITIALIZER};
+    TRY(context_sentence_version(&job.sentence_version, context, error));
     buffer text = {0};
     ebm_status status = file_read(&text, manifest, MAX_MANIFEST_SIZE, error);
     if (status == EBM_OK) status = parse_manifest(&job, (char *)text.bytes, error);

@@ -125,7 +125,7 @@ ebm_status blocks_from_input(block_set *out, ebm_context *context, const input *
     ebm_context titled = *context;
     titled.observer = (ebm_observer){pass_progress, pass_notice, &(titled_observer){&context->observer, title}};
     program *analysed;
-    TRY(program_analyse(&analysed, source, titled.workers, &titled.observer, error));
+    TRY(context_analyse(&analysed, &titled, source, error));
     int8_t *vectors = NULL;
     ebm_status status = embed_compact(&vectors, &titled, analysed, error);
     if (status == EBM_OK)

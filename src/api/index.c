@@ -28,8 +28,10 @@ bool ebm_is_index(const char *path) {
 
 static ebm_status current_stamp(index_stamp *out, ebm_context *context, ebm_error *error) {
     TRY(context_load_model_for_files(context, error));
+    unsigned sentence;
+    TRY(context_sentence_version(&sentence, context, error));
     *out = (index_stamp){ANALYSER_VERSION,
-                         SENTENCE_VERSION,
+                         sentence,
                          BLOCK_LAYOUT_VERSION,
                          (int64_t)compact_dimensions(context),
                          model_hash(context->loaded),

@@ -10,11 +10,16 @@ struct ebm_context {
     ebm_observer observer;
     char *model_folder; /* NULL for the built-in model */
     model *loaded;      /* NULL until it is needed */
+    ebm_sentence sentence;
 };
 
 /* These set `context->loaded`. The second also refuses a model that was trained on another version of the sentence. */
 ebm_status context_load_model(ebm_context *context, ebm_error *error);
 ebm_status context_load_model_for_files(ebm_context *context, ebm_error *error);
+/* The version of the sentence that functions get. It loads the model if that decides. */
+ebm_status context_sentence_version(unsigned *out, ebm_context *context, ebm_error *error);
+/* program_analyse, with the context's threads, observer and sentence. */
+ebm_status context_analyse(program **out, ebm_context *context, const input *source, ebm_error *error);
 /* Names the model in a failure that is its fault. */
 ebm_status context_blame_model(const ebm_context *context, ebm_status status, ebm_error *error);
 

@@ -39,7 +39,7 @@ static ebm_status load(ebm_program *opened, ebm_context *context, const char *pa
                        ebm_error *error) {
     TRY(input_gather(&opened->source, path, options, &context->observer, error));
     program *analysed = NULL;
-    TRY(program_analyse(&analysed, &opened->source, context->workers, &context->observer, error));
+    TRY(context_analyse(&analysed, context, &opened->source, error));
     opened->analysed = analysed;
     opened->functions = calloc(analysed->function_count + 1, sizeof *opened->functions);
     if (!opened->functions) return fail_memory(error);
