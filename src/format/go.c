@@ -40,7 +40,7 @@ static bool may_hold_data(const image_segment *segment) {
 /* The runtime's module record starts with the table's address. A Go program that is only carried as data has none. */
 static uint64_t find_module(const image *out, uint64_t table) {
     uint8_t pointer[8];
-    unsigned size = out->cpu.pointer_size;
+    unsigned size = out->cpu.pointer_size == 4 ? 4 : 8;
     store_integer(pointer, size, out->cpu.big_endian, table);
     for (const image_segment *segment = out->segments.items; segment < out->segments.items + out->segments.count;
          segment++)

@@ -20,62 +20,45 @@ static uint64_t segment_address(const macho_file *file, uint64_t index) {
     return index < file->segment_count ? file->segment_addresses[index] : 0;
 }
 
-static void run_rebases(loader *load, const macho_file *file, reader from) {
-    enum { DONE, SET_TYPE, SET_PLACE, ADVANCE, ADVANCE_SCALED, REPEAT_FEW, REPEAT, ONCE_AND_ADVANCE, REPEAT_SKIPPING };
-    uint64_t place = 0, size = file->cpu.pointer_size;
-    while (reader_left(&from)) {
-        uint8_t byte = read_u8(&from), operand = byte & 0xf;
-        uint64_t count = 0, gap = 0;
-        switch (byte >> 4) {
-        case SET_TYPE: break;
-        case SET_PLACE: place = segment_address(file, operand) + read_uleb(&from); break;
-        case ADVANCE: place += read_uleb(&from); break;
-        case ADVANCE_SCALED: place += operand * size; break;
-        case REPEAT_FEW: count = operand; break;
-        case REPEAT: count = read_uleb(&from); break;
-        case ONCE_AND_ADVANCE:
-            count = 1;
-            gap = read_uleb(&from);
-            break;
-        case REPEAT_SKIPPING:
-            count = read_uleb(&from);
-            gap = read_uleb(&from);
-            break;
-        default: return;
-        }
-        for (; count && loader_spend(load, size); count--, place += size + gap) loader_note_pointer(load, place);
-    }
-}
+/* Rebases and binds are two streams of much the same steps, under different numbers. */
+typedef enum {
+    STOP,
+    IGNORE,
+    SKIP_NUMBER,
+    SET_NAME,
+    SET_ADDEND,
+    SET_PLACE,
+    ADVANCE,
+    ADVANCE_SCALED,
+    ONCE,
+    ONCE_AND_ADVANCE,
+    ONCE_AND_ADVANCE_SCALED,
+    REPEAT_FEW,
+    REPEAT,
+    REPEAT_SKIPPING
+} fixup_step;
 
-static void run_binds(binder *bind, reader from) {
-    enum {
-        DONE,
-        SET_LIBRARY_FEW,
-        SET_LIBRARY,
-        SET_SPECIAL_LIBRARY,
-        SET_NAME,
-        SET_TYPE,
-        SET_ADDEND,
-        SET_PLACE,
-        ADVANCE,
-        ONCE,
-        ONCE_AND_ADVANCE,
-        ONCE_AND_ADVANCE_SCALED,
-        REPEAT_SKIPPING
-    };
+static const fixup_step rebase_steps[16] = {STOP,       IGNORE, SET_PLACE,        ADVANCE,        ADVANCE_SCALED,
+                                            REPEAT_FEW, REPEAT, ONCE_AND_ADVANCE, REPEAT_SKIPPING};
+static const fixup_step bind_steps[16] = {STOP,           IGNORE, SKIP_NUMBER,      IGNORE,
+                                          SET_NAME,       IGNORE, SET_ADDEND,       SET_PLACE,
+                                          ADVANCE,        ONCE,   ONCE_AND_ADVANCE, ONCE_AND_ADVANCE_SCALED,
+                                          REPEAT_SKIPPING};
+
+static void run_stream(binder *bind, reader from, const fixup_step steps[16]) {
     uint64_t place = 0, target = 0, addend = 0, size = bind->file->cpu.pointer_size;
     while (reader_left(&from)) {
         uint8_t byte = read_u8(&from), operand = byte & 0xf;
         uint64_t count = 0, gap = 0;
-        switch (byte >> 4) {
-        case SET_LIBRARY_FEW:
-        case SET_SPECIAL_LIBRARY:
-        case SET_TYPE: break;
-        case SET_LIBRARY: read_uleb(&from); break;
+        switch (steps[byte >> 4]) {
+        case STOP: return;
+        case IGNORE: break;
+        case SKIP_NUMBER: read_uleb(&from); break;
         case SET_NAME: target = address_of(bind, read_string(&from)); break;
         case SET_ADDEND: addend = (uint64_t)read_sleb(&from); break;
         case SET_PLACE: place = segment_address(bind->file, operand) + read_uleb(&from); break;
         case ADVANCE: place += read_uleb(&from); break;
+        case ADVANCE_SCALED: place += operand * size; break;
         case ONCE: count = 1; break;
         case ONCE_AND_ADVANCE:
             count = 1;
@@ -85,14 +68,19 @@ static void run_binds(binder *bind, reader from) {
             count = 1;
             gap = operand * size;
             break;
+        case REPEAT_FEW: count = operand; break;
+        case REPEAT: count = read_uleb(&from); break;
         case REPEAT_SKIPPING:
             count = read_uleb(&from);
             gap = read_uleb(&from);
             break;
-        default: return;
         }
-        for (; count && loader_spend(bind->load, size); count--, place += size + gap)
-            loader_put_pointer(bind->load, place, target + addend);
+        for (; count && loader_spend(bind->load, size); count--, place += size + gap) {
+            if (steps == bind_steps)
+                loader_put_pointer(bind->load, place, target + addend);
+            else
+                loader_note_pointer(bind->load, place);
+        }
     }
 }
 
@@ -193,8 +181,8 @@ void macho_apply_fixups(loader *load, const macho_file *file) {
         if (symbol.kind == SYMBOL_DEFINED && symbol.binding != SOURCE_LOCAL)
             map_put(&bind.symbol_by_name, hash_bytes(symbol.name, strlen(symbol.name), 0), i);
     }
-    run_rebases(load, file, macho_table(file, COMMAND_DYLD_INFO, 0, 1));
-    run_binds(&bind, macho_table(file, COMMAND_DYLD_INFO, 8, 1));
+    run_stream(&bind, macho_table(file, COMMAND_DYLD_INFO, 0, 1), rebase_steps);
+    run_stream(&bind, macho_table(file, COMMAND_DYLD_INFO, 8, 1), bind_steps);
     if (file->cpu.pointer_size == 8) follow_chains(&bind, macho_table(file, COMMAND_CHAINED_FIXUPS, 0, 1));
     for (size_t i = 0; i < file->section_count; i++)
         if (file->sections[i].flags & SEGMENT_POINTERS) bind_indirect_symbols(load, file, &file->sections[i]);

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 
 enum { CORE_VECTORS = 16, MAX_VECTORS = 512, TABLE_ALIGNMENT = 128, MAX_SAMPLES = 1024, MAX_FLASH_SIZE = 16 << 20 };
+/* A base this round is believed even if no pointer bears it out. */
+enum { ROUND_BASE = 1 << 20 };
 
 static const cpu_kind cortex_m = {CPU_ARM, 4, false, true};
 
@@ -85,7 +87,7 @@ static bool infer_base(reader bytes, uint64_t *base) {
         }
         /* Roundness is worth a few hits: it decides for an image with hardly any pointers. */
         unsigned score = hits * 4 + (unsigned)__builtin_ctz(candidate | MAX_FLASH_SIZE);
-        if (!hits || score <= best) continue;
+        if ((!hits && candidate % ROUND_BASE) || score <= best) continue;
         best = score;
         *base = candidate;
     }

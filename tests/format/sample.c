@@ -36,8 +36,8 @@ void sample_read(sample *subject, const char *path) {
 
 void sample_add(sample *subject, input_role role, const char *name, const void *bytes, size_t size) {
     input_part part = {role, strdup(name), {malloc(size ? size : 1), size}};
+    if (!part.name || !part.contents.bytes || !array_push(&subject->source.parts, part)) abort();
     memcpy(part.contents.bytes, bytes, size);
-    assert_true(array_push(&subject->source.parts, part));
 }
 
 ebm_status sample_try(sample *subject) {

@@ -43,8 +43,8 @@ TEST(other_raw_images_need_both_flags) {
 TEST(records_may_be_in_any_order_case_and_line_ending) {
     static const char *const files[] = {
         ":020000041234B4\n:020002000304F5\n:020000000102FB\n:01001000FFF0\n:00000001FF\n",
-        "\xef\xbb\xbf\r\n:020000041234b4\r\n:020000000102fb "
-        "\r\n:020002000304f5\r\n:01001000fff0\r\n:00000001ff\r\n\x1a",
+        ("\xef\xbb\xbf\r\n:020000041234b4\r\n:020000000102fb "
+         "\r\n:020002000304f5\r\n:01001000fff0\r\n:00000001ff\r\n\x1a"),
         "S0030000FC\rS307123400020304A9\rS307123400000102AF\rS30612340010FFA4\rS70500000000FA",
     };
     for (size_t i = 0; i < COUNT_OF(files); i++) {
