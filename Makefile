@@ -13,7 +13,7 @@ build = cmake -S . -B $(1) --log-level=WARNING -DCMAKE_BUILD_TYPE=Release $(3) $
 run_tests = ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-tests=error && \
 	EBM=$(abspath $(1))/ebm $(PYTHON) -m pytest $(2)
 CHECKED = -DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_FLAGS_DEBUG=-g -O1"
-C_FILES = $(shell find include src cli tests fuzz -name '*.[ch]')
+C_FILES = $(shell find include src cli tests fuzz tools -name '*.[ch]')
 
 .PHONY: all install test sanitize lint fuzz bench clean
 

@@ -2,7 +2,7 @@
  * encoding; it is asked only whether a rare word is an instruction at all. */
 #include "arch/lift.h"
 
-enum { SP = 1, TOC, NOP = 0x60000000 };
+enum { SP = 1, TOC, NOP = 0x60000000, TRAP = 0x7fe00008, SET_UP_TOC = 0x3c4c /* addis 2, 12 */ };
 
 typedef struct {
     uint32_t word;
@@ -252,7 +252,7 @@ static uint64_t global_entry(const lifting *lift, uint64_t target) {
     if (lift->word != 8 || !image_read(lift->loaded, target - 8, 4, &high) ||
         !image_read(lift->loaded, target - 4, 4, &low))
         return target;
-    return (high >> 16 == 0x3c4c || high >> 16 == 0x3c40) && low >> 16 == 0x3842 ? target - 8 : target;
+    return (high >> 16 == SET_UP_TOC || high >> 16 == 0x3c40) && low >> 16 == 0x3842 ? target - 8 : target;
 }
 
 static void lift_branch_condition(lifting *lift, fields code) {
@@ -370,6 +370,8 @@ static bool lift_ppc(lifting *lift) {
                    .base = word >> 16 & 31 ? GENERAL(word >> 16 & 31) : REG_ZERO,
                    .immediate = (int16_t)word};
     unsigned opcode = word >> 26;
+    if (word >> 16 == SET_UP_TOC && lift->word == 8) lift->out->flags |= INSTRUCTION_PROLOGUE;
+    if (word == TRAP) lift->out->flags |= INSTRUCTION_PADDING;
     if (lift_common(lift, code, opcode)) return true;
     lift->out->effect_count = 0;
     bool is_vector = opcode == 4 || opcode == 60 || (lift->word == 8 && (opcode == 57 || opcode == 61));

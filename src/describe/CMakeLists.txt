@@ -1,2 +1,6 @@
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET GLOBAL libutf8proc)
 ebm_module(describe ebm_recover PkgConfig::utf8proc)
+if(TARGET describe_test_damage)
+  add_dependencies(describe_test_damage format_fixtures)
+  target_compile_definitions(describe_test_damage PRIVATE FIXTURES="${PROJECT_BINARY_DIR}/src/format/fixtures")
+endif()

@@ -10,7 +10,7 @@ typedef struct {
     const recovered_function *function;
     uint64_t member_address;
     trace traced;
-    map events; /* the index of the event that holds an address or a literal, by position */
+    map events; /* the index of the event that holds an address or a literal, by event_key */
     ARRAY(listing_line) lines;
 } lister;
 
@@ -21,8 +21,14 @@ static const char *quote(lister *list, const char *string) {
     return quoted;
 }
 
-static void annotate(lister *list, listing_line *line, const instruction *each) {
-    uint32_t index = map_get(&list->events, (uint32_t)(each->address - list->function->request.entry));
+/* An instruction may both make an address and call. */
+static uint64_t event_key(int32_t position, bool is_call) {
+    return (uint64_t)(uint32_t)position << 1 | is_call;
+}
+
+static void annotate(lister *list, listing_line *line, const instruction *each, bool is_call) {
+    uint32_t index =
+        map_get(&list->events, event_key((int32_t)(each->address - list->function->request.entry), is_call));
     if (index == MAP_ABSENT) return;
     const event *happened = &list->traced.events[index];
     line->token = happened->flags & (EVENT_HAS_ADDRESS | EVENT_AT_ADDRESS) ? "<addr>" : "<byte>";
@@ -58,7 +64,8 @@ static void list_instruction(void *context, const instruction *each, const effec
     listing_line *line = &list->lines.items[leads ? first : list->lines.count - 1];
     for (size_t i = 0; i < each->effect_count; i++) is_direct |= effects[i].flags & EFFECT_ADDRESS;
     if (is_direct) line->token = "<addr>";
-    annotate(list, line, each);
+    annotate(list, &list->lines.items[list->lines.count - 1], each, false);
+    annotate(list, line, each, true);
 }
 
 static bool is_notable(const event *happened) {
@@ -78,7 +85,8 @@ ebm_status program_list(listing_line **lines, size_t *count, const program *anal
     bool traced = tracer_run(tracing, &list.traced, &list.function->request);
     for (size_t i = 0; i < list.traced.event_count; i++)
         if (is_notable(&list.traced.events[i]))
-            map_put(&list.events, (uint32_t)list.traced.events[i].position, (uint32_t)i);
+            map_put(&list.events, event_key(list.traced.events[i].position, list.traced.events[i].kind == EVENT_CALL),
+                    (uint32_t)i);
     if (traced) tracer_visit(tracing, list_instruction, &list);
     *lines = arena_copy(memory, list.lines.items, list.lines.count, sizeof **lines);
     *count = list.lines.count;

@@ -163,6 +163,26 @@ static value extend(const running *run, value in, unsigned size, bool is_signed)
     return in;
 }
 
+/* RISC code applies a wide mask in several pieces, which are one event. */
+static value apply_bits(const running *run, operation kind, value left, value right) {
+    machine *cpu = run->cpu;
+    value result = unknown_value(ORIGIN_COMPUTED);
+    result.source = run->source;
+    if (!cpu->recording || machine_failed(cpu)) return result;
+    size_t place = left.kind == VALUE_UNKNOWN && !left.number ? cpu->notes.items[left.source].mask_event : 0;
+    event *before = place ? &cpu->events.items[place - 1] : NULL;
+    if (before && before->kind == kind && !(before->number & (uint64_t)right.number) &&
+        (before->number | (uint64_t)right.number) > UINT16_MAX) {
+        before->number |= (uint64_t)right.number;
+        machine_absorb(cpu, right);
+    } else {
+        compute(run, kind, left, right);
+        place = run->step->flags & EFFECT_QUIET ? 0 : cpu->events.count;
+    }
+    cpu->notes.items[run->source].mask_event = (uint32_t)place;
+    return result;
+}
+
 static value with_constant(const running *run, operation kind, value left, value right) {
     uint64_t number = (uint64_t)fit(run->cpu, (uint64_t)right.number, run->step->size, false);
     if (kind == OP_SUBTRACT && !machine_is_address(run->cpu, right)) {
@@ -170,7 +190,8 @@ static value with_constant(const running *run, operation kind, value left, value
         return add_constant(run, left, constant_value((int64_t) - (uint64_t)right.number, false));
     }
     if (kind == OP_ADD) return add_constant(run, left, right);
-    if (kind == OP_XOR && number == 1 && left.origin == ORIGIN_TRUTH) return left;
+    if ((kind == OP_XOR || kind == OP_AND) && number == 1 && left.origin == ORIGIN_TRUTH) return left;
+    if (kind == OP_XOR || kind == OP_OR) return apply_bits(run, kind, left, right);
     if (kind == OP_AND && (number == 0xff || number == 0xffff || number == UINT32_MAX)) {
         machine_absorb(run->cpu, right);
         return extend(run, left, (unsigned)__builtin_popcountll(number) / 8, false);
@@ -386,8 +407,11 @@ static value run_test(const running *run, value left, value right) {
 
 static value run_move(const running *run, value in) {
     const effect *step = run->step;
-    if (in.kind != VALUE_CONSTANT) return in;
-    /* A floating-point constant is wider than the registers of a 32-bit CPU. */
+    /* x86 clears a register before it sets the low byte from a test. */
+    if (step->size == 1 && in.origin == ORIGIN_TRUTH && machine_read(run->cpu, step->out).kind == VALUE_CONSTANT)
+        machine_absorb(run->cpu, machine_read(run->cpu, step->out));
+    if (in.kind != VALUE_CONSTANT)
+        return in; /* A floating-point constant is wider than the registers of a 32-bit CPU. */
     if (step->out != REG_FLOAT) in.number = fit(run->cpu, (uint64_t)in.number, step->size, false);
     return step->right <= REG_IMMEDIATE ? define_constant(run, in.number, in.is_address) : in;
 }

@@ -104,14 +104,15 @@ static bool jumps_into(const trace *traced, uint64_t start, uint64_t end) {
 
 /* Code that nothing reaches may be the tail of the unit before: a landing pad, or what follows a call that the
  * compiler did not know would never return. */
-static bool belongs_to(const discovery *finder, const unit *before, const unit *candidate) {
+static bool belongs_to(const unit *before, const unit *candidate) {
     const trace *traced = &candidate->traced;
     if (!before || before->size || before->traced.stub_end) return false;
     if (jumps_into(traced, before->address, MAX(before->traced.end, before->request.own_end))) return true;
     bool only_traps = !traced->returns && !traced->link_count && traced->block_count == 1;
     if (only_traps && candidate->address == MAX(before->traced.end, before->request.own_end)) return true;
-    /* Cold parts of different functions lie side by side. */
-    return traced->needs_a_frame && !(finder->customs.splits_cold_code && before->traced.needs_a_frame);
+    /* Cold parts of different functions lie side by side, and so may functions that need no frame as they never return.
+     */
+    return traced->needs_a_frame && !before->traced.needs_a_frame;
 }
 
 /* Real code calls only what is there. */
@@ -163,7 +164,8 @@ static void read_gap(void *context, size_t index, unsigned worker) {
         bool is_aligned = !each->is_mixed && address % USUAL_ALIGNMENT == 0;
         unit candidate = {.address = address, .request = {.entry = entry, .limit = each->end}, .needs_trace = true};
         if (!(is_in_step || is_clear || is_aligned) || !trace_candidate(job, tracing, &candidate, each) ||
-            (!is_in_step && !candidate.traced.is_balanced)) {
+            (!is_in_step && !candidate.traced.is_balanced &&
+             (each->is_mixed || !is_clear || candidate.traced.needs_a_frame))) {
             wasted += candidate.effort;
             trace_free(&candidate.traced);
             address += finder->customs.alignment;
@@ -176,7 +178,7 @@ static void read_gap(void *context, size_t index, unsigned worker) {
 
         address = candidate.traced.end;
         is_in_step = true;
-        if (belongs_to(finder, before, &candidate)) {
+        if (belongs_to(before, &candidate)) {
             before->request.own_end = address;
             before->needs_trace = true;
             trace_free(&candidate.traced);
