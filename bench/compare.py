@@ -20,13 +20,15 @@ class Cost:
 
 
 def measure(command: list[str]) -> Cost:
-    discard = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+    # A child's peak memory starts at its parent's, so GNU time, which is small, stands between.
+    timed = ["time", "--format=%U %S %M", *command]
     start = time.perf_counter()
-    _, status, usage = os.wait4(os.posix_spawnp(command[0], command, os.environ, file_actions=discard), 0)
+    done = subprocess.run(timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=False)
     seconds = time.perf_counter() - start
-    if status:
-        sys.exit(f"failed: {' '.join(command)}")
-    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
+    if done.returncode:
+        sys.exit(f"{' '.join(command)} failed:\n{done.stderr}")
+    user, system, kibibytes = map(float, done.stderr.split()[-3:])
+    return Cost(seconds, user + system, kibibytes * 1024 / 1e6)
 
 
 def can_disassemble(objdump: str, path: str) -> bool:
@@ -77,7 +79,7 @@ def main() -> None:
         seconds = statistics.median(costs[name].seconds for costs in rounds)
         processor_seconds = statistics.median(costs[name].processor_seconds for costs in rounds)
         peak = max(costs[name].megabytes for costs in rounds)
-        print(f"{name:<14}{seconds:>9.3f}{seconds / baseline:>11.1f}{processor_seconds:>13.3f}{peak:>9.0f}")
+        print(f"{name:<14}{seconds:>9.3f}{seconds / baseline:>11.1f}{processor_seconds:>13.2f}{peak:>9.0f}")
 
 
 if __name__ == "__main__":
