@@ -67,7 +67,8 @@ TEST(describes_functions_and_checks_their_numbers) {
 
 TEST(loads_the_model_only_when_it_is_needed) {
     ebm_context *broken;
-    assert_ok(ebm_context_new(&broken, &(ebm_context_options){.model = "no-model"}, NULL));
+    assert_ok(
+        ebm_context_new(&broken, &(ebm_context_options){.model = "no-model", .sentence = EBM_SENTENCE_DEFAULT}, NULL));
     ebm_program *opened = open_code(broken);
     ebm_vectors *vectors = NULL;
     ebm_error error;

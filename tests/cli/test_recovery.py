@@ -3,6 +3,7 @@
 import functools
 
 import pytest
+
 from harness import FIXTURES, rows, tool
 
 CPUS = {
