@@ -97,7 +97,7 @@ ebm_status model_format_weights(buffer *out, const model *opened, number_type st
 }
 
 ebm_status model_save(const model *opened, const char *folder, number_type stored, ebm_error *error) {
-    /* Without this, transformers picks a tokenizer class by model_type, and that class splits words in its own way. */
+    /* transformers needs this to load tokenizer.json as it stands. */
     static const uint8_t tokenizer_class[] = "{\"tokenizer_class\": \"PreTrainedTokenizerFast\"}\n";
     buffer config = {0}, weights = {0};
     ebm_status status = model_format_weights(&weights, opened, stored, error);

@@ -1,0 +1,140 @@
+#include <limits.h>
+#include <stdlib.h>
+
+#include "output.h"
+
+enum { SECONDS_PER_LINE = 10 };
+
+static bool parse_whole(void *field, const char *text) {
+    uint64_t value;
+    if (!parse_number(&value, text, 10) || value > UINT_MAX) return false;
+    *(unsigned *)field = (unsigned)value;
+    return true;
+}
+
+static bool parse_real(void *field, const char *text) {
+    char *end;
+    *(float *)field = strtof(text, &end);
+    return end != text && !*end;
+}
+
+/* The library checks the ranges. */
+static const value_kind whole = {"a whole number", parse_whole}, real = {"a number", parse_real};
+
+/* clang-format off */
+static const flag train_flags[] = {
+    {"steps", "N", &whole, FIELD(train.steps), "stop after this many steps", 0},
+    {"minutes", "M", &real, FIELD(train.minutes), "stop after this long", 0},
+    {"resume", NULL, NULL, FIELD(train.resume), "go on with the run in the output folder", 0},
+    {"checkpoint-steps", "N", &whole, FIELD(train.checkpoint_steps), "save and validate this often; 0: at the end", 0},
+    {"dtype", "TYPE", &text_value, FIELD(train.dtype), "save weights as f16 (the default), bf16 or f32", 0},
+    {"memory", "MB", &whole, FIELD(train.memory_mb), "keep activations up to this size", 0},
+    {"f32", NULL, NULL, FIELD(train.f32_products), "never multiply in bfloat16", 0},
+    {"seed", "N", &whole, FIELD(train.seed), "seeds the weights and the batches", 0},
+    {"pairs", "N", &whole, FIELD(train.pairs), "pairs of builds in a batch", 0},
+    {"projects", "N", &whole, FIELD(train.projects), "projects in a batch", 0},
+    {"drop-words", "SHARE", &real, FIELD(train.drop_words), "distinct words left out of both sides", 0},
+    {"drop-blocks", "SHARE", &real, FIELD(train.drop_blocks), "blocks left out of each side", 0},
+    {"hide-imports", "SHARE", &real, FIELD(train.hide_imports), "pairs with no import names on one side", 0},
+    {"temperature", "T", &real, FIELD(train.temperature), "of the contrastive loss", 0},
+    {"learning-rate", "R", &real, FIELD(train.learning_rate), "at its peak (default: 0.003, or 0.0001 with --model)", 0},
+    {"warmup", "SHARE", &real, FIELD(train.warmup), "of the budget, before the peak", 0},
+    {"weight-decay", "D", &real, FIELD(train.weight_decay), "of the matrices", 0},
+    {"clip", "NORM", &real, FIELD(train.clip), "the largest gradient; 0: no limit", 0},
+    {"adamw", NULL, NULL, FIELD(train.adamw_only), "update the matrices by AdamW too, not by Muon", 0},
+    {"token-limit", "N", &whole, FIELD(train.token_limit), "sample longer sentences (default: 256, or --model's)", 0},
+    {"causal", NULL, NULL, FIELD(train.causal), "let a token attend only to those before it", 0},
+    {"layers", "N", &whole, FIELD(train.shape.layers), "shape: transformer layers", 0},
+    {"width", "N", &whole, FIELD(train.shape.width), "shape: width of the hidden states", 0},
+    {"mlp-width", "N", &whole, FIELD(train.shape.mlp_width), "shape: width of each layer's MLP", 0},
+    {"heads", "N", &whole, FIELD(train.shape.heads), "shape: attention heads", 0},
+    {"key-heads", "N", &whole, FIELD(train.shape.key_heads), "shape: key and value heads (default: --heads)", 0},
+    {"vocabulary", "N", &whole, FIELD(train.shape.vocabulary), "shape: tokens to learn", 0},
+    {"dimensions", "N", &whole, FIELD(train.shape.dimensions), "shape: of the vector; 0: no pooling head", 0},
+    {"head-width", "N", &whole, FIELD(train.shape.head_width), "shape: width of the head's MLP", 0},
+    {"word-buckets", "N", &whole, FIELD(train.shape.word_buckets), "shape: bag rows for rare words", 0},
+    {"pair-buckets", "N", &whole, FIELD(train.shape.pair_buckets), "shape: bag rows for pairs of words", 0},
+    {"no-max", NULL, NULL, FIELD(train.shape.no_max), "shape: no max pooling", 0},
+    {"no-length", NULL, NULL, FIELD(train.shape.no_length), "shape: no length embedding", 0},
+    {"no-bag", NULL, NULL, FIELD(train.shape.no_bag), "shape: no path over token counts", 0},
+};
+/* clang-format on */
+
+static void print_default(const flag *shown) {
+    const arguments defaults = {.train = ebm_train_defaults()};
+    const void *field = (const char *)&defaults + shown->offset;
+    double value = 0;
+    if (shown->kind == &whole) value = *(const unsigned *)field;
+    if (shown->kind == &real) value = *(const float *)field;
+    if (value != 0) printf(" (default: %g)", value);
+}
+
+/* The steps since the last line. */
+typedef struct {
+    bool json;
+    double loss, steps, printed_at;
+} log_state;
+
+static void print_record(const ebm_train_report *report, double loss) {
+    json_t *figures = need(json_object());
+    for (size_t i = 0; i < report->validation_count; i++)
+        json_object_set_new(figures, report->validations[i].name, need(json_real(report->validations[i].mrr)));
+    print_json(json_pack("{sI sf sf sf sf so}", "step", (json_int_t)report->step, "loss", loss, "tokens_per_second",
+                         report->tokens_per_second, "seconds", report->seconds, "seconds_left", report->seconds_left,
+                         "mrr", figures),
+               6);
+}
+
+static void print_line(const ebm_train_report *report, double loss) {
+    unsigned long long left = (unsigned long long)report->seconds_left;
+    printf("step %6llu  loss %6.3f  %7.0f tokens/s  %llu:%02llu:%02llu left%s\n", (unsigned long long)report->step,
+           loss, report->tokens_per_second, left / 3600, left / 60 % 60, left % 60, report->saved ? "  saved" : "");
+    for (const ebm_validation *each = report->validations; each < report->validations + report->validation_count;
+         each++)
+        printf("  %-8s MRR %.3f in a pool of %zu\n", each->name, each->mrr, each->pool);
+}
+
+static bool print_report(void *user, const ebm_train_report *report) {
+    log_state *log = user;
+    log->loss += report->loss;
+    log->steps++;
+    if (!report->saved && report->seconds < log->printed_at + SECONDS_PER_LINE) return true;
+    progress_clear();
+    (log->json ? print_record : print_line)(report, log->loss / log->steps);
+    fflush(stdout);
+    *log = (log_state){.json = log->json, .printed_at = report->seconds};
+    return true;
+}
+
+static int run(ebm_context *context, const arguments *given) {
+    (void)context;
+    if (!given->output) return report_usage("train", "train needs -o DIR");
+    ebm_train_options options = given->train;
+    if (!options.steps && options.minutes == 0) return report_usage("train", "train needs --steps or --minutes");
+    options.corpus = given->operands[0];
+    options.output = given->output;
+    options.model = given->model;
+    options.threads = given->threads;
+    options.report = print_report;
+    log_state log = {.json = given->json};
+    ebm_observer observer = terminal_observer();
+    observer.user = &log;
+    ebm_error error;
+    return report_failure(ebm_train(&options, &observer, &error), &error);
+}
+
+const command train_command = {
+    .name = "train",
+    .operands = "CORPUS -o DIR",
+    .summary = "train a model",
+    .description = "Trains a model contrastively on a corpus that 'ebm corpus' wrote, for --steps or --minutes,\n"
+                   "and leaves a checkpoint in DIR. It starts from scratch in the given shape, or from --model\n"
+                   "in that checkpoint's shape. It prints the loss, and at each checkpoint the validation MRR.",
+    .least_operands = 1,
+    .most_operands = 1,
+    .flags = TAKES(FLAG_OUTPUT) | TAKES(FLAG_JSON),
+    .run = run,
+    .own_flags = train_flags,
+    .own_flag_count = sizeof train_flags / sizeof train_flags[0],
+    .print_default = print_default,
+};

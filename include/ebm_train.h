@@ -1,0 +1,79 @@
+/* Training a model on a corpus that ebm_corpus_write made. This is part of ebm.h: include that. */
+#ifndef EBM_H
+#include "ebm.h"
+#elif !defined(EBM_TRAIN_H)
+#define EBM_TRAIN_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* How well one build's vectors find another's among the validation split. Ties count against. */
+typedef struct {
+    const char *name; /* such as "O0-O3" or "mips" */
+    size_t pool;
+    double mrr;
+} ebm_validation;
+
+typedef struct {
+    uint64_t step;
+    double loss; /* of this step */
+    double tokens_per_second, seconds, seconds_left;
+    bool saved; /* a checkpoint of this step is on disk, and `validations` are its figures */
+    const ebm_validation *validations;
+    size_t validation_count;
+} ebm_train_report;
+
+/* The shape of a model that is trained from scratch. */
+typedef struct {
+    unsigned layers, width, mlp_width, heads;
+    unsigned key_heads;  /* 0: as many as `heads` */
+    unsigned vocabulary; /* at most */
+    unsigned dimensions; /* of the vector; 0: no pooling head */
+    unsigned head_width, word_buckets, pair_buckets;
+    bool no_max, no_length, no_bag;
+} ebm_model_shape;
+
+typedef struct {
+    const char *corpus, *output;
+    const char *model; /* a checkpoint folder to start from, in place of `shape`; or NULL */
+    bool resume;       /* go on from the state in `output`, if there is one */
+    ebm_model_shape shape;
+    unsigned token_limit; /* 0: the checkpoint's, or 256 from scratch */
+    bool causal;
+
+    /* The run ends at whichever budget is spent first; 0 is no budget. Only a run without `minutes` repeats exactly. */
+    unsigned steps;
+    float minutes;
+    unsigned checkpoint_steps; /* between checkpoints, each with a validation */
+
+    unsigned seed, pairs, projects; /* a batch has `pairs` functions, drawn from `projects` projects */
+    float drop_words;               /* the mean share of distinct words that both sides of a pair lose */
+    float drop_blocks;              /* the mean share of blocks that each side loses */
+    float hide_imports;             /* the share of pairs with no import names on one side */
+    float temperature;
+    float learning_rate; /* 0: one that suits starting from scratch, or from a checkpoint */
+    float warmup;        /* as a share of the budget */
+    float weight_decay, clip;
+    bool adamw_only; /* else Muon updates the matrices */
+
+    unsigned threads;   /* 0: all processors */
+    unsigned memory_mb; /* for activations; what does not fit is computed twice */
+    bool f32_products;  /* else they are in bfloat16 where the processor has it */
+    const char *dtype;  /* of the saved weights: "f16", "bf16" or "f32" */
+
+    /* Called after each step with the observer's `user`; may be NULL. Returning false stops the run, as a kill would.
+     */
+    bool (*report)(void *user, const ebm_train_report *report);
+} ebm_train_options;
+
+EBM_API ebm_train_options ebm_train_defaults(void);
+
+/* Runs the contrastive (cGTE) stage, and leaves a checkpoint in the folder `options->output`. */
+EBM_API ebm_status ebm_train(const ebm_train_options *options, const ebm_observer *observer, ebm_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,1 @@
+ebm_module(train ebm_model)

@@ -1,0 +1,23 @@
+/* The cGTE loss. With s = cosine / temperature, for queries q and keys k:
+ *
+ *   L = -mean_i log(exp s(q_i, k_i) / Z_i)
+ *   Z_i = sum_j exp s(q_i, k_j) + sum_(j != i) [exp s(q_i, q_j) + exp s(k_i, q_j) + exp s(k_i, k_j)]
+ *
+ * A pair j that overlaps pair i is left out of Z_i. */
+#ifndef EBM_TRAIN_CONTRAST_H
+#define EBM_TRAIN_CONTRAST_H
+
+#include "backend/backend.h"
+#include "train/sampler.h"
+
+typedef struct {
+    const training_pair *pairs;
+    size_t pair_count, dimensions;
+    float temperature;
+} contrast;
+
+/* vectors and d_vectors: (2 * pairs, dimensions), each pair's query and then its key. scores: (2 * pairs) squared, as
+ * scratch space. Yields the loss. */
+double contrast_loss(lane *on, float *d_vectors, float *scores, const float *vectors, const contrast *job);
+
+#endif
