@@ -1,23 +1,20 @@
 """Tests of tools/corpus. They use the native compiler, and no network."""
 
-import sys
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tools"))
-
 from corpus.catalog import Project, load_libraries, load_projects
 from corpus.cli import main
 from corpus.layout import Layout
-from corpus.manifest import write_manifest
+from corpus.manifest import write_manifest, write_program_manifest
 from corpus.objects import pack, read_definitions
 from corpus.plan import plan
 from corpus.prebuilt import repack
 from corpus.reserved import vendored_library
 from corpus.runner import run_steps
-from corpus.settings import LINUX, NATIVE, Setting, missing_packages
+from corpus.settings import LINUX, NATIVE, OBFUSCATED, VALIDATION, Setting, missing_packages
 from corpus.system import CorpusError, run
 
 LISTS = Path(__file__).resolve().parents[2] / "tools" / "corpus"
@@ -84,6 +81,12 @@ def test_training_settings_cover_every_cpu_and_level() -> None:
         assert variants >= {"gcc-O0", "gcc-O1", "gcc-O2", "gcc-O3", "gcc-Os", "clang-O2"}, cpu
 
 
+def test_each_obfuscation_is_trained_on_and_validated() -> None:
+    counts = Counter(setting for project in COMMITTED if project.split == "train" for setting in project.settings)
+    assert min(counts[setting] for setting in OBFUSCATED) >= 5
+    assert all(set(OBFUSCATED) <= set(project.settings) for project in COMMITTED if project.split == "validation")
+
+
 def test_missing_compilers_are_named(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("PATH", "")
     assert missing_packages([Setting.parse("ppc64-gcc-O2")]) == {"gcc-powerpc64-linux-gnu", "libc6-dev-ppc64-cross"}
@@ -132,6 +135,10 @@ def test_programs_give_no_names_away(tmp_path: Path) -> None:
     assert "unused" in read_definitions(program)[""].functions
     stripped = program.with_suffix(".stripped").read_bytes()
     assert b"unused" not in stripped and b"absent" not in stripped
+    write_program_manifest(layout.program_manifest, layout, ["a", "b"], VALIDATION, "validation")
+    assert layout.program_manifest.read_text().splitlines()[1:] == [
+        "a-x86_64-gcc-O2.elf\ta-x86_64-gcc-O2.stripped\ta\tx86_64-gcc-O2\tvalidation"
+    ]
 
 
 def test_prebuilt_archives_lose_reserved_members(tmp_path: Path) -> None:

@@ -4,44 +4,62 @@ import argparse
 import os
 import shutil
 import sys
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from corpus.catalog import Project, load_libraries, load_projects
+from corpus.catalog import load_libraries, load_projects
+from corpus.evaluation import plan_test_libraries
 from corpus.layout import Layout
-from corpus.manifest import write_manifest
+from corpus.manifest import write_manifest, write_program_manifest
 from corpus.plan import plan
+from corpus.recipes import RECIPES
 from corpus.reserved import refuse_reserved
 from corpus.runner import run_steps
-from corpus.settings import missing_packages
+from corpus.settings import PAPER, VALIDATION, Setting, missing_packages
 from corpus.system import CorpusError
 
-TOOL_PACKAGES = {"apt-get": "apt", "dpkg-source": "dpkg-dev", "ar": "binutils", "make": "make", "tclsh": "tcl"}
+CORPUS_FOLDER = "~/.cache/ebm/corpus"
+TEST_FOLDER = "~/.cache/ebm/test-libraries"
+TOOL_PACKAGES = {"apt-get": "apt", "dpkg-source": "dpkg-dev", "ar": "binutils", "make": "make"}
 
 
 def parse_arguments(arguments: list[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools/corpus", description="Build ebm's training corpus, or resume it.")
     parser.add_argument(
-        "--out", type=Path, default="~/.cache/ebm/corpus", metavar="DIR", help="output folder (default: %(default)s)"
+        "--out", type=Path, metavar="DIR", help=f"output folder (default: {CORPUS_FOLDER}, or {TEST_FOLDER})"
     )
     parser.add_argument(
         "--jobs", type=int, default=os.cpu_count() or 1, metavar="N", help="steps at a time (default: %(default)s)"
     )
     parser.add_argument("--only", nargs="+", default=[], metavar="PROJECT", help="build these projects alone")
+    parser.add_argument(
+        "--test-libraries", action="store_true", help=f"build the paper's test libraries instead: {', '.join(RECIPES)}"
+    )
+    parser.add_argument(
+        "--openssl-percent", type=int, default=100, metavar="N", help="take a fixed share of OpenSSL's files"
+    )
     options = parser.parse_args(arguments)
     if options.jobs < 1:
         parser.error("--jobs must be at least 1")
+    if not 1 <= options.openssl_percent <= 100:
+        parser.error("--openssl-percent must be from 1 to 100")
+    if options.openssl_percent != 100 and not options.test_libraries:
+        parser.error("--openssl-percent needs --test-libraries")
     return options
 
 
-def require_packages(projects: list[Project]) -> None:
-    missing = missing_packages({setting for project in projects for setting in project.settings})
-    missing |= {package for tool, package in TOOL_PACKAGES.items() if not shutil.which(tool)}
+def require_packages(settings: Iterable[Setting], tools: dict[str, str]) -> None:
+    missing = missing_packages(settings)
+    missing |= {package for tool, package in (TOOL_PACKAGES | tools).items() if not shutil.which(tool)}
     if missing:
         raise CorpusError("Debian packages are missing: apt-get install " + " ".join(sorted(missing)))
 
 
-def build(layout: Layout, jobs: int, only: list[str]) -> int:
+def build_corpus(layout: Layout, jobs: int, only: list[str]) -> int:
+    """Returns the number of failures."""
+    if any(layout.share(library).exists() for library in RECIPES):
+        raise CorpusError(f"{layout.root} holds the test libraries; the training corpus needs another folder")
     projects = load_projects(Path(__file__).with_name("projects.toml"))
     libraries = load_libraries(Path(__file__).with_name("libraries.toml"), projects)
     splits = {project.name: project.split for project in projects} | {library.name: "train" for library in libraries}
@@ -50,22 +68,50 @@ def build(layout: Layout, jobs: int, only: list[str]) -> int:
         if name not in splits:
             raise CorpusError(f"{name} is in neither projects.toml nor libraries.toml")
     wanted = set(only or splits)
-    require_packages([project for project in projects if project.name in wanted])
+    settings = {setting for project in projects if project.name in wanted for setting in project.settings}
+    require_packages(settings, {"tclsh": "tcl"})
 
-    update_manifest = partial(write_manifest, layout, splits)
-    failures = run_steps(plan(layout, projects, libraries, wanted), layout.root, jobs, update_manifest)
-    print(f"{layout.manifest}: {update_manifest()} archives")
-    if failures:
-        raise CorpusError(f"{failures} outputs could not be made; a rerun tries them again")
-    return 0
+    def update_manifests() -> int:
+        groups = {project.group for project in projects if project.group}
+        write_program_manifest(layout.program_manifest, layout, groups, VALIDATION, "validation")
+        return write_manifest(layout, splits)
+
+    failures = run_steps(plan(layout, projects, libraries, wanted), layout.root, jobs, update_manifests)
+    print(f"{layout.manifest}: {update_manifests()} archives")
+    return failures
+
+
+def build_test_libraries(layout: Layout, jobs: int, only: list[str], openssl_percent: int) -> int:
+    """Returns the number of failures."""
+    if layout.program_manifest.exists():
+        raise CorpusError(f"{layout.root} holds a training corpus; the test libraries need another folder")
+    if unknown := set(only) - RECIPES.keys():
+        raise CorpusError(f"{min(unknown)} is not one of the test libraries: {', '.join(RECIPES)}")
+    require_packages(PAPER, {"m4": "m4", "perl": "perl"})
+
+    steps = list(plan_test_libraries(layout, [name for name in RECIPES if name in only or not only], openssl_percent))
+    update_manifest = partial(write_program_manifest, layout.manifest, layout, RECIPES, PAPER, "test")
+    # Planning may have removed programs.
+    update_manifest()
+    failures = run_steps(steps, layout.root, jobs, update_manifest)
+    print(f"{layout.manifest}: {update_manifest()} programs")
+    return failures
 
 
 def main(arguments: list[str] | None = None) -> int:
     options = parse_arguments(arguments)
+    folder = options.out or Path(TEST_FOLDER if options.test_libraries else CORPUS_FOLDER)
+    layout = Layout(folder.expanduser().resolve())
     try:
-        return build(Layout(options.out.expanduser().resolve()), options.jobs, options.only)
+        if options.test_libraries:
+            failures = build_test_libraries(layout, options.jobs, options.only, options.openssl_percent)
+        else:
+            failures = build_corpus(layout, options.jobs, options.only)
+        if failures:
+            raise CorpusError(f"{failures} outputs could not be made; a rerun tries them again")
     except (CorpusError, OSError) as error:
         print(f"corpus: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
+    return 0

@@ -8,12 +8,13 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from corpus.catalog import Project
+from corpus.compiler import compile_object
 from corpus.debian import Apt
 from corpus.layout import Layout
 from corpus.objects import Definitions, pack, read_definitions
 from corpus.reserved import vendored_library
 from corpus.settings import NATIVE, Setting, training_flags
-from corpus.system import CorpusError, attempt, first_error, run, scratch_beside, stable_hash, write_text
+from corpus.system import CorpusError, run, scratch_beside, stable_hash, write_text
 
 STOCK_HEADERS = Path(__file__).resolve().with_name("include")
 
@@ -28,16 +29,20 @@ def compile_file(layout: Layout, project: Project, setting: Setting, source: str
     flags = training_flags(project.name, setting) if project.split == "train" else ["-fPIE"]
     flags += [f"-I{folder}" for folder in (*project.include, ".", STOCK_HEADERS)]
     flags += [f"-D{define}" for define in ("HAVE_CONFIG_H", *project.defines)]
-    result = attempt([*setting.command, *flags, "-w", "-pipe", "-c", source, "-o", output], layout.source(project.name))
-    return first_error(result.stderr) if result.returncode != 0 else None
+    try:
+        compile_object(output, setting, flags, source, layout.source(project.name))
+    except CorpusError as error:
+        return str(error)
+    return None
 
 
-def fetch(layout: Layout, apt: Apt, project: Project) -> None:
-    folder = layout.source(project.name)
+def fetch(layout: Layout, apt: Apt, package: str) -> str:
+    folder = layout.source(package)
     if not folder.exists():
         with scratch_beside(folder) as scratch:
-            run(["dpkg-source", "--no-copy", "-x", apt.download_source(project.name, scratch), scratch / "tree"])
+            run(["dpkg-source", "--no-copy", "-x", apt.download_source(package, scratch), scratch / "tree"])
             (scratch / "tree").replace(folder)
+    return "unpacked"
 
 
 def candidates(folder: Path, project: Project) -> list[str]:
@@ -58,7 +63,7 @@ def objection(definitions: Definitions, functions_so_far: set[str]) -> str | Non
 
 
 def select_files(layout: Layout, apt: Apt, project: Project) -> str:
-    fetch(layout, apt, project)
+    fetch(layout, apt, project.name)
     folder = layout.source(project.name)
     if project.configure:
         run(["sh", "-ec", project.configure], folder)

@@ -16,6 +16,10 @@ class Layout:
     def manifest(self) -> Path:
         return self.root / "manifest.tsv"
 
+    @property
+    def program_manifest(self) -> Path:
+        return self.root / "programs" / "manifest.tsv"
+
     def source(self, project: str) -> Path:
         return self.root / "sources" / project
 
@@ -27,6 +31,15 @@ class Layout:
 
     def skipped(self, project: str, step: str) -> Path:
         return self.root / "skipped" / project / f"{step}.txt"
+
+    def units(self, library: str, cpu: str) -> Path:
+        return self.source(library) / f"build-{cpu}" / "units.json"
+
+    def objects(self, library: str, setting: str) -> Path:
+        return self.root / "objects" / library / setting
+
+    def share(self, library: str) -> Path:
+        return self.root / "objects" / library / "percent.txt"
 
     def program(self, name: str) -> Path:
         return self.root / "programs" / f"{name}.elf"

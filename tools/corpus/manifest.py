@@ -1,8 +1,11 @@
-"""Lists the archives that exist, for `ebm train`."""
+"""Lists what exists: the archives for `ebm corpus`, and the programs for `ebm eval`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 from corpus.layout import Layout
+from corpus.programs import program_name
+from corpus.settings import Setting
 from corpus.system import write_text
 
 EMPTY_ARCHIVE_SIZE = len("!<arch>\n")
@@ -17,4 +20,18 @@ def write_manifest(layout: Layout, splits: Mapping[str, str]) -> int:
         if archive.stat().st_size > EMPTY_ARCHIVE_SIZE
     ]
     write_text(layout.manifest, "path\tproject\tsetting\tsplit\n" + "".join(rows))
+    return len(rows)
+
+
+def write_program_manifest(
+    output: Path, layout: Layout, projects: Iterable[str], settings: Sequence[Setting], split: str
+) -> int:
+    """Returns the number of programs."""
+    rows = []
+    for project in sorted(projects):
+        for setting in settings:
+            if (program := layout.program(program_name(project, setting))).exists():
+                path = program.relative_to(output.parent)
+                rows.append(f"{path}\t{path.with_suffix('.stripped')}\t{project}\t{setting.name}\t{split}\n")
+    write_text(output, "path\tstripped\tproject\tsetting\tsplit\n" + "".join(rows))
     return len(rows)

@@ -1,10 +1,8 @@
 """Lists the steps that make a corpus, in the order that makes a partial corpus most useful."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import partial
 from itertools import zip_longest
-from pathlib import Path
 
 from corpus.catalog import Library, Project
 from corpus.compiled import build_archive, select_files
@@ -12,16 +10,8 @@ from corpus.debian import CPUS, Apt
 from corpus.layout import Layout
 from corpus.prebuilt import fetch_archive, setting_name
 from corpus.programs import STATIC_CPUS, link_program, program_name
+from corpus.runner import Step
 from corpus.settings import VALIDATION
-
-
-@dataclass(frozen=True)
-class Step:
-    """Makes one output, whose existence marks the step as done. Its action returns a line for the log."""
-
-    output: Path
-    action: Callable[[], str]
-    needs: tuple[Path, ...] = ()
 
 
 def source_steps(layout: Layout, apt: Apt, projects: list[Project]) -> Iterator[Step]:

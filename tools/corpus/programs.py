@@ -1,4 +1,4 @@
-"""Links each validation group into whole programs, on which the matcher's confidence is fitted."""
+"""Links validation groups and test libraries into whole programs that give no names away."""
 
 import re
 from pathlib import Path
@@ -13,20 +13,16 @@ MAIN = "int main(void) { return 0; }\n"
 UNDEFINED = re.compile(r"undefined reference to `(\w+)'")
 
 
-def program_name(group: str, setting: Setting, static: bool) -> str:
+def program_name(group: str, setting: Setting, static: bool = False) -> str:
     return f"{group}-{setting.name}" + ("-static" if static else "")
 
 
-def link_program(output: Path, layout: Layout, projects: list[str], setting: Setting, static: bool) -> str:
+def link_objects(output: Path, objects: list[Path], root: Path, setting: Setting, static: bool = False) -> str:
+    """The objects' paths below the root decide their shuffled order."""
+    shuffled = sorted(objects, key=lambda member: stable_hash(setting.name, str(member.relative_to(root))))
     with scratch_beside(output) as scratch:
-        objects = [
-            str(member.relative_to(scratch))
-            for project in projects
-            for member in unpack(layout.archive(project, setting.name), scratch / project)
-        ]
-        objects.sort(key=lambda member: stable_hash(setting.name, member))
         link = [*setting.command, "-w", "-fPIE", "-static" if static else "-pie", "-Wl,-z,muldefs"]
-        link += ["main.c", *objects, "-lm", "-o", "program"]
+        link += ["main.c", *map(str, shuffled), "-lm", "-o", "program"]
 
         # Left undefined, a missing symbol would be an import that gives its name away. As data, it adds no function.
         (scratch / "main.c").write_text(MAIN)
@@ -39,3 +35,9 @@ def link_program(output: Path, layout: Layout, projects: list[str], setting: Set
         (scratch / "stripped").replace(output.with_suffix(".stripped"))
         (scratch / "program").replace(output)
     return f"{len(objects)} objects, {len(missing)} unresolved symbols"
+
+
+def link_program(output: Path, layout: Layout, projects: list[str], setting: Setting, static: bool) -> str:
+    with scratch_beside(output) as scratch:
+        objects = [member for name in projects for member in unpack(layout.archive(name, setting.name), scratch / name)]
+        return link_objects(output, objects, scratch, setting, static)

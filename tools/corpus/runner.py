@@ -5,10 +5,19 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
-from corpus.plan import Step
 from corpus.system import CorpusError
+
+
+@dataclass(frozen=True)
+class Step:
+    """Makes one output, whose existence marks the step as done. Its action returns a line for the log."""
+
+    output: Path
+    action: Callable[[], str]
+    needs: tuple[Path, ...] = ()
 
 
 def run_steps(steps: Iterable[Step], root: Path, jobs: int, after_each: Callable[[], object]) -> int:

@@ -49,6 +49,7 @@ class Setting:
     cpu: str
     compiler: str
     level: str
+    obfuscation: str = ""
 
     @staticmethod
     def parse(name: str) -> "Setting":
@@ -56,7 +57,7 @@ class Setting:
 
     @property
     def name(self) -> str:
-        return f"{self.cpu}-{self.compiler}-{self.level}"
+        return f"{self.cpu}-{self.compiler}-{self.level}-{self.obfuscation}".removesuffix("-")
 
     @property
     def target(self) -> Target:
@@ -70,10 +71,18 @@ class Setting:
 
 
 NATIVE = tuple(Setting("x86_64", "gcc", level) for level in ("O0", "O1", "O2", "O3"))
+OBFUSCATED = tuple(Setting("x86_64", "clang", "O2", obfuscation) for obfuscation in ("sub", "bcf", "fla", "all"))
 VALIDATION = (
     *NATIVE,
     Setting("x86_64", "clang", "O2"),
     *(Setting(cpu, "gcc", "O2") for cpu in ("thumb", "arm64", "mips", "ppc", "x86")),
+    *OBFUSCATED,
+)
+PAPER = (
+    *NATIVE,
+    *(Setting("x86_64", "clang", level) for level in ("O0", "O2", "O3")),
+    *(Setting(cpu, "gcc", "O2") for cpu in ("thumb", "ppc", "mips")),
+    *OBFUSCATED,
 )
 
 # The lengths of these cycles share no factor with one another's, so every combination comes round.
@@ -87,6 +96,7 @@ RARE = (
     *("x86-mingw-O2", "mips64el-gcc-O2", "ppc64le-gcc-O2"),
 )
 OTHER_NATIVE = ("x86_64-clang-O0", "x86_64-gcc-Os", "x86_64-clang-O3", "x86_64-clang-O1")
+OBFUSCATIONS = ("all", "fla", "bcf", "all", "sub", "fla", "all", "bcf", "sub")
 
 
 def cycle(items: Sequence[Item], turn: int) -> Item:
@@ -112,6 +122,7 @@ def training_settings(turn: int) -> tuple[Setting, ...]:
         cycle(RARE, turn),
         cycle(OTHER_NATIVE, turn),
         cross(cycle(SECOND_CPUS, turn + 1), 9),
+        f"x86_64-clang-O2-{cycle(OBFUSCATIONS, turn)}",
     )
     return tuple(Setting.parse(name) for name in names)
 
@@ -132,6 +143,8 @@ def missing_packages(settings: Iterable[Setting]) -> set[str]:
     for setting in settings:
         if setting.compiler == "clang" and not shutil.which("clang"):
             missing.add("clang")
+        if setting.obfuscation and not (shutil.which("opt") and shutil.which("llc")):
+            missing.add("llvm")
         # Clang borrows its headers from the cross GCC's installation.
         if not shutil.which(f"{setting.target.triple}-gcc"):
             missing |= {setting.target.gcc_package, setting.target.libc_package}

@@ -13,13 +13,15 @@ class CorpusError(Exception):
     """A failure to show to the user as one line."""
 
 
-def attempt(command: Sequence[str | Path], folder: Path | None = None) -> subprocess.CompletedProcess[str]:
-    """Runs a command whose failure the caller expects, with its messages in English."""
+def attempt(
+    command: Sequence[str | Path], folder: Path | None = None, text: str = ""
+) -> subprocess.CompletedProcess[str]:
+    """Runs a command whose failure the caller expects, with the text as its input and its messages in English."""
     return subprocess.run(
         command,
         cwd=folder,
         env={**os.environ, "LC_ALL": "C"},
-        stdin=subprocess.DEVNULL,
+        input=text,
         capture_output=True,
         text=True,
         errors="replace",
@@ -32,8 +34,8 @@ def first_error(messages: str) -> str:
     return next((line for line in lines if "error" in line or line.startswith("E: ")), lines[-1])
 
 
-def run(command: Sequence[str | Path], folder: Path | None = None) -> str:
-    result = attempt(command, folder)
+def run(command: Sequence[str | Path], folder: Path | None = None, text: str = "") -> str:
+    result = attempt(command, folder, text)
     if result.returncode != 0:
         raise CorpusError(f"{command[0]} failed: {first_error(result.stderr)}")
     return result.stdout
