@@ -30,7 +30,7 @@ enable_testing()
 include(cmake/capstone.cmake)
 include(cmake/modules.cmake)
 
-foreach(module base format arch recover describe backend model train match index api)
+foreach(module base format arch recover describe backend model train match index api eval)
   add_subdirectory(src/${module})
 endforeach()
 

@@ -1,6 +1,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,11 +36,15 @@ static bool parse_address(void *field, const char *text) {
     return !(text[0] == '0' && isdigit((unsigned char)text[1])) && parse_number(field, text, 0);
 }
 
+static bool parse_whole(void *field, const char *text) {
+    uint64_t number;
+    bool is_number = parse_number(&number, text, 10);
+    *(unsigned *)field = (unsigned)number;
+    return is_number && number <= UINT_MAX;
+}
+
 static bool parse_count(void *field, const char *text) {
-    uint64_t count;
-    if (!parse_number(&count, text, 10) || count < 1 || count > MAX_COUNT) return false;
-    *(unsigned *)field = (unsigned)count;
-    return true;
+    return parse_whole(field, text) && *(unsigned *)field >= 1 && *(unsigned *)field <= MAX_COUNT;
 }
 
 static bool parse_probability(void *field, const char *text) {
@@ -55,7 +60,7 @@ static bool parse_sentence(void *field, const char *text) {
     return is_paper || strcmp(text, "default") == 0;
 }
 
-const value_kind text_value = {"a value that is not empty", parse_text};
+const value_kind text_value = {"a value that is not empty", parse_text}, whole_value = {"a whole number", parse_whole};
 static const value_kind arch_value = {"one of " ARCH_NAMES, parse_arch},
                         address_value = {"an address such as 0x8000000", parse_address},
                         count_value = {"a whole number from 1 to 1000", parse_count},
@@ -121,7 +126,7 @@ void print_command_help(const command *chosen) {
                  shown->value ? shown->value : "");
         printf("  %-29s%s", spelling, shown->help);
         if (id == FLAG_MIN_CONFIDENCE) printf(" (default: %g)", (double)ebm_default_confidence());
-        if (id >= FLAG_COUNT) chosen->print_default(shown);
+        if (id >= FLAG_COUNT && chosen->print_default) chosen->print_default(shown);
         putchar('\n');
     }
     if (takes(chosen, FLAG_ARCH)) printf("\nCPUs: %s\n", ARCH_NAMES);

@@ -46,6 +46,7 @@ typedef struct {
     ebm_sentence sentence;
     bool json, sentences, text, help;
     ebm_train_options train;
+    ebm_eval_options eval;
 } arguments;
 
 typedef struct {
@@ -53,7 +54,7 @@ typedef struct {
     bool (*parse)(void *field, const char *text);
 } value_kind;
 
-extern const value_kind text_value;
+extern const value_kind text_value, whole_value;
 
 /* A flag without a kind takes no value, and sets a bool. */
 typedef struct {
@@ -76,7 +77,7 @@ typedef struct {
     unsigned flags;
     /* Returns the exit status. */
     int (*run)(ebm_context *context, const arguments *given);
-    /* Flags that no other command takes, and what --help adds to each. */
+    /* Flags that no other command takes, and what --help adds to each, if anything. */
     const flag *own_flags;
     int own_flag_count;
     void (*print_default)(const flag *shown);
@@ -88,7 +89,7 @@ typedef struct {
      TAKES(FLAG_REFERENCE_DEBUG_FILE))
 
 extern const command functions_command, show_command, embed_command, match_command, search_command, index_command,
-    db_list_command, db_redo_command, corpus_command, train_command;
+    db_list_command, db_redo_command, corpus_command, train_command, eval_command;
 
 /* argv[0] is the last word of the command's name. Returns an exit status; the caller frees `out->operands`. */
 int arguments_parse(arguments *out, const command *chosen, int argc, char **argv);

@@ -20,7 +20,8 @@ const command corpus_command = {
     .summary = "turn binaries with symbols into training data",
     .description = "Writes a row with the sentence of each named function in the files that MANIFEST lists.\n"
                    "MANIFEST is tab-separated, with a header and the columns path (relative to MANIFEST),\n"
-                   "project, setting and, optionally, split.",
+                   "project, setting and, optionally, split. It may also be a folder laid out as BinaryCorp is,\n"
+                   "with files named PACKAGE-BINARY-O2-MD5; those under test or small_test are for validation.",
     .least_operands = 1,
     .most_operands = 1,
     .flags = TAKES(FLAG_OUTPUT) | TAKES(FLAG_SENTENCE),

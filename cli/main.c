@@ -7,8 +7,8 @@
 #include "cli.h"
 
 static const command *const commands[] = {
-    &match_command,  &functions_command, &show_command,    &embed_command,  &index_command,
-    &search_command, &db_list_command,   &db_redo_command, &corpus_command, &train_command,
+    &match_command,   &functions_command, &show_command,   &embed_command, &index_command, &search_command,
+    &db_list_command, &db_redo_command,   &corpus_command, &train_command, &eval_command,
 };
 enum { COMMAND_COUNT = sizeof commands / sizeof commands[0] };
 

@@ -228,14 +228,16 @@ typedef struct {
     size_t files, skipped, functions;
 } ebm_corpus_counts;
 
-/* Writes the sentences of the named functions in the files that `manifest` lists, whole or not at all. */
-EBM_API ebm_status ebm_corpus_write(ebm_corpus_counts *counts, ebm_context *context, const char *manifest,
+/* Writes the sentences of the named functions in the files that `builds` lists, whole or not at all. It is a
+ * tab-separated manifest, or a folder laid out as BinaryCorp is. */
+EBM_API ebm_status ebm_corpus_write(ebm_corpus_counts *counts, ebm_context *context, const char *builds,
                                     const char *output, ebm_error *error);
 
 #ifdef __cplusplus
 }
 #endif
 
+#include "ebm_eval.h"
 #include "ebm_train.h"
 
 #endif

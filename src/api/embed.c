@@ -83,7 +83,7 @@ size_t compact_dimensions(const ebm_context *context) {
 }
 
 /* A wider vector is folded onto itself with fixed pseudo-random signs, which keeps inner products in expectation. */
-static void compact(int8_t *out, size_t width, const float *vector, size_t dimensions) {
+void vector_compact(int8_t *out, size_t width, const float *vector, size_t dimensions) {
     float folded[MAX_STORED_DIMENSIONS];
     memcpy(folded, vector, width * sizeof *folded);
     for (size_t i = width; i < dimensions; i++)
@@ -97,7 +97,7 @@ ebm_status embed_compact(int8_t **out, ebm_context *context, const program *anal
     size_t width = compact_dimensions(context);
     int8_t *compacted = malloc(vectors->count * width + 1);
     for (size_t i = 0; compacted && i < vectors->count; i++)
-        compact(compacted + i * width, width, ebm_vectors_row(vectors, i), vectors->dimensions);
+        vector_compact(compacted + i * width, width, ebm_vectors_row(vectors, i), vectors->dimensions);
     ebm_vectors_free(vectors);
     *out = compacted;
     return compacted ? EBM_OK : fail_memory(error);

@@ -35,6 +35,8 @@ ebm_status input_gather(input *source, const char *path, const ebm_open_options 
 
 /* The width of the vectors that matching uses and an index stores. The model must be loaded. */
 size_t compact_dimensions(const ebm_context *context);
+/* `width` is the lesser of `dimensions` and MAX_STORED_DIMENSIONS. */
+void vector_compact(int8_t *out, size_t width, const float *vector, size_t dimensions);
 /* out: (functions, compact_dimensions), to be released with free(). */
 ebm_status embed_compact(int8_t **out, ebm_context *context, const program *analysed, ebm_error *error);
 /* Analyses and embeds an input. Each stage of its progress is shown after `title`. The caller frees the blocks even

@@ -1,0 +1,1 @@
+ebm_module(eval ebm_api)
