@@ -56,7 +56,7 @@ def test_every_function_is_found_with_its_size_and_nothing_else(build, cpu, leve
     assert len(made.truth) == 9
     assert set(made.found) == {address for address, _ in made.truth.values()}
     for name, (_, size) in made.truth.items():
-        assert abs(made[name]["size"] - size) <= 8, name
+        assert abs(made[name]["size"] - size) <= 16, name  # a PPC64 symbol covers its traceback table
 
 
 @every_build

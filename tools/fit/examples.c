@@ -5,7 +5,7 @@
 #include "fit.h"
 
 static const size_t examples_per_group[EXAMPLE_KIND_COUNT] = {
-    [WHOLE] = 12, [PARTIAL] = 12, [SMALL] = 60, [UNRELATED] = 14};
+    [WHOLE] = 20, [PARTIAL] = 14, [SMALL] = 100, [UNRELATED] = 14};
 /* Kept and dropped functions come in runs of about a source file. */
 enum { LONGEST_RUN = 120, FEWEST_KEPT = 12, MOST_KEPT = 300 };
 
@@ -18,24 +18,41 @@ bool is_right(const example *of, size_t function, uint32_t reference) {
     return of->target.names[function] && of->target.names[function] == of->reference.names[reference];
 }
 
-/* Link-time optimisation and sorted sections leave no trace of the source order. */
-static void shuffle(maker *making, uint32_t *order, size_t count) {
-    for (size_t i = count; i > 1; i--) {
-        size_t other = random_below(&making->random, i);
-        uint32_t moved = order[other];
-        order[other] = order[i - 1];
-        order[i - 1] = moved;
+/* Some libraries have a file for each function, and link-time optimisation keeps nothing of the source's order. This
+ * cuts runs of functions into pieces and shuffles the pieces. In an archive, each piece is a member. */
+static void rearrange(maker *making, uint32_t *order, uint32_t *units, size_t count) {
+    struct piece {
+        uint64_t key;
+        uint32_t function;
+    } *pieces = calloc(count + 1, sizeof *pieces);
+    require(pieces, "out of memory");
+    float cut_runs = fminf(0.2f + random_share(&making->random), 1), cut_share = 0;
+    bool is_archive = random_share(&making->random) < 0.3f;
+    for (size_t i = 0, left = 0, piece = 0; i < count; i++, left--) {
+        if (!left) {
+            left = 1 + random_below(&making->random, LONGEST_RUN);
+            cut_share = random_share(&making->random) < cut_runs ? 0.3f + random_share(&making->random) : 0.02f;
+        }
+        if (random_share(&making->random) < cut_share) piece = random_below(&making->random, 1 << 24);
+        pieces[i] = (struct piece){(uint64_t)piece << 32 | i, order[i]};
     }
+    qsort(pieces, count, sizeof *pieces, compare_keys);
+    for (size_t i = 0; i < count; i++) {
+        order[i] = pieces[i].function;
+        units[i] = is_archive ? (uint32_t)(pieces[i].key >> 32) : 0;
+    }
+    free(pieces);
 }
 
 static labelled_set take(maker *making, const labelled_set *from, const bool *kept, bool shuffles) {
     size_t dimensions = from->set.dimensions, total = from->set.count, count = 0;
     uint32_t *order = arena_new(making->memory, total, sizeof *order),
              *places = arena_new(making->memory, total, sizeof *places);
-    require(order && places, "out of memory");
+    uint32_t *units = arena_new(making->memory, total, sizeof *units);
+    require(order && places && units, "out of memory");
     for (uint32_t i = 0; i < total; i++)
         if (kept[i]) order[count++] = i;
-    if (shuffles) shuffle(making, order, count);
+    if (shuffles) rearrange(making, order, units, count);
     function_profile *profiles = arena_new(making->memory, count, sizeof *profiles);
     uint64_t *names = arena_new(making->memory, count, sizeof *names);
     int8_t *vectors = arena_new(making->memory, count, dimensions);
@@ -46,6 +63,7 @@ static labelled_set take(maker *making, const labelled_set *from, const bool *ke
         uint32_t *callees = arena_new(making->memory, original->callee_count, sizeof *callees);
         require(callees, "out of memory");
         profiles[i] = *original;
+        profiles[i].unit = units[i];
         profiles[i].callees = callees;
         profiles[i].callee_count = 0;
         for (size_t j = 0; j < original->callee_count; j++)
@@ -98,18 +116,18 @@ static example make_small(maker *making, const labelled_set *reference, const la
     case 0: made.reference = take(making, reference, keep_window(making, reference), shuffles); break;
     case 1: made.target = take(making, target, keep_window(making, target), shuffles); break;
     case 2:
-        made.reference = take(making, reference, keep_window(making, reference), false);
+        made.reference = take(making, reference, keep_window(making, reference), shuffles);
         made.target = take(making, target, keep_window(making, target), shuffles);
         break;
     default:
-        made.reference = take(making, reference, keep_window(making, reference), false);
-        made.target = take(making, target, keep_counterparts(making, target, &made.reference), shuffles);
+        made.reference = take(making, reference, keep_window(making, reference), shuffles);
+        made.target = take(making, target, keep_counterparts(making, target, &made.reference), false);
     }
     return made;
 }
 
 static example make(maker *making, example_kind kind, const labelled_set *reference, const labelled_set *target) {
-    bool shuffles = random_share(&making->random) < 0.15f;
+    bool shuffles = random_share(&making->random) < 0.55f;
     if (kind == SMALL) return make_small(making, reference, target, shuffles);
     float runs[2] = {1, 1}, singles[2] = {1, 1};
     for (size_t i = 0; i < 2 && kind != WHOLE; i++) {
@@ -117,8 +135,9 @@ static example make(maker *making, example_kind kind, const labelled_set *refere
         singles[i] = fminf(0.75f + 0.4f * random_share(&making->random), 1);
     }
     example made = {.kind = kind};
-    made.reference = take(making, reference, keep_runs(making, reference, runs[0], singles[0]), false);
-    made.target = take(making, target, keep_runs(making, target, runs[1], singles[1]), shuffles && kind != WHOLE);
+    made.reference = take(making, reference, keep_runs(making, reference, runs[0], singles[0]), shuffles);
+    made.target = take(making, target, keep_runs(making, target, runs[1], singles[1]),
+                       shuffles && random_share(&making->random) < 0.5f);
     return made;
 }
 
