@@ -35,10 +35,8 @@ void ebm_context_free(ebm_context *context) {
     free(context);
 }
 
-ebm_status context_blame_model(const ebm_context *context, ebm_status status, ebm_error *error) {
-    if (!ebm_blames_input(status)) return status;
-    error_prefix(error, context->model_folder ? context->model_folder : "the built-in model");
-    return EBM_MODEL_ERROR;
+const char *context_model_name(const ebm_context *context) {
+    return context->model_folder ? context->model_folder : "the built-in model";
 }
 
 ebm_status context_load_model(ebm_context *context, ebm_error *error) {
@@ -69,7 +67,8 @@ ebm_status context_load_model_for_files(ebm_context *context, ebm_error *error) 
                   trained == SENTENCE_VERSION ? "the default" : "the paper's");
     else
         error_set(error, "was trained on sentence version %u, but this ebm writes version %u", trained, written);
-    return context_blame_model(context, EBM_BAD_INPUT, error);
+    error_prefix(error, context_model_name(context));
+    return EBM_MODEL_ERROR;
 }
 
 ebm_status context_analyse(program **out, ebm_context *context, const input *source, ebm_error *error) {

@@ -24,7 +24,9 @@ ebm_status ebm_embed_text(ebm_vectors **out, ebm_context *context, const char *c
         *out = vectors;
     else
         free(vectors);
-    return context_blame_model(context, status, error);
+    if (status != EBM_BAD_INPUT) return status;
+    error_prefix(error, context_model_name(context));
+    return EBM_MODEL_ERROR;
 }
 
 static ebm_status embed_functions(ebm_vectors **out, ebm_context *context, const program *analysed, ebm_error *error) {

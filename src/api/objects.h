@@ -20,8 +20,8 @@ ebm_status context_load_model_for_files(ebm_context *context, ebm_error *error);
 ebm_status context_sentence_version(unsigned *out, ebm_context *context, ebm_error *error);
 /* program_analyse, with the context's threads, observer and sentence. */
 ebm_status context_analyse(program **out, ebm_context *context, const input *source, ebm_error *error);
-/* Names the model in a failure that is its fault. */
-ebm_status context_blame_model(const ebm_context *context, ebm_status status, ebm_error *error);
+/* What messages call the model. */
+const char *context_model_name(const ebm_context *context);
 
 struct ebm_program {
     input source;
