@@ -39,7 +39,7 @@ static bool next_row(line_reader *lines, span *out) {
 }
 
 static ebm_status read_header(parser *state, span line, size_t number, ebm_error *error) {
-    if (line.length && !memchr(line.start, '\t', line.length))
+    if (!memchr(line.start, '\t', line.length))
         return fail(error, EBM_BAD_INPUT,
                     "line %zu is not a header with tabs between path, project and setting; commas, semicolons and "
                     "spaces do not separate columns",
@@ -56,7 +56,8 @@ static ebm_status read_header(parser *state, span line, size_t number, ebm_error
     }
     for (size_t column = 0; column < REQUIRED_COUNT; column++)
         if (state->positions[column] == NO_COLUMN)
-            return fail(error, EBM_BAD_INPUT, "the header has no column called %s", column_names[column]);
+            return fail(error, EBM_BAD_INPUT, "the header, on line %zu, has no column called %s", number,
+                        column_names[column]);
     return EBM_OK;
 }
 
@@ -106,7 +107,7 @@ static ebm_status read_table(manifest *out, const char *path, buffer text, ebm_e
     parser state = {.out = out, .folder = {path, slash ? (size_t)(slash + 1 - path) : 0}};
     line_reader lines = lines_of((reader){.bytes = text.bytes, .size = text.size});
     span line;
-    if (!next_row(&lines, &line)) line = (span){"", 0};
+    if (!next_row(&lines, &line)) return fail(error, EBM_BAD_INPUT, "is empty");
     TRY(read_header(&state, line, lines.number, error));
     while (next_row(&lines, &line)) TRY(read_row(&state, line, lines.number, error));
     return EBM_OK;

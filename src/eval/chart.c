@@ -8,7 +8,7 @@
 
 enum { MAX_FUNCTIONS = 48, MAX_MARKS = 800, MAX_LABEL_LENGTH = 32 };
 /* In pixels. The text is in a monospaced font, so its width is known. */
-enum { WIDTH = 1100, HEIGHT = 800, MARGIN = 50, TEXT_WIDTH = 220, LINE_HEIGHT = 13, LETTER_WIDTH = 7, RADIUS = 4 };
+enum { WIDTH = 1100, HEIGHT = 800, MARGIN = 50, LEGEND_WIDTH = 220, LINE_HEIGHT = 13, LETTER_WIDTH = 7, RADIUS = 4 };
 
 /* One build of one function. */
 typedef struct {
@@ -70,14 +70,14 @@ static bool choose_marks(chart *drawn, const build_set *sets, size_t set_count) 
     return had_room;
 }
 
-static void fit_to_page(point *places, size_t count) {
+static void fit_to_page(point *places, size_t count, double right_margin) {
     point low = {INFINITY, INFINITY}, high = {-INFINITY, -INFINITY};
     for (const point *each = places; each < places + count; each++) {
         low = (point){fmin(low.x, each->x), fmin(low.y, each->y)};
         high = (point){fmax(high.x, each->x), fmax(high.y, each->y)};
     }
     for (point *each = places; each < places + count; each++) {
-        each->x = MARGIN + (each->x - low.x) / fmax(high.x - low.x, 1e-9) * (WIDTH - MARGIN - TEXT_WIDTH);
+        each->x = MARGIN + (each->x - low.x) / fmax(high.x - low.x, 1e-9) * (WIDTH - MARGIN - right_margin);
         each->y = MARGIN + (each->y - low.y) / fmax(high.y - low.y, 1e-9) * (HEIGHT - 2 * MARGIN);
     }
 }
@@ -99,7 +99,7 @@ static ebm_status place_marks(chart *drawn, build_set *sets, size_t set_count, b
     for (size_t i = 0; i < count; i++)
         vectors[i] = drawn->marks.items[i].set->vectors.items + drawn->marks.items[i].number * source->dimensions;
     TRY(tsne_place(drawn->places, vectors, count, source->dimensions, source->seed, error));
-    fit_to_page(drawn->places, count);
+    fit_to_page(drawn->places, count, drawn->by_setting ? LEGEND_WIDTH : MARGIN);
     return EBM_OK;
 }
 
@@ -154,7 +154,7 @@ typedef struct {
 
 static size_t count_collisions(const chart *drawn, label_box box, const label_box *others, size_t count) {
     enum { WORSE_THAN_ANY_MARKS = MAX_MARKS };
-    size_t collisions = box.start.x < 0 ? WORSE_THAN_ANY_MARKS : 0;
+    size_t collisions = box.start.x < 0 || box.start.x + box.width > WIDTH ? WORSE_THAN_ANY_MARKS : 0;
     for (const label_box *other = others; other < others + count; other++)
         if (fabs(other->start.y - box.start.y) < LINE_HEIGHT && other->start.x < box.start.x + box.width &&
             box.start.x < other->start.x + other->width)
@@ -169,7 +169,8 @@ static size_t count_collisions(const chart *drawn, label_box box, const label_bo
 static label_box place_label(const chart *drawn, point centre, double width, const label_box *others, size_t count) {
     label_box best = {centre, width};
     size_t least = SIZE_MAX;
-    for (double gap = 3 * RADIUS; gap <= 7 * RADIUS; gap += RADIUS) {
+    for (int ring = 3; ring <= 7; ring++) {
+        double gap = ring * RADIUS;
         const point offsets[] = {
             {gap, RADIUS}, {-gap - width, RADIUS}, {-width / 2, -gap},     {-width / 2, gap + LINE_HEIGHT},
             {0, -gap},     {-width, -gap},         {0, gap + LINE_HEIGHT}, {-width, gap + LINE_HEIGHT}};
@@ -197,7 +198,7 @@ static void write_function_labels(FILE *to, const chart *drawn) {
 
 static void write_legend(FILE *to, const chart *drawn) {
     for (size_t i = 0; i < drawn->setting_count; i++) {
-        point place = {WIDTH - TEXT_WIDTH + MARGIN, MARGIN + 1.5 * LINE_HEIGHT * (double)i};
+        point place = {WIDTH - LEGEND_WIDTH + MARGIN, MARGIN + 1.5 * LINE_HEIGHT * (double)i};
         fprintf(to, "<rect x=\"%.0f\" y=\"%.0f\" width=\"9\" height=\"9\" fill=\"#%06x\"/>", place.x - LINE_HEIGHT,
                 place.y - 9, colour_of(i));
         write_label(to, place, 0, drawn->settings[i]);

@@ -56,7 +56,7 @@ static bool count_holders(anchor_evidence *known, const build_set *set) {
     array_each (profile, &set->profiles) {
         for (size_t i = 0; i < profile->anchor_count; i++) {
             uint32_t id = map_get(&known->ids, profile->anchors[i]);
-            if (id != MAP_ABSENT)
+            if (id < known->weights.count)
                 known->weights.items[id]++;
             else if (!map_put(&known->ids, profile->anchors[i], (uint32_t)known->weights.count) ||
                      !array_push(&known->weights, 1))
@@ -68,7 +68,9 @@ static bool count_holders(anchor_evidence *known, const build_set *set) {
 
 static bool index_anchors(anchor_evidence *known) {
     const trial *run = known->run;
-    if (!count_holders(known, run->query) || !count_holders(known, run->reference)) return false;
+    if (!array_reserve(&known->weights, 1) || !count_holders(known, run->query) ||
+        !count_holders(known, run->reference))
+        return false;
     float total = (float)(run->query->profiles.count + run->reference->profiles.count);
     array_each (weight, &known->weights) *weight = powf(logf(1 + total / *weight), 2);
     for (size_t item = 0; item < run->answers.count; item++) {

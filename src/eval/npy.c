@@ -49,12 +49,12 @@ ebm_status npy_parse(npy_matrix *out, reader file, ebm_error *error) {
 /* IEEE 754, in any of the three sizes. */
 double npy_value(const npy_matrix *matrix, size_t row, size_t column) {
     unsigned size = matrix->value_size, exponent_bits = size == 2 ? 5 : size == 4 ? 8 : 11;
-    unsigned fraction_bits = 8 * size - 1 - exponent_bits;
+    unsigned fraction_bits = size == 2 ? 10 : size == 4 ? 23 : 52;
     size_t place = matrix->by_columns ? column * matrix->rows + row : row * matrix->columns + column;
     uint64_t bits = load_integer(matrix->values + place * size, size, matrix->big_endian);
     int exponent = (int)bit_field(bits, fraction_bits, exponent_bits), bias = (1 << (exponent_bits - 1)) - 1;
     if (exponent == 2 * bias + 1) return NAN;
     uint64_t digits = bit_field(bits, 0, fraction_bits) | (uint64_t)(exponent != 0) << fraction_bits;
     double magnitude = ldexp((double)digits, exponent + !exponent - bias - (int)fraction_bits);
-    return bits >> (8 * size - 1) ? -magnitude : magnitude;
+    return bits >> (exponent_bits + fraction_bits) ? -magnitude : magnitude;
 }

@@ -6,7 +6,7 @@
 #include "base/array.h"
 #include "base/map.h"
 
-enum { PERPLEXITY = 30, BISECTIONS = 60, STEPS = 750, EARLY_STEPS = 250, EARLY_EXAGGERATION = 12 };
+enum { PERPLEXITY = 30, BISECTIONS = 60, STEPS = 750, EARLY_STEPS = 100, EARLY_EXAGGERATION = 4 };
 #define INITIAL_SPREAD 1e-4
 #define LEAST_GAIN 0.01
 
@@ -89,6 +89,18 @@ static double scatter(size_t index, unsigned seed) {
     return INITIAL_SPREAD * ((double)(hash_bytes(&index, sizeof index, seed) >> 11) * 0x1p-52 - 1);
 }
 
+/* Exaggeration may shrink a small map without end. About the origin, and above a least size, it loses no precision. */
+static void recentre(point *places, size_t count) {
+    point centre = {0};
+    for (size_t i = 0; i < count; i++)
+        centre = (point){centre.x + places[i].x / (double)count, centre.y + places[i].y / (double)count};
+    double spread = 0;
+    for (size_t i = 0; i < count; i++) spread = fmax(spread, hypot(places[i].x - centre.x, places[i].y - centre.y));
+    double scale = spread > 0 ? fmax(1, INITIAL_SPREAD / spread) : 1;
+    for (size_t i = 0; i < count; i++)
+        places[i] = (point){(places[i].x - centre.x) * scale, (places[i].y - centre.y) * scale};
+}
+
 static void descend(point *places, particle *particles, const double *affinities, size_t count, unsigned seed) {
     for (size_t i = 0; i < count; i++) {
         places[i] = (point){scatter(2 * i, seed), scatter(2 * i + 1, seed)};
@@ -103,6 +115,7 @@ static void descend(point *places, particle *particles, const double *affinities
             places[i].x += advance(&each->x, rate * (pull * each->attraction.x - each->repulsion.x / total), momentum);
             places[i].y += advance(&each->y, rate * (pull * each->attraction.y - each->repulsion.y / total), momentum);
         }
+        recentre(places, count);
     }
 }
 

@@ -1,5 +1,7 @@
 import shutil
 
+import pytest
+
 from harness import refusal, rows, run, tool
 
 
@@ -42,10 +44,60 @@ def test_a_bad_manifest_leaves_the_old_corpus(built, tmp_path):
     manifest, corpus = tmp_path / "manifest.tsv", tmp_path / "corpus.tsv"
     corpus.write_text("old")
     for text, cause in [
-        ("", "the header has no column called path"),
+        ("", "is empty"),
+        ("\npath\tproject\n", "the header, on line 2, has no column called setting"),
+        ("path\tproject\tsetting\tPath\n", "the header has two columns called path"),
+        ("path,project,setting\na.o,kit,O2\n", "line 1 is not a header with tabs between"),
+        ("p\0a\0t\0h\0", "is not a manifest in UTF-8 text"),
+        ("path\tproject\tsetting\na.o\tk\tit\tO2\n", "line 2 has more columns than the header"),
+        ("path\tproject\tsetting\tsplit\n/a.o\tkit\tO2\ttest\n", "the split of /a.o is 'test', not train or"),
         ("path\tproject\tsetting\na.o\tkit\n", "line 2 has no setting"),
         (f"path\tproject\tsetting\n{built}/arm.stripped\tkit\tO2\n", "lists no file with named functions"),
     ]:
         manifest.write_text(text)
-        assert refusal("corpus", manifest, "-o", corpus) == f"ebm: {manifest}: {cause}"
+        assert refusal("corpus", manifest, "-o", corpus).startswith(f"ebm: {manifest}: {cause}")
     assert corpus.read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeffpath\tproject\tsetting\tsplit\r\nmy kit.o\tkit\tO2\tvalidation\r\n",
+        "path\tproject\tsetting\tsplit\rmy kit.o\tkit\tO2\tvalidation",
+        "Path \tPROJECT\tSetting\tSplit\tNotes\n my kit.o\tkit \tO2\tValidation\tmine\t\n",
+        '"path"\t"project"\t"setting"\t"split"\n"my kit.o"\t"kit"\t"O2"\t"validation"\n',
+        "# builds\n\npath\tproject\tsetting\tsplit\n\t\t\t\n#old.o\tkit\tO0\nmy kit.o\tkit\tO2\tvalidation\n \n",
+        "path\tproject\tsetting\tsplit\n" * 2 + "my kit.o\tkit\tO2\tvalidation\n",
+    ],
+    ids=["windows", "old-mac", "case-and-spaces", "quotes", "blanks-and-comments", "repeated-header"],
+)
+def test_a_manifest_as_people_save_it(built, tmp_path, text):
+    shutil.copy(built / "x86_64.o", tmp_path / "my kit.o")
+    lines, done = corpus_of(tmp_path, text)
+    assert ([line[:3] for line in lines], done.stderr) == ([["validation", "kit", "O2"]] * 10, "")
+
+
+def test_a_folder_laid_out_as_binarycorp(built, tmp_path):
+    data, digest = tmp_path / "data", "0123456789abcdef" * 2
+    for name in [
+        f"small_test/bc-dc/bc-dc-Os-{digest}",
+        f"small_test/bc-dc/bc-dc-Os-{digest}_extract.pkl",
+        f"small_train/libcap-git-setcap-O2-{digest}",
+        f"train/libcap-git-setcap-O2-{digest}",
+        f"train/unit_test/a-O1-unit_test-O0-{digest}",
+    ]:
+        (data / name).parent.mkdir(parents=True, exist_ok=True)
+        (data / name).symlink_to(built / "x86_64.elf")
+
+    def builds_in(folder):
+        done = run("corpus", folder, "-o", tmp_path / "corpus.tsv")
+        assert done.stderr.endswith("are not named PACKAGE-BINARY-O2-MD5: 1\n")
+        return [line.split("\t")[:3] for line in (tmp_path / "corpus.tsv").read_text().splitlines()[1::10]]
+
+    assert builds_in(data) == [
+        ["validation", "bc-dc", "x86_64-gcc-Os"],
+        ["train", "libcap-git-setcap", "x86_64-gcc-O2"],
+        ["train", "a-O1-unit_test", "x86_64-gcc-O0"],
+    ]
+    assert builds_in(f"{data}/small_test/") == [["validation", "bc-dc", "x86_64-gcc-Os"]]
+    assert "holds no binary named as in BinaryCorp" in refusal("corpus", built, "-o", tmp_path / "corpus.tsv")
