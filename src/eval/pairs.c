@@ -44,17 +44,23 @@ static void add_pair(chooser *from, size_t query, size_t reference) {
     array_push(from->out, (setting_pair){kind_of(from, query, reference), query, reference});
 }
 
-/* The paper's five columns, and then BinaryCorp's three for Os. */
-static void add_levels(chooser *from) {
+/* The paper's five columns, and then BinaryCorp's three for Os, among the settings that start with `family`. Yields
+ * whether there are any. */
+static bool add_levels(chooser *from, const char *family) {
     static const char *const columns[][2] = {{"O0", "O3"}, {"O0", "O1"}, {"O0", "O2"}, {"O1", "O3"},
                                              {"O2", "O3"}, {"O0", "Os"}, {"O1", "Os"}, {"O2", "Os"}};
+    bool has_any = false;
     for (size_t column = 0; column < COUNT_OF(columns); column++)
         for (size_t query = 0; query < from->count; query++)
             for (size_t reference = 0; reference < from->count; reference++)
                 if (kind_of(from, query, reference) == PAIR_LEVEL &&
+                    strncmp(from->settings[query], family, strlen(family)) == 0 &&
                     span_is(part_of(from->settings[query], PAIR_LEVEL), columns[column][0]) &&
-                    span_is(part_of(from->settings[reference], PAIR_LEVEL), columns[column][1]))
+                    span_is(part_of(from->settings[reference], PAIR_LEVEL), columns[column][1])) {
                     add_pair(from, query, reference);
+                    has_any = true;
+                }
+    return has_any;
 }
 
 /* Settings that differ in one part are all sought in one of them: the usual one, or else the first. */
@@ -71,10 +77,10 @@ static void add_against_usual(chooser *from, pair_kind kind) {
 }
 
 static void add_kind(chooser *from, pair_kind kind) {
-    if (kind == PAIR_LEVEL)
-        add_levels(from);
-    else
+    if (kind != PAIR_LEVEL)
         add_against_usual(from, kind);
+    else if (!add_levels(from, "x86_64-gcc-"))
+        add_levels(from, "");
 }
 
 static ebm_status find_setting(size_t *out, const chooser *from, const char *name, ebm_error *error) {

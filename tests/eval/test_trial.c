@@ -28,6 +28,8 @@ TEST(pairs_follow_from_the_settings) {
     check_pairs(settings, COUNT_OF(settings), "compiler,mips-gcc-O2:thumb-gcc-O2,release:mips-gcc-O2,compiler",
                 "o13 r70 t97 ");
     check_pairs((const char *[]){"ppc-gcc-Os", "mips-gcc-Os", "ppc-gcc-O0"}, 3, NULL, "p20 r10 ");
+    check_pairs((const char *[]){"x86_64-gcc-O0", "x86_64-gcc-O3", "x86_64-clang-O0", "x86_64-clang-O3"}, 4, NULL,
+                "p01 o20 o31 ");
 }
 
 TEST(few_queries_reach_few_functions) {
