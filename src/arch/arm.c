@@ -400,7 +400,19 @@ static void test_condition(lifting *lift, unsigned field) {
     lift->flags = EFFECT_CONDITIONAL;
 }
 
+/* MRS and MSR, which name other registers on a microcontroller. */
+static bool lift_special_register(lifting *lift) {
+    if (!(lift->out->address & 1) || lift->available < lift->out->length + 4u) return false;
+    uint64_t word = load_integer(lift->bytes + lift->out->length, 4, false);
+    bool reads = (word & 0xf000ffff) == 0x8000f3ef;
+    if (!reads && (word & 0xf300fff0) != 0x8000f380) return false;
+    lift_note(lift, OP_SYSTEM, reads ? GENERAL(MIN(bit_field(word, 24, 4), IP)) : REG_UNKNOWN);
+    lift->out->length += 4;
+    return true;
+}
+
 static bool lift_one(lifting *lift, bool in_block) {
+    if (lift_special_register(lift)) return true;
     const cs_insn *code = lift_disassemble(lift, lift->out->length);
     if (!code) return false;
     arm_step step = {lift, code, &code->detail->arm, lift->out->address & 1, code->detail->arm.update_flags};

@@ -25,8 +25,10 @@ cpu_customs arch_customs(const image *loaded) {
 }
 
 static bool open_engine(engine *out, const decoder *lifter, bool thumb, bool detail) {
-    if (cs_open(lifter->cpu->capstone, lifter->cpu->mode(lifter->loaded->cpu, thumb), &out->handle) != CS_ERR_OK)
-        return false;
+    /* Lifting takes all of Thumb, and not just the microcontrollers' part. */
+    cpu_kind cpu = lifter->loaded->cpu;
+    cpu.thumb_only &= !detail;
+    if (cs_open(lifter->cpu->capstone, lifter->cpu->mode(cpu, thumb), &out->handle) != CS_ERR_OK) return false;
     if (detail) cs_option(out->handle, CS_OPT_DETAIL, CS_OPT_ON);
     out->scratch = cs_malloc(out->handle);
     return out->scratch != NULL;

@@ -219,7 +219,7 @@ static bool lift_common(lifting *lift, fields code) {
     case 0x0e: compute(lift, OP_XOR, 0, code.t, code.s, low); return true;
     case 0x0f:
         lift_move(lift, lift->word, code.t, immediate(code.immediate * 0x10000));
-        if (code.t == GENERAL(GP)) lift->out->flags |= INSTRUCTION_PROLOGUE;
+        if (code.t == GENERAL(GP) && lift->word == 4) lift->out->flags |= INSTRUCTION_PROLOGUE;
         return code.s == REG_ZERO;
     case 0x11: return lift_float(lift, code);
     case 0x1c:

@@ -2,7 +2,7 @@
  * encoding; it is asked only whether a rare word is an instruction at all. */
 #include "arch/lift.h"
 
-enum { SP = 1, TOC, NOP = 0x60000000, TRAP = 0x7fe00008, SET_UP_TOC = 0x3c4c /* addis 2, 12 */ };
+enum { SP = 1, TOC, NOP = 0x60000000, TRAP = 0x7fe00008 };
 
 typedef struct {
     uint32_t word;
@@ -246,13 +246,18 @@ static void lift_float(lifting *lift, fields code) {
     }
 }
 
+/* `addis 2, 12` or `lis 2`. */
+static bool sets_up_toc(uint64_t word) {
+    return word >> 16 == 0x3c4c || word >> 16 == 0x3c40;
+}
+
 /* Under ELFv2, local callers skip the two instructions that set up the TOC pointer. */
 static uint64_t global_entry(const lifting *lift, uint64_t target) {
     uint64_t high, low;
     if (lift->word != 8 || !image_read(lift->loaded, target - 8, 4, &high) ||
         !image_read(lift->loaded, target - 4, 4, &low))
         return target;
-    return (high >> 16 == SET_UP_TOC || high >> 16 == 0x3c40) && low >> 16 == 0x3842 ? target - 8 : target;
+    return sets_up_toc(high) && low >> 16 == 0x3842 ? target - 8 : target;
 }
 
 static void lift_branch_condition(lifting *lift, fields code) {
@@ -353,10 +358,24 @@ static bool lift_common(lifting *lift, fields code, unsigned opcode) {
     }
 }
 
+/* The short traceback table that follows a 64-bit function: a zero word, then eight bytes that are mostly zero. */
+static bool lift_traceback(lifting *lift) {
+    enum { TRACEBACK_SIZE = 12 };
+    if (lift->word != 8 || lift->available < TRACEBACK_SIZE) return false;
+    /* A version of 0, the language, two flags, whether there is a frame, and the count of saved registers. */
+    uint64_t table = load_integer(lift->bytes + 4, 8, true);
+    if (!table || table & ~UINT64_C(0x000f0303bf3f0000)) return false;
+    lift->out->length = TRACEBACK_SIZE;
+    lift->out->flags |= INSTRUCTION_PADDING;
+    lift_flow(lift, FLOW_STOP, 0);
+    return true;
+}
+
 static bool lift_ppc(lifting *lift) {
     if (lift->available < 4 || lift->out->address & 3) return false;
     uint32_t word = (uint32_t)load_integer(lift->bytes, 4, lift->loaded->cpu.big_endian);
     lift->out->length = 4;
+    if (!word) return lift_traceback(lift);
     /* `ori 2, 2, 0` is the no-op that ends a dispatch group. */
     if (word == NOP || word == 0x60420000) {
         lift->out->flags |= INSTRUCTION_PADDING;
@@ -370,14 +389,14 @@ static bool lift_ppc(lifting *lift) {
                    .base = word >> 16 & 31 ? GENERAL(word >> 16 & 31) : REG_ZERO,
                    .immediate = (int16_t)word};
     unsigned opcode = word >> 26;
-    if (word >> 16 == SET_UP_TOC && lift->word == 8) lift->out->flags |= INSTRUCTION_PROLOGUE;
+    if (sets_up_toc(word) && lift->word == 8) lift->out->flags |= INSTRUCTION_PROLOGUE;
     if (word == TRAP) lift->out->flags |= INSTRUCTION_PADDING;
     if (lift_common(lift, code, opcode)) return true;
     lift->out->effect_count = 0;
     bool is_vector = opcode == 4 || opcode == 60 || (lift->word == 8 && (opcode == 57 || opcode == 61));
     lift_note(lift, is_vector ? OP_VECTOR : OP_OTHER, REG_UNKNOWN);
     /* Capstone lags behind the vector extensions. */
-    return is_vector || (opcode == 31 && lift->word == 8) || (word && lift_disassemble(lift, 0));
+    return is_vector || (opcode == 31 && lift->word == 8) || lift_disassemble(lift, 0);
 }
 
 static cpu_customs ppc_customs(const image *loaded) {

@@ -197,11 +197,7 @@ static bool lift_fields(lifting *lift, fields code) {
         lift_test(lift, conditions[code.function3 / 2], REG_UNKNOWN, first, in_register(second));
         lift_branch(lift, target);
         return code.function3 / 2 != 1;
-    case JAL:
-        /* Linking into t0 calls a shared prologue, which makes a frame. */
-        if (code.d == T0) lift_step(lift, GENERAL(SP), -16);
-        lift_flow(lift, code.d ? FLOW_CALL : FLOW_JUMP, target);
-        return true;
+    case JAL: lift_flow(lift, code.d ? FLOW_CALL : FLOW_JUMP, target); return true;
     case JALR: lift_register_jump(lift, code); return !code.function3;
     case SYSTEM: lift_system(lift, code); return true;
     case FLOAT: lift_float(lift, code); return true;
@@ -224,7 +220,13 @@ static bool lift_riscv(lifting *lift) {
     lift->out->length = (lift->bytes[0] & 3) == 3 ? 4 : 2;
     if (lift->available < lift->out->length) return false;
     uint32_t word = (uint32_t)load_integer(lift->bytes, lift->out->length, false);
-    return lift_fields(lift, lift->out->length == 4 ? split(word) : expand(word, lift->word == 8));
+    fields code = lift->out->length == 4 ? split(word) : expand(word, lift->word == 8);
+    /* Linking into t0 calls a shared prologue, which makes a frame. */
+    if ((code.opcode == JAL || code.opcode == JALR) && code.d == T0) {
+        lift_step(lift, GENERAL(SP), -16);
+        lift->out->flags |= INSTRUCTION_PROLOGUE;
+    }
+    return lift_fields(lift, code);
 }
 
 static cpu_customs riscv_customs(const image *loaded) {

@@ -61,7 +61,7 @@ uint64_t extent_find_cut(tracer *tracing) {
     crossing *crossings = calloc(tracing->blocks.count + 1, sizeof *crossings);
     if (!crossings) return 0;
     survey_edges(tracing, crossings);
-    uint32_t bound_to = 0, branches_to = 0;
+    uint32_t bound_to = 0, branches_to = 0, arms_to = 0;
     uint64_t end = 0, cut = 0;
     bool may_hide_code = false; /* what follows the last block may be this function's, though nothing leads there */
     for (uint32_t index = 0; index < tracing->blocks.count && !cut; index++) {
@@ -82,7 +82,9 @@ uint64_t extent_find_cut(tracer *tracing) {
         for (uint32_t i = 0; i < 2 + each->arm_count; i++) {
             uint32_t to = successor(tracing, each, i);
             if (to == NO_BLOCK || !is_in_main_part(tracing, &tracing->blocks.items[to])) continue;
-            if (i != 1 || !each->is_frameless)
+            if (i > 1) arms_to = MAX(arms_to, to);
+            /* A table may be a row of jumps. */
+            if (i != 1 || !each->is_frameless || (each->count == 1 && index && index <= arms_to))
                 bound_to = MAX(bound_to, to);
             else if (last->flags & INSTRUCTION_CONDITIONAL)
                 branches_to = MAX(branches_to, to);

@@ -4,8 +4,8 @@
 
 #include "recover/discovery.h"
 
-enum { PROLOGUE_REACH = 3, SHORTEST_TEXT = 6, USUAL_ALIGNMENT = 16 };
-/* Candidates that fail may cost this many instructions for each byte of their gap. */
+enum { SHORTEST_TEXT = 6, USUAL_ALIGNMENT = 16, FRAGMENT_REACH = 256 };
+/* Work that yields no function may cost this many instructions for each byte of their gap. */
 enum { EFFORT_PER_BYTE = 8, EFFORT_ALLOWANCE = 4096 };
 
 typedef struct {
@@ -74,8 +74,8 @@ static uint64_t filler_length(const gap_job *job, tracer *tracing, uint64_t entr
     if (data && address - data->address < data->size) return data->address + data->size - address;
     /* Half of an ARM instruction may be zero. */
     unsigned step = finder->customs.mode_mask && address % 4 == 0 ? 4 : alignment;
-    if (image_read(finder->loaded, address, step, &word) && !word) return step;
-    return tracer_peek(tracing, entry, end, &length) & INSTRUCTION_PADDING ? length : 0;
+    if (tracer_peek(tracing, entry, end, &length) & INSTRUCTION_PADDING) return length;
+    return image_read(finder->loaded, address, step, &word) && !word ? step : 0;
 }
 
 static uint64_t text_length(const image *loaded, uint64_t address, uint64_t end) {
@@ -85,13 +85,6 @@ static uint64_t text_length(const image *loaded, uint64_t address, uint64_t end)
     available = MIN(MIN(available, end - address), 256);
     while (length < available && bytes[length] < 0x80 && (isprint(bytes[length]) || isspace(bytes[length]))) length++;
     return length == 256 || (length >= SHORTEST_TEXT && length < available && !bytes[length]) ? length : 0;
-}
-
-static bool has_prologue(tracer *tracing, uint64_t entry, uint64_t end, unsigned reach) {
-    unsigned length = 1;
-    for (unsigned i = 0; i < reach && length; i++, entry += length)
-        if (tracer_peek(tracing, entry, end, &length) & INSTRUCTION_PROLOGUE) return true;
-    return false;
 }
 
 static bool jumps_into(const trace *traced, uint64_t start, uint64_t end) {
@@ -115,16 +108,18 @@ static bool belongs_to(const unit *before, const unit *candidate) {
     return traced->needs_a_frame && !before->traced.needs_a_frame;
 }
 
-/* Real code calls only what is there. */
+/* Data that happens to decode seldom leaves by a return, or by a jump to something that is there. */
 static bool is_plausible(const discovery *finder, const trace *traced, const gap *within) {
     if (traced->is_broken || !traced->block_count) return false;
-    for (size_t i = 0; within->is_mixed && i < traced->link_count; i++) {
+    bool leaves = traced->is_balanced || !within->is_mixed;
+    for (size_t i = 0; i < traced->link_count; i++) {
         const trace_link *link = &traced->links[i];
-        if (!(link->flags & (LINK_CALL | LINK_DOUBTFUL)) && !image_segment_at(finder->loaded, link->target) &&
-            !image_import_at(finder->loaded, link->target))
-            return false;
+        if (link->flags & LINK_DOUBTFUL) continue;
+        bool exists = image_segment_at(finder->loaded, link->target) || image_import_at(finder->loaded, link->target);
+        if (!exists && link->flags & LINK_CONDITIONAL && !(link->flags & LINK_CALL) && within->is_mixed) return false;
+        leaves |= exists;
     }
-    return !within->is_mixed || traced->returns || traced->link_count;
+    return leaves || (traced->returns && !traced->link_count);
 }
 
 /* Traces the likelier mode first. */
@@ -140,58 +135,96 @@ static bool trace_candidate(gap_job *job, tracer *tracing, unit *candidate, cons
     return false;
 }
 
-/* After bytes that are not code, the reading is out of step, and only a clear start brings it back. */
+/* A landing pad may be no more than a jump to the code that it shares with the next. */
+static bool leads_to_fragment(gap_job *job, tracer *tracing, const trace *traced, uint64_t end) {
+    if (traced->link_count != 1 || traced->block_count != 1 || traced->links[0].flags) return false;
+    uint64_t target = traced->links[0].target;
+    if (target < traced->end || target >= end) return false;
+    trace beyond = {0};
+    if (!tracer_run(tracing, &beyond, &(trace_request){.entry = target, .limit = MIN(end, target + FRAGMENT_REACH)}))
+        job->failed = true;
+    bool needs_a_frame = beyond.needs_a_frame;
+    trace_free(&beyond);
+    return needs_a_frame;
+}
+
+/* The reading of one gap. After bytes that are not code it is out of step, and only a clear start brings it back. */
+typedef struct {
+    gap_job *job;
+    gap *within;
+    tracer *tracing;
+    unit *before;
+    map literals; /* what the functions found here read from the code */
+    uint64_t mode, wasted;
+    bool is_in_step;
+} reading;
+
+static uint64_t skip_filler(reading *scan, uint64_t address) {
+    uint32_t literal = map_get(&scan->literals, address);
+    uint64_t end = scan->within->end;
+    uint64_t length =
+        literal != MAP_ABSENT ? literal : filler_length(scan->job, scan->tracing, address | scan->mode, end);
+    if (length || !scan->within->is_mixed) return length;
+    length = text_length(scan->job->finder->loaded, address, end);
+    scan->is_in_step &= !length;
+    return length;
+}
+
+static bool is_code(reading *scan, unit *candidate) {
+    const gap *within = scan->within;
+    if (scan->is_in_step) return trace_candidate(scan->job, scan->tracing, candidate, within);
+    unsigned length;
+    bool is_clear = tracer_peek(scan->tracing, candidate->request.entry, within->end, &length) & INSTRUCTION_PROLOGUE;
+    bool is_aligned = !within->is_mixed && candidate->address % USUAL_ALIGNMENT == 0;
+    if (!(is_clear || is_aligned) || !trace_candidate(scan->job, scan->tracing, candidate, within)) return false;
+    return candidate->traced.is_balanced || (is_clear && !within->is_mixed && !candidate->traced.needs_a_frame);
+}
+
+/* Takes over the candidate's trace. */
+static void take(reading *scan, unit *candidate) {
+    trace *traced = &candidate->traced;
+    for (size_t i = 0; i < traced->data_count; i++)
+        map_put(&scan->literals, traced->data[i].address, (uint32_t)traced->data[i].size);
+    traced->needs_a_frame |= leads_to_fragment(scan->job, scan->tracing, traced, scan->within->end);
+    if (belongs_to(scan->before, candidate)) {
+        scan->before->request.own_end = traced->end;
+        scan->before->needs_trace = true;
+    } else if (array_push(&scan->within->found, *candidate)) {
+        scan->before = &scan->within->found.items[scan->within->found.count - 1];
+        scan->mode = candidate->request.entry - candidate->address;
+        return;
+    }
+    trace_free(traced);
+}
+
 static void read_gap(void *context, size_t index, unsigned worker) {
     gap_job *job = context;
     gap *each = &job->gaps.items[index];
-    const discovery *finder = job->finder;
-    tracer *tracing = finder->tracers[worker];
-    uint64_t address = each->start, mode_mask = finder->customs.mode_mask;
-    uint64_t mode = (each->before ? each->before->request.entry : mode_mask) & mode_mask, wasted = 0;
-    unit *before = each->before;
-    map literals = {0}; /* what the functions found here read from the code */
-    bool is_in_step = true;
-    while (address < each->end && wasted < EFFORT_ALLOWANCE + EFFORT_PER_BYTE * (each->end - each->start)) {
-        uint32_t literal = map_get(&literals, address);
-        uint64_t skip = literal != MAP_ABSENT ? literal : filler_length(job, tracing, address | mode, each->end);
-        if (!skip && each->is_mixed && (skip = text_length(finder->loaded, address, each->end))) is_in_step = false;
-        if (skip) {
-            address += skip;
-            continue;
-        }
-        uint64_t entry = decoder_guess_mode(tracer_decoder(tracing), address, mode);
-        bool is_clear = has_prologue(tracing, entry, each->end, is_in_step ? PROLOGUE_REACH : 1);
-        bool is_aligned = !each->is_mixed && address % USUAL_ALIGNMENT == 0;
+    const cpu_customs *customs = &job->finder->customs;
+    reading scan = {.job = job,
+                    .within = each,
+                    .tracing = job->finder->tracers[worker],
+                    .before = each->before,
+                    .mode = customs->mode_mask & (each->before ? each->before->request.entry : UINT64_MAX),
+                    .is_in_step = true};
+    uint64_t allowed = EFFORT_ALLOWANCE + EFFORT_PER_BYTE * (each->end - each->start);
+    for (uint64_t address = each->start, length; address < each->end && scan.wasted < allowed; address += length) {
+        length = skip_filler(&scan, address);
+        if (length) continue;
+        uint64_t entry = decoder_guess_mode(tracer_decoder(scan.tracing), address, scan.mode);
         unit candidate = {.address = address, .request = {.entry = entry, .limit = each->end}, .needs_trace = true};
-        if (!(is_in_step || is_clear || is_aligned) || !trace_candidate(job, tracing, &candidate, each) ||
-            (!is_in_step && !candidate.traced.is_balanced &&
-             (each->is_mixed || !is_clear || candidate.traced.needs_a_frame))) {
-            wasted += candidate.effort;
-            trace_free(&candidate.traced);
-            address += finder->customs.alignment;
-            is_in_step = false;
-            before = NULL;
-            continue;
-        }
-        for (size_t i = 0; i < candidate.traced.data_count; i++)
-            map_put(&literals, candidate.traced.data[i].address, (uint32_t)candidate.traced.data[i].size);
-
-        address = candidate.traced.end;
-        is_in_step = true;
-        if (belongs_to(before, &candidate)) {
-            before->request.own_end = address;
-            before->needs_trace = true;
-            trace_free(&candidate.traced);
-        } else if (array_push(&each->found, candidate)) {
-            before = &each->found.items[each->found.count - 1];
-            mode = candidate.request.entry & mode_mask;
+        scan.is_in_step = is_code(&scan, &candidate);
+        length = scan.is_in_step ? candidate.traced.end - address : customs->alignment;
+        scan.wasted += candidate.effort - MIN(candidate.effort, EFFORT_PER_BYTE * length);
+        if (scan.is_in_step) {
+            take(&scan, &candidate);
         } else {
             trace_free(&candidate.traced);
-            job->failed = true;
+            scan.before = NULL;
         }
     }
-    if (literals.failed) job->failed = true;
-    map_free(&literals);
+    if (scan.literals.failed || each->found.failed) job->failed = true;
+    map_free(&scan.literals);
 }
 
 static void measure_gap(void *context, size_t index, unsigned worker) {

@@ -7,6 +7,8 @@
 enum { STATE_BUDGET = 1 << 22 };
 /* States settle within a few sweeps. Only code made to be slow needs more. */
 enum { MAX_SWEEPS = 64 };
+/* Instructions. */
+enum { MAX_PADDING = 16 };
 
 static value *state_of(const tracer *tracing, const block *of) {
     return tracing->states.items + (size_t)(of - tracing->blocks.items) * tracing->stride;
@@ -67,18 +69,30 @@ static bool run_call(tracer *tracing, const block *current, value target, bool i
     return target.kind != VALUE_CONSTANT || !never_returns(tracing, (uint64_t)target.number);
 }
 
-/* Whether what follows a call cannot be the rest of this function: a literal pool, or a second prologue. */
-static bool is_dead_end(tracer *tracing, const block *current) {
-    if (current->next == NO_BLOCK) return true;
-    const block *next = &tracing->blocks.items[current->next];
-    for (uint32_t i = next->first; i < next->first + next->count; i++) {
+/* Whether a block that another leads to cannot be part of this function: it is a literal pool, or a second prologue.
+ * Compilers put those after a call that does not return, and send the cases that cannot happen there. */
+static bool is_dead_end(const tracer *tracing, const block *from, uint32_t to) {
+    if (to == NO_BLOCK) return true;
+    for (size_t i = tracing->blocks.items[to].first;
+         i < tracing->instructions.count && i < tracing->blocks.items[to].first + (size_t)MAX_PADDING; i++) {
         const instruction *each = &tracing->instructions.items[i];
         uint64_t address = each->address & ~tracing->mode_mask;
         if (map_get(&tracing->cpu.data, address) != MAP_ABSENT) return true;
-        if (each->flags & INSTRUCTION_PADDING) continue;
+        if (each->flags & INSTRUCTION_PADDING && each->flow == FLOW_NEXT) continue;
         return each->flags & INSTRUCTION_PROLOGUE && tracing->cpu.customs.link != REG_UNKNOWN &&
-               address >= tracing->request.own_end && !current->is_frameless;
+               address >= tracing->request.own_end && address > tracing->start && !from->is_frameless;
     }
+    return false;
+}
+
+/* Code built for size calls a shared routine to save registers, with its own return address held in another. */
+static bool calls_shared_prologue(tracer *tracing, const block *current) {
+    const machine *cpu = &tracing->cpu;
+    if (block_last(tracing, current)->flags & INSTRUCTION_PROLOGUE) return true;
+    for (reg name = REG_GENERAL;
+         cpu->customs.link == REG_LINK && current->address == tracing->request.entry && name < cpu->customs.limit;
+         name++)
+        if (current->is_frameless && cpu->state.values[name].origin == ORIGIN_CALLER) return true;
     return false;
 }
 
@@ -89,8 +103,11 @@ static void run_block(tracer *tracing, block *current) {
     value stack = machine_read(&tracing->cpu, tracing->cpu.customs.stack);
     current->is_frameless = stack.kind == VALUE_STACK && stack.number == 0;
     current->falls = last->flow == FLOW_NEXT || last->flags & INSTRUCTION_CONDITIONAL;
-    if (last->flow == FLOW_CALL && run_call(tracing, current, target_of(tracing, last), false))
-        current->falls |= !is_dead_end(tracing, current);
+    if (last->flow != FLOW_CALL) return;
+    if (calls_shared_prologue(tracing, current))
+        current->falls = true;
+    else if (run_call(tracing, current, target_of(tracing, last), false))
+        current->falls |= !is_dead_end(tracing, current, current->next);
 }
 
 static void flow_into(tracer *tracing, uint32_t index, reach how) {
@@ -108,6 +125,10 @@ static void flow_into(tracer *tracing, uint32_t index, reach how) {
     tracing->last_queued = MAX(tracing->last_queued, index);
 }
 
+static void jump_into(tracer *tracing, const block *from, uint32_t index, reach how) {
+    if (!is_dead_end(tracing, from, index)) flow_into(tracing, index, how);
+}
+
 /* Sweeps in address order, which is near enough the order of execution. */
 static void settle(tracer *tracing, reach how) {
     for (unsigned sweep = 0; tracing->first_queued != NO_BLOCK && sweep < MAX_SWEEPS; sweep++) {
@@ -119,9 +140,10 @@ static void settle(tracer *tracing, reach how) {
             current->is_queued = false;
             run_block(tracing, current);
             if (current->falls) flow_into(tracing, current->next, how);
-            flow_into(tracing, current->taken, how);
+            jump_into(tracing, current, current->taken, how);
             for (uint32_t i = 0; i < current->arm_count; i++)
-                flow_into(tracing, graph_block_at(tracing, tracing->arms.items[current->first_arm + i].to), how);
+                jump_into(tracing, current, graph_block_at(tracing, tracing->arms.items[current->first_arm + i].to),
+                          how);
         }
     }
     tracing->first_queued = NO_BLOCK;
@@ -208,7 +230,8 @@ static void record_block(tracer *tracing, block *current) {
     if (last->flow == FLOW_JUMP) record_jump(tracing, current, last);
     if (last->flow == FLOW_STOP && !(last->flags & INSTRUCTION_PADDING))
         machine_record(cpu, (event){.kind = EVENT_STOP}, 0);
-    if (last->flow == FLOW_CALL && current->is_frameless && current->reached == REACHED)
+    if (last->flow == FLOW_CALL && current->is_frameless && current->reached == REACHED &&
+        !calls_shared_prologue(tracing, current))
         tracing->found.needs_a_frame |= cpu->customs.link != REG_UNKNOWN;
     if (current->falls && current->next == NO_BLOCK) record_overrun(tracing, current);
 }

@@ -1,5 +1,6 @@
 /* Grows the set of units from the file's starts and from calls, until tracing them teaches nothing new. */
 #include <stdatomic.h>
+#include <string.h>
 
 #include "recover/discovery.h"
 
@@ -175,7 +176,9 @@ static ebm_status discover(discovery *finder, const ebm_observer *observer, ebm_
 
 /* An unwind entry that covers more than its first stub is the linker's, for a row of them. */
 static bool is_function(const unit *each) {
-    if (each->name) return true;
+    /* LLD names its stubs, as in `__plt_puts` and `00008000.got2.plt_pic32.puts`. */
+    if (each->name)
+        return !each->traced.stub_end || !(strncmp(each->name, "__plt_", 6) == 0 || strstr(each->name, ".plt_"));
     if (each->is_adopted || each->traced.end <= each->address || !each->traced.block_count) return false;
     if (each->traced.stub_end) return each->size && each->address + each->size <= each->traced.stub_end;
     return each->is_called || !each->is_fragment;

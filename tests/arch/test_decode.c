@@ -24,6 +24,8 @@ static const struct {
     {"blx to Thumb", {CPU_ARM, 4, false, false}, AT, BYTES("\x02\0\0\xfa"), FLOW_CALL, 0, AT + 17},
     {"it eq; popeq {r4, pc}", {CPU_ARM, 4, false, false}, AT + 1, BYTES("\x08\xbf\x10\xbd"), FLOW_RETURN, MAYBE, 0},
     {"bx pc", {CPU_ARM, 4, false, false}, AT + 1, BYTES("\x78\x47"), FLOW_JUMP, 0, AT + 4},
+    {"msr basepri, r0", {CPU_ARM, 4, false, true}, AT + 1, BYTES("\x80\xf3\x11\x88"), FLOW_NEXT, 0, 0},
+    {"blx to ARM", {CPU_ARM, 4, false, true}, AT + 1, BYTES("\0\xf0\x02\xe8"), FLOW_CALL, 0, AT + 8},
     {"retaa", {CPU_ARM64, 8, false, false}, AT, BYTES("\xff\x0b\x5f\xd6"), FLOW_RETURN, 0, 0},
     {"braa x16, x17", {CPU_ARM64, 8, false, false}, AT, BYTES("\x11\x0a\x1f\xd7"), FLOW_JUMP, VIA, 0},
     {"bti c", {CPU_ARM64, 8, false, false}, AT, BYTES("\x5f\x24\x03\xd5"), FLOW_NEXT, 0, 0},
