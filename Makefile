@@ -15,7 +15,7 @@ run_tests = ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-te
 CHECKED = -DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_FLAGS_DEBUG=-g -O1"
 C_FILES = $(shell find include src cli tests fuzz tools -name '*.[ch]')
 
-.PHONY: all install test sanitize lint fuzz bench clean
+.PHONY: all install test sanitize lint fuzz fit bench clean
 
 all:
 	+@$(call build,$(BUILD),ebm)
@@ -41,6 +41,9 @@ lint: all
 
 fuzz:
 	+@$(call build,$(BUILD)/fuzz,fuzzers,$(CHECKED) -DCMAKE_C_COMPILER=clang -DEBM_FUZZ=ON)
+
+fit:
+	+@$(call build,$(BUILD),ebm-fit)
 
 # FILES="REFERENCE TARGET" measures those in place of the demonstration's.
 bench: all
