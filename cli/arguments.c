@@ -164,6 +164,8 @@ int arguments_parse(arguments *out, const command *chosen, int argc, char **argv
     }
     *out = (arguments){.operands = need(calloc((size_t)argc, sizeof *out->operands)), .top = 5, .min_confidence = -1};
     out->train = ebm_train_defaults();
+    out->words = argv;
+    out->word_count = argc;
     /* The leading '-' yields operands in place, so flags may follow them whatever the environment says. */
     for (int code; (code = getopt_long(argc, argv, "-:ho:", options, NULL)) != -1;) {
         if (code == OPERAND_CODE)

@@ -46,6 +46,9 @@ typedef struct {
     ebm_sentence sentence;
     bool json, sentences, text, help;
     ebm_train_options train;
+    const char *recipe;
+    char **words; /* as arguments_parse was given them */
+    int word_count;
     ebm_eval_options eval;
 } arguments;
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "output.h"
+#include "train.h"
 
 enum { SECONDS_PER_LINE = 10 };
 
@@ -23,10 +24,13 @@ static const value_kind whole = {"a whole number", parse_whole}, real = {"a numb
 
 /* clang-format off */
 static const flag train_flags[] = {
+    {"stage", "NAME", &text_value, FIELD(train.stage), "translation, mntp or cgte (the default)", 0},
+    {"recipe", "FILE", &text_value, FIELD(recipe), "run several stages: a name and options on each line", 0},
     {"steps", "N", &whole, FIELD(train.steps), "stop after this many steps", 0},
     {"minutes", "M", &real, FIELD(train.minutes), "stop after this long", 0},
     {"resume", NULL, NULL, FIELD(train.resume), "go on with the run in the output folder", 0},
     {"checkpoint-steps", "N", &whole, FIELD(train.checkpoint_steps), "save and validate this often; 0: at the end", 0},
+    {"validation-pool", "N", &whole, FIELD(train.validation_pool), "functions to rank; 0: no validation", 0},
     {"dtype", "TYPE", &text_value, FIELD(train.dtype), "save weights as f16 (the default), bf16 or f32", 0},
     {"memory", "MB", &whole, FIELD(train.memory_mb), "keep activations up to this size", 0},
     {"f32", NULL, NULL, FIELD(train.f32_products), "never multiply in bfloat16", 0},
@@ -41,7 +45,8 @@ static const flag train_flags[] = {
     {"warmup", "SHARE", &real, FIELD(train.warmup), "of the budget, before the peak", 0},
     {"weight-decay", "D", &real, FIELD(train.weight_decay), "of the matrices", 0},
     {"clip", "NORM", &real, FIELD(train.clip), "the largest gradient; 0: no limit", 0},
-    {"adamw", NULL, NULL, FIELD(train.adamw_only), "update the matrices by AdamW too, not by Muon", 0},
+    {"optimiser", "NAME", &text_value, FIELD(train.optimiser), "muon (the default) or adamw (default with --model)", 0},
+    {"lora", "RANK", &whole, FIELD(train.lora_rank), "train adapters, and merge them when saving", 0},
     {"token-limit", "N", &whole, FIELD(train.token_limit), "sample longer sentences (default: 256, or --model's)", 0},
     {"causal", NULL, NULL, FIELD(train.causal), "let a token attend only to those before it", 0},
     {"layers", "N", &whole, FIELD(train.shape.layers), "shape: transformer layers", 0},
@@ -71,24 +76,26 @@ static void print_default(const flag *shown) {
 
 /* The steps since the last line. */
 typedef struct {
+    const char *stage;
     bool json;
     double loss, steps, printed_at;
 } log_state;
 
-static void print_record(const ebm_train_report *report, double loss) {
+static void print_record(const char *stage, const ebm_train_report *report, double loss) {
     json_t *figures = need(json_object());
     for (size_t i = 0; i < report->validation_count; i++)
         json_object_set_new(figures, report->validations[i].name, need(json_real(report->validations[i].mrr)));
-    print_json(json_pack("{sI sf sf sf sf so}", "step", (json_int_t)report->step, "loss", loss, "tokens_per_second",
-                         report->tokens_per_second, "seconds", report->seconds, "seconds_left", report->seconds_left,
-                         "mrr", figures),
+    print_json(json_pack("{ss sI sf sf sf sf so}", "stage", stage, "step", (json_int_t)report->step, "loss", loss,
+                         "tokens_per_second", report->tokens_per_second, "seconds", report->seconds, "seconds_left",
+                         report->seconds_left, "mrr", figures),
                6);
 }
 
-static void print_line(const ebm_train_report *report, double loss) {
+static void print_line(const char *stage, const ebm_train_report *report, double loss) {
     unsigned long long left = (unsigned long long)report->seconds_left;
-    printf("step %6llu  loss %6.3f  %7.0f tokens/s  %llu:%02llu:%02llu left%s\n", (unsigned long long)report->step,
-           loss, report->tokens_per_second, left / 3600, left / 60 % 60, left % 60, report->saved ? "  saved" : "");
+    printf("%s step %6llu  loss %6.3f  %7.0f tokens/s  %llu:%02llu:%02llu left%s\n", stage,
+           (unsigned long long)report->step, loss, report->tokens_per_second, left / 3600, left / 60 % 60, left % 60,
+           report->saved ? "  saved" : "");
     for (const ebm_validation *each = report->validations; each < report->validations + report->validation_count;
          each++)
         printf("  %-8s MRR %.3f in a pool of %zu\n", each->name, each->mrr, each->pool);
@@ -100,34 +107,49 @@ static bool print_report(void *user, const ebm_train_report *report) {
     log->steps++;
     if (!report->saved && report->seconds < log->printed_at + SECONDS_PER_LINE) return true;
     progress_clear();
-    (log->json ? print_record : print_line)(report, log->loss / log->steps);
+    (log->json ? print_record : print_line)(log->stage, report, log->loss / log->steps);
     fflush(stdout);
-    *log = (log_state){.json = log->json, .printed_at = report->seconds};
+    *log = (log_state){log->stage, log->json, .printed_at = report->seconds};
     return true;
 }
 
-static int run(ebm_context *context, const arguments *given) {
-    (void)context;
-    if (!given->output) return report_usage("train", "train needs -o DIR");
+ebm_train_options train_options(const arguments *given) {
     ebm_train_options options = given->train;
-    if (!options.steps && options.minutes == 0) return report_usage("train", "train needs --steps or --minutes");
     options.corpus = given->operands[0];
     options.output = given->output;
     options.model = given->model;
     options.threads = given->threads;
     options.report = print_report;
-    log_state log = {.json = given->json};
+    return options;
+}
+
+int train_stage(ebm_train_options options, const ebm_team *team, bool json) {
+    options.team = *team;
+    log_state log = {.stage = options.stage, .json = json};
     ebm_observer observer = terminal_observer();
     observer.user = &log;
     ebm_error error;
     return report_failure(ebm_train(&options, &observer, &error), &error);
 }
 
+static int run(ebm_context *context, const arguments *given) {
+    (void)context;
+    if (!given->output) return report_usage("train", "train needs -o DIR");
+    if (!given->recipe && !given->train.steps && given->train.minutes == 0)
+        return report_usage("train", "train needs --steps, --minutes or --recipe");
+    ebm_team team;
+    int exit_status = team_join(&team);
+    if (exit_status != EXIT_SUCCESS) return exit_status;
+    exit_status = given->recipe ? recipe_run(given, &team) : train_stage(train_options(given), &team, given->json);
+    if (exit_status == EXIT_SUCCESS) team_leave(&team);
+    return exit_status;
+}
+
 const command train_command = {
     .name = "train",
     .operands = "CORPUS -o DIR",
     .summary = "train a model",
-    .description = "Trains a model contrastively on a corpus that 'ebm corpus' wrote, for --steps or --minutes,\n"
+    .description = "Trains a model on a corpus that 'ebm corpus' wrote, for --steps or --minutes,\n"
                    "and leaves a checkpoint in DIR. It starts from scratch in the given shape, or from --model\n"
                    "in that checkpoint's shape. It prints the loss, and at each checkpoint the validation MRR.",
     .least_operands = 1,

@@ -15,6 +15,13 @@ file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(ebm ${cli_sources})
 target_link_libraries(ebm PRIVATE libebm PkgConfig::text)
 
+option(EBM_MPI "Train under mpirun, if Open MPI is installed" ON)
+pkg_check_modules(mpi QUIET IMPORTED_TARGET ompi-c)
+if(EBM_MPI AND mpi_FOUND)
+  target_link_libraries(ebm PRIVATE PkgConfig::mpi)
+  set_source_files_properties(cli/team.c PROPERTIES COMPILE_DEFINITIONS EBM_HAS_MPI)
+endif()
+
 # Installed files find each other by relative paths, so the prefix can be chosen at install time, or moved.
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 file(RELATIVE_PATH pkgconfig_to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})

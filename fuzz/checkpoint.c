@@ -31,7 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     files[FILE_WEIGHTS] = (byte_span){bytes, size};
     model *opened = NULL;
     ebm_error error;
-    if (model_parse(&opened, files, &error) == EBM_OK) embed_with(opened);
+    if (model_parse(&opened, files, backend_best(false), &error) == EBM_OK) embed_with(opened);
     model_close(opened);
     return 0;
 }

@@ -23,17 +23,12 @@ static tokenizer *learn_from(const char *text) {
 static void encode_twice(const tokenizer *parsed, const char *text) {
     tokenizer_scratch scratch = {0};
     token_list tokens = {0};
-    for (word source; next_word(&source, &text);) {
-        tokens.count = 0;
-        tokenizer_encode(&tokens, parsed, &scratch, source);
-        size_t count = tokens.count;
-        tokenizer_encode(&tokens, parsed, &scratch, source);
-        if (!count || tokens.count != 2 * count ||
-            memcmp(tokens.items, tokens.items + count, count * sizeof(uint32_t)) != 0)
-            abort();
-        array_each (token, &tokens)
-            if (*token >= VOCABULARY) abort();
-    }
+    tokenizer_encode_text(&tokens, parsed, &scratch, text);
+    size_t count = tokens.count;
+    tokenizer_encode_text(&tokens, parsed, &scratch, text);
+    if (tokens.count != 2 * count) abort();
+    for (size_t i = 0; i < count; i++)
+        if (tokens.items[i] >= VOCABULARY || tokens.items[i] != tokens.items[count + i]) abort();
     array_free(&tokens);
     tokenizer_scratch_free(&scratch);
 }

@@ -34,18 +34,31 @@ typedef struct {
     bool no_max, no_length, no_bag;
 } ebm_model_shape;
 
+/* Processes that train one model together. Each calls ebm_train with the same options. Rank 0 writes and reports. If
+ * one fails, the caller must end the others, which may be waiting for it. */
+typedef struct {
+    unsigned rank, size;
+    /* Replaces `items` with their sum over all members, the same on each. NULL: there is no team. */
+    void (*sum)(void *user, float *items, size_t count);
+    void *user;
+} ebm_team;
+
 typedef struct {
     const char *corpus, *output;
-    const char *model; /* a checkpoint folder to start from, in place of `shape`; or NULL */
+    const char *stage; /* "translation", "mntp" or "cgte" */
+    const char *model; /* a checkpoint to start from, in place of `shape`; or NULL */
     bool resume;       /* go on from the state in `output`, if there is one */
     ebm_model_shape shape;
     unsigned token_limit; /* 0: the checkpoint's, or 256 from scratch */
-    bool causal;
+    bool causal;          /* in every stage, as it is in translation anyway */
+    unsigned lora_rank;   /* 0: every weight is trained */
 
     /* The run ends at whichever budget is spent first; 0 is no budget. Only a run without `minutes` repeats exactly. */
     unsigned steps;
     float minutes;
     unsigned checkpoint_steps; /* between checkpoints, each with a validation */
+
+    unsigned validation_pool; /* 0: no validation */
 
     unsigned seed, pairs, projects; /* a batch has `pairs` functions, drawn from `projects` projects */
     float drop_words;               /* the mean share of distinct words that both sides of a pair lose */
@@ -55,8 +68,9 @@ typedef struct {
     float learning_rate; /* 0: one that suits starting from scratch, or from a checkpoint */
     float warmup;        /* as a share of the budget */
     float weight_decay, clip;
-    bool adamw_only; /* else Muon updates the matrices */
+    const char *optimiser; /* for matrices: "adamw" or "muon"; NULL is Muon from scratch, and else AdamW */
 
+    ebm_team team;
     unsigned threads;   /* 0: all processors */
     unsigned memory_mb; /* for activations; what does not fit is computed twice */
     bool f32_products;  /* else they are in bfloat16 where the processor has it */
@@ -69,7 +83,10 @@ typedef struct {
 
 EBM_API ebm_train_options ebm_train_defaults(void);
 
-/* Runs the contrastive (cGTE) stage, and leaves a checkpoint in the folder `options->output`. */
+/* Whether the options make sense, without reading any file. */
+EBM_API ebm_status ebm_train_check(const ebm_train_options *options, ebm_error *error);
+
+/* Runs one stage, and leaves a checkpoint in the folder `options->output`. */
 EBM_API ebm_status ebm_train(const ebm_train_options *options, const ebm_observer *observer, ebm_error *error);
 
 #ifdef __cplusplus

@@ -1,8 +1,5 @@
 #include "backend/backend.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "backend/cpu.h"
 #include "base/array.h"
 
@@ -39,7 +36,7 @@ const backend *backend_at(size_t index) {
 
 const backend *backend_best(bool may_round) {
     for (size_t i = 0; i < COUNT_OF(registry); i++)
-        if (registry[i]->is_usable() && (may_round || !registry[i]->rounds_products)) return registry[i];
+        if (registry[i]->is_usable() && (may_round || !registry[i]->exact)) return registry[i];
     return &backend_reference;
 }
 
@@ -50,33 +47,34 @@ void linear_forward(lane *on, float *out, const float *in, linear layer, size_t 
 }
 
 void linear_backward(lane *on, float *d_in, float *d_weight, const float *d_out, const float *in, linear layer,
-                     size_t rows) {
+                     size_t rows, bool add) {
     if (!rows) return;
     size_t width = layer.inputs;
     operand by_row = {d_out, layer.outputs, false}, by_output = {d_out, layer.outputs, true};
     operand inputs = {in, width, false}, weight = {layer.weight, width, false};
-    on->kernels->multiply(on, &(product){d_weight, width, by_output, inputs, layer.outputs, width, rows, true});
-    on->kernels->multiply(on, &(product){d_in, width, by_row, weight, rows, width, layer.outputs, false});
+    if (d_weight)
+        on->kernels->multiply(on, &(product){d_weight, width, by_output, inputs, layer.outputs, width, rows, true});
+    on->kernels->multiply(on, &(product){d_in, width, by_row, weight, rows, width, layer.outputs, add});
 }
 
-bool workspace_reserve(workspace *memory, size_t floats) {
+bool workspace_reserve(workspace *memory, const backend *owner, size_t floats) {
     if (memory->items && floats <= memory->capacity) return true;
     /* Some slack keeps slowly rising needs from allocating each time. */
     size_t capacity = whole_lines(MAX(floats, memory->capacity + memory->capacity / 8) + 1);
     workspace_free(memory);
     if (floats > SIZE_MAX / 16) return false;
-    memory->items = aligned_alloc(WIDEST_VECTOR * sizeof(float), capacity * sizeof(float));
-    if (memory->items) memory->capacity = capacity;
+    float *items = owner->allocate(capacity);
+    if (items) *memory = (workspace){items, capacity, owner};
     return memory->items != NULL;
 }
 
-bool workspace_zeroed(workspace *memory, size_t floats) {
-    if (!workspace_reserve(memory, floats)) return false;
-    memset(memory->items, 0, floats * sizeof(float));
+bool workspace_zeroed(workspace *memory, const backend *owner, size_t floats) {
+    if (!workspace_reserve(memory, owner, floats)) return false;
+    owner->zero(memory->items, floats);
     return true;
 }
 
 void workspace_free(workspace *memory) {
-    free(memory->items);
+    if (memory->items) memory->owner->release(memory->items);
     *memory = (workspace){0};
 }

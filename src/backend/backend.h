@@ -2,7 +2,10 @@
  *
  * A kernel runs on the calling thread, and its result depends on its arguments alone. Callers get parallelism by giving
  * each thread its own lane and its own sequences. Matrices are row-major. A backward kernel overwrites the gradient of
- * its input unless it says that it adds, and always adds to the gradient of a parameter. */
+ * its input unless it says that it adds, and always adds to the gradient of a parameter.
+ *
+ * Every float that a kernel takes lies in memory from the back end's own `allocate`, which the host reaches only
+ * through `upload` and `download`. Lists of lengths, rows, targets and bag entries are the host's. */
 #ifndef EBM_BACKEND_BACKEND_H
 #define EBM_BACKEND_BACKEND_H
 
@@ -68,10 +71,20 @@ typedef struct {
 struct backend {
     const char *name;
     bool (*is_usable)(void);
-    bool rounds_products; /* operands are rounded to bfloat16; sums stay in f32 */
+    /* If products round their operands to bfloat16, the back end that does not, and shares this one's memory. */
+    const backend *exact;
+    size_t pack_tokens; /* how many tokens it is best to give a kernel at a time */
+
+    float *(*allocate)(size_t floats); /* on a cache line; NULL when out of memory */
+    void (*release)(float *items);
+    void (*upload)(float *to, const float *host, size_t count);
+    void (*download)(float *host, const float *from, size_t count);
+    void (*zero)(float *items, size_t count);
+    void (*copy)(float *to, size_t to_stride, const float *from, size_t from_stride, size_t rows, size_t width);
 
     void (*multiply)(lane *on, const product *job);
     void (*add_scaled)(float *out, const float *in, float scale, size_t count);
+    void (*scale)(float *items, float factor, size_t count);
     float (*dot)(const float *left, const float *right, size_t count);
 
     /* out: (count, width). */
@@ -107,6 +120,16 @@ struct backend {
     void (*pool_forward)(float *out, float *winners, const float *in, sequences over, size_t width);
     void (*pool_backward)(float *d_in, const float *d_out, const float *winners, sequences over, size_t width);
 
+    /* Scales rows to unit length. A row of zeros has no direction, and gets the first axis. */
+    void (*unit_forward)(float *out, float *norms, const float *in, size_t rows, size_t width);
+    void (*unit_backward)(float *d_in, const float *d_out, const float *out, const float *norms, size_t rows,
+                          size_t width);
+
+    /* Yields the sum over rows of -log softmax(sharpness * row)[target], and replaces the logits with its gradient
+     * times `weight`. A logit other than the target may be minus infinity. */
+    double (*cross_entropy)(float *logits, const uint32_t *targets, size_t rows, size_t width, float sharpness,
+                            float weight);
+
     void (*adamw)(float *weights, float *first, float *second, const float *gradient, size_t count,
                   const adamw_step *step);
 };
@@ -118,6 +141,14 @@ extern const backend backend_reference;
 const backend *backend_at(size_t index);
 /* The fastest that this machine can run. */
 const backend *backend_best(bool may_round);
+
+static inline const backend *exact_backend(const backend *kernels) {
+    return kernels->exact ? kernels->exact : kernels;
+}
+
+static inline void copy_floats(const backend *kernels, float *to, const float *from, size_t count) {
+    kernels->copy(to, count, from, count, 1, count);
+}
 
 /* Attention takes this many queries at a time, so it never holds a long sequence's whole score matrix. */
 enum { ATTENTION_BLOCK = 128, WIDEST_VECTOR = 16 };
@@ -142,18 +173,20 @@ typedef struct {
 } linear;
 
 void linear_forward(lane *on, float *out, const float *in, linear layer, size_t rows, bool add);
+/* `d_weight` may be NULL. */
 void linear_backward(lane *on, float *d_in, float *d_weight, const float *d_out, const float *in, linear layer,
-                     size_t rows);
+                     size_t rows, bool add);
 
-/* Floats that start on a cache line. A zeroed one is empty. */
+/* Floats in a back end's memory. A zeroed one is empty. */
 typedef struct {
     float *items;
     size_t capacity;
+    const backend *owner;
 } workspace;
 
 /* Growing loses the contents. */
-bool workspace_reserve(workspace *memory, size_t floats);
-bool workspace_zeroed(workspace *memory, size_t floats);
+bool workspace_reserve(workspace *memory, const backend *owner, size_t floats);
+bool workspace_zeroed(workspace *memory, const backend *owner, size_t floats);
 void workspace_free(workspace *memory);
 
 /* Deals a workspace out in parts. Without `base` it only counts, so one function both sizes and lays out. */

@@ -12,6 +12,15 @@ bool cpu_has_avx2(void);
 bool cpu_has_avx512(void);
 bool cpu_has_avx512_bfloat(void);
 
+float *host_allocate(size_t floats);
+void host_release(float *items);
+void host_transfer(float *to, const float *from, size_t count);
+void host_zero(float *items, size_t count);
+void host_copy(float *to, size_t to_stride, const float *from, size_t from_stride, size_t rows, size_t width);
+void host_unit_forward(float *out, float *norms, const float *in, size_t rows, size_t width);
+void host_unit_backward(float *d_in, const float *d_out, const float *out, const float *norms, size_t rows,
+                        size_t width);
+
 void onednn_multiply(lane *on, const product *job);
 void bfloat_multiply(lane *on, const product *job);
 

@@ -10,6 +10,10 @@ static inline void add_scaled(float *out, const float *in, float scale, size_t c
     for (size_t i = 0; i < count; i += WIDTH) store(out, i, count, load(out, i, count) + load(in, i, count) * scale);
 }
 
+static void scale_by(float *items, float factor, size_t count) {
+    for (size_t i = 0; i < count; i += WIDTH) store(items, i, count, load(items, i, count) * factor);
+}
+
 static inline float dot(const float *left, const float *right, size_t count) {
     floats sum = {0};
     for (size_t i = 0; i < count; i += WIDTH) sum += load(left, i, count) * load(right, i, count);
@@ -257,6 +261,28 @@ static void pool_backward(float *d_in, const float *d_out, const float *winners,
                 store(d_in, i, width, load(d_out, i, width) * share + won);
             }
         }
+}
+
+static double cross_entropy(float *logits, const uint32_t *targets, size_t rows, size_t width, float sharpness,
+                            float weight) {
+    double loss = 0;
+    size_t whole = width / WIDTH * WIDTH;
+    for (size_t row = 0; row < rows; row++, logits += width) {
+        float wanted = logits[targets[row]];
+        floats tops = splat(wanted), sums = {0};
+        for (size_t i = 0; i < whole; i += WIDTH) tops = larger(load(logits, i, width), tops);
+        float top = largest_of(tops);
+        for (size_t i = whole; i < width; i++) top = MAX(top, logits[i]);
+        for (size_t i = 0; i < width; i += WIDTH) {
+            store(logits, i, width, exponential((load(logits, i, width) - top) * sharpness));
+            sums += load(logits, i, width);
+        }
+        float sum = sum_of(sums);
+        loss += log((double)sum) - (double)(wanted - top) * sharpness;
+        scale_by(logits, weight * sharpness / sum, width);
+        logits[targets[row]] -= weight * sharpness;
+    }
+    return loss;
 }
 
 /* The moments of a row that is seldom used decay towards subnormal numbers, which are slow. */

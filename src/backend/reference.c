@@ -23,6 +23,10 @@ static void add_scaled(float *out, const float *in, float scale, size_t count) {
     for (size_t i = 0; i < count; i++) out[i] += in[i] * scale;
 }
 
+static void scale_by(float *items, float factor, size_t count) {
+    for (size_t i = 0; i < count; i++) items[i] *= factor;
+}
+
 static float dot(const float *left, const float *right, size_t count) {
     double sum = 0;
     for (size_t i = 0; i < count; i++) sum += (double)left[i] * right[i];
@@ -196,6 +200,20 @@ static void pool_backward(float *d_in, const float *d_out, const float *winners,
         for (size_t i = 0; length && i < width; i++)
             d_in[(start + (size_t)winners[sequence * width + i]) * width + i] += d_largest[i];
     }
+}
+
+static double cross_entropy(float *logits, const uint32_t *targets, size_t rows, size_t width, float sharpness,
+                            float weight) {
+    double loss = 0;
+    for (size_t row = 0; row < rows; row++, logits += width) {
+        double top = -INFINITY, sum = 0;
+        for (size_t i = 0; i < width; i++) top = fmax(top, logits[i]);
+        for (size_t i = 0; i < width; i++) sum += exp((logits[i] - top) * sharpness);
+        loss += log(sum) - (logits[targets[row]] - top) * sharpness;
+        for (size_t i = 0; i < width; i++)
+            logits[i] = (float)((exp((logits[i] - top) * sharpness) / sum - (i == targets[row])) * sharpness * weight);
+    }
+    return loss;
 }
 
 static void adamw(float *weights, float *first, float *second, const float *gradient, size_t count,

@@ -1,5 +1,6 @@
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET GLOBAL jansson>=2.14)
-ebm_module(model ebm_backend PkgConfig::jansson)
+pkg_check_modules(unicode REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8 libutf8proc)
+ebm_module(model ebm_backend PkgConfig::jansson PkgConfig::unicode)
 
 set(checkpoint ${PROJECT_SOURCE_DIR}/models/default)
 set_source_files_properties(builtin.c PROPERTIES

@@ -69,9 +69,13 @@ bool batch_add(batch *sentences, const model *opened, const char *text) {
     if (!prepare(sentences, config)) return false;
     size_t first_token = sentences->tokens.count, first_entry = sentences->bag.count, words = 0;
     uint64_t previous_hash = 0;
+    bool by_words = tokenizer_takes_words(opened->tokens);
+    if (!by_words) tokenizer_encode_text(&sentences->tokens, opened->tokens, &sentences->scratch, text);
+    for (size_t i = first_token; config->head.uses_bag && i < sentences->tokens.count; i++)
+        count_row(sentences, sentences->tokens.items[i]);
     for (word source; next_word(&source, &text); previous_hash = source.hash, words++) {
         size_t start = sentences->tokens.count;
-        tokenizer_encode(&sentences->tokens, opened->tokens, &sentences->scratch, source);
+        if (by_words) tokenizer_encode(&sentences->tokens, opened->tokens, &sentences->scratch, source);
         if (config->head.uses_bag) count_word(sentences, config, start, source.hash, previous_hash);
     }
     for (size_t i = first_entry; i < sentences->bag.count; i++) {
@@ -89,6 +93,15 @@ bool batch_add(batch *sentences, const model *opened, const char *text) {
            array_push(&sentences->token_counts, (uint32_t)count) &&
            array_push(&sentences->bag_sizes, (uint32_t)(sentences->bag.count - first_entry)) &&
            add_length(sentences, config->head.uses_length ? words : 0);
+}
+
+void batch_join(batch *sentences, size_t count) {
+    token_list *lists[] = {&sentences->token_counts, &sentences->bag_sizes, &sentences->length_sizes};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        for (size_t joined = 1; joined < count; joined++) {
+            size_t last = --lists[i]->count;
+            lists[i]->items[last - 1] += lists[i]->items[last];
+        }
 }
 
 /* Also yields how many items come before them. */

@@ -23,6 +23,9 @@ void batch_free(batch *sentences);
 /* Yields false when out of memory, and the batch is then of no more use. */
 bool batch_add(batch *sentences, const model *opened, const char *text);
 
+/* Makes the last `count` sentences one. */
+void batch_join(batch *sentences, size_t count);
+
 /* Some neighbouring sentences of a batch. */
 typedef struct {
     const uint32_t *tokens;

@@ -1,102 +1,167 @@
 /* Reads and writes a model as a Hugging Face checkpoint folder. */
-#include <limits.h>
-#include <stdio.h>
+#include <string.h>
 
 #include "base/map.h"
-#include "model/network.h"
+#include "model/adapt.h"
+#include "model/json.h"
 
 const char *const checkpoint_names[] = {"config.json", "tokenizer.json", "model.safetensors"};
 static const uint64_t size_limits[] = {1 << 20, 64 << 20, UINT64_C(16) << 30};
 
-ebm_status folder_blame(ebm_status status, const char *folder, const char *name, ebm_error *error) {
-    if (status == EBM_OK || !error) return status;
-    if (name) error_prefix(error, name);
-    ebm_error cause = *error;
-    return fail(error, status, "%.700s/%s", folder, cause.message);
-}
+static const char index_name[] = "model.safetensors.index.json";
 
-static ebm_status join_path(char path[PATH_MAX], const char *folder, const char *name, ebm_error *error) {
-    if (snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX) return EBM_OK;
-    return fail(error, EBM_BAD_ARGUMENT, "the path is too long");
-}
+/* One of the files that hold the weights. */
+typedef struct {
+    const char *name;
+    byte_span contents;
+    buffer owned;
+    safetensors file;
+} shard;
 
-ebm_status folder_read(buffer *out, const char *folder, const char *name, uint64_t limit, ebm_error *error) {
-    char path[PATH_MAX];
-    ebm_status status = join_path(path, folder, name, error);
-    if (status == EBM_OK) status = file_read(out, path, limit, error);
-    return folder_blame(status, folder, name, error);
-}
+typedef ARRAY(shard) shard_list;
 
-ebm_status folder_write(const char *folder, const char *name, byte_span contents, ebm_error *error) {
-    char path[PATH_MAX];
-    ebm_status status = join_path(path, folder, name, error);
-    if (status == EBM_OK) status = file_write(path, contents.bytes, contents.size, error);
-    return folder_blame(status, folder, name, error);
-}
-
-static ebm_status read_tensors(model *fresh, const safetensors *file, ebm_error *error) {
-    /* Check first, so that a small file cannot ask for a large allocation. */
-    array_each (each, &fresh->parameters) TRY(safetensors_read(file, &each->stored, error));
-    if (fresh->weight_count > file->data.size / 2) return fail(error, EBM_BAD_INPUT, "its tensors overlap");
-    TRY(model_allocate(fresh, error));
-    array_each (each, &fresh->parameters) TRY(safetensors_read(file, &each->stored, error));
-    return EBM_OK;
-}
-
-static ebm_status read_weights(model *fresh, byte_span contents, ebm_error *error) {
-    safetensors file = {0};
-    ebm_status status = safetensors_open(&file, contents.bytes, contents.size, error);
-    if (status == EBM_OK) status = read_tensors(fresh, &file, error);
-    safetensors_close(&file);
-    if (status != EBM_OK) error_prefix(error, checkpoint_names[FILE_WEIGHTS]);
+static ebm_status blame(ebm_status status, const char *name, ebm_error *error) {
+    if (status != EBM_OK) error_prefix(error, name);
     return status;
 }
 
-ebm_status model_parse(model **out, const byte_span files[CHECKPOINT_FILE_COUNT], ebm_error *error) {
-    model_config config;
-    ebm_status status = config_parse(&config, files[FILE_CONFIG].bytes, files[FILE_CONFIG].size, error);
-    if (status != EBM_OK) error_prefix(error, checkpoint_names[FILE_CONFIG]);
-    TRY(status);
-    model *fresh;
-    TRY(model_new(&fresh, &config, files[FILE_TOKENIZER], error));
-    status = read_weights(fresh, files[FILE_WEIGHTS], error);
-    if (status != EBM_OK) {
-        model_close(fresh);
-        return status;
+/* The last one if none has it, to take the blame. */
+static const shard *shard_with(const shard_list *shards, const char *name) {
+    const shard *found = shards->items;
+    while (found + 1 < shards->items + shards->count && !safetensors_has(&found->file, name)) found++;
+    return found;
+}
+
+static ebm_status read_tensors(const model *fresh, const shard_list *shards, ebm_error *error) {
+    for (size_t i = 0; i < fresh->parameters.count; i++) {
+        const tensor *wanted = &fresh->parameters.items[i].stored;
+        const shard *from = shard_with(shards, wanted->name);
+        TRY(blame(safetensors_read(&from->file, wanted, fresh->kernels, error), from->name, error));
     }
-    for (size_t i = 0; i < CHECKPOINT_FILE_COUNT; i++)
-        fresh->hash = hash_bytes(files[i].bytes, files[i].size, fresh->hash);
-    *out = fresh;
     return EBM_OK;
+}
+
+/* Close `*out`, and the shards' files, even after a failure. */
+static ebm_status build_model(model **out, const byte_span *files, shard_list *shards, const backend *kernels,
+                              ebm_error *error) {
+    model_config config;
+    TRY(blame(config_parse(&config, files[FILE_CONFIG].bytes, files[FILE_CONFIG].size, error),
+              checkpoint_names[FILE_CONFIG], error));
+    uint64_t hash = 0;
+    for (size_t i = 0; i < FILE_WEIGHTS; i++) hash = hash_bytes(files[i].bytes, files[i].size, hash);
+    size_t size = 0;
+    array_each (each, shards) {
+        TRY(blame(safetensors_open(&each->file, each->contents.bytes, each->contents.size, error), each->name, error));
+        hash = hash_bytes(each->contents.bytes, each->contents.size, hash);
+        size += each->file.data.size;
+    }
+    config.has_lm_head &= safetensors_has(&shard_with(shards, "lm_head.weight")->file, "lm_head.weight");
+    TRY(model_new(out, &config, files[FILE_TOKENIZER], kernels, error));
+    (*out)->hash = hash;
+    /* Without weights this only checks, so that a small file cannot ask for a large allocation. */
+    TRY(read_tensors(*out, shards, error));
+    if ((*out)->weight_count > size / 2)
+        return fail(error, EBM_BAD_INPUT, "%s: its tensors overlap", shards->items->name);
+    TRY(model_allocate(*out, error));
+    return read_tensors(*out, shards, error);
+}
+
+static ebm_status parse_shards(model **out, const byte_span *files, shard_list *shards, const backend *kernels,
+                               ebm_error *error) {
+    model *fresh = NULL;
+    ebm_status status = build_model(&fresh, files, shards, kernels, error);
+    array_each (each, shards) safetensors_close(&each->file);
+    if (status == EBM_OK)
+        *out = fresh;
+    else
+        model_close(fresh);
+    return status;
+}
+
+ebm_status model_parse(model **out, const byte_span files[CHECKPOINT_FILE_COUNT], const backend *kernels,
+                       ebm_error *error) {
+    shard whole = {.name = checkpoint_names[FILE_WEIGHTS], .contents = files[FILE_WEIGHTS]};
+    return parse_shards(out, files, &(shard_list){.items = &whole, .count = 1}, kernels, error);
+}
+
+static ebm_status read_shard(shard_list *shards, const char *folder, const char *name, ebm_error *error) {
+    array_each (each, shards)
+        if (strcmp(each->name, name) == 0) return EBM_OK;
+    buffer contents;
+    TRY(folder_read(&contents, folder, name, size_limits[FILE_WEIGHTS], error));
+    if (array_push(shards, (shard){.name = name, .contents = span_of(contents), .owned = contents})) return EBM_OK;
+    free(contents.bytes);
+    return fail_memory(error);
+}
+
+static bool is_plain_name(const char *name) {
+    for (const char *at = name; at && *at; at++)
+        if (*at < ' ' || *at > '~' || *at == '/') return false;
+    return name != NULL;
+}
+
+/* The shards borrow their names from `*index`. */
+static ebm_status read_shards(shard_list *shards, json_t **index, const char *folder, ebm_error *error) {
+    if (folder_has(folder, checkpoint_names[FILE_WEIGHTS]) || !folder_has(folder, index_name))
+        return read_shard(shards, folder, checkpoint_names[FILE_WEIGHTS], error);
+    buffer text;
+    TRY(folder_read(&text, folder, index_name, size_limits[FILE_TOKENIZER], error));
+    ebm_status status = document_parse(index, text.bytes, text.size, error);
+    free(text.bytes);
+    TRY(folder_blame(status, folder, index_name, error));
+    json_t *places = json_object_get(*index, "weight_map");
+    void *at = json_object_iter(places);
+    for (; at && is_plain_name(json_string_value(json_object_iter_value(at))); at = json_object_iter_next(places, at))
+        TRY(read_shard(shards, folder, json_string_value(json_object_iter_value(at)), error));
+    if (!at && shards->count) return EBM_OK;
+    return fail(error, EBM_BAD_INPUT, "%s/%s: weight_map does not name files in this folder", folder, index_name);
+}
+
+static ebm_status open_folder(model **out, const char *folder, const backend *kernels, ebm_error *error) {
+    buffer contents[FILE_WEIGHTS] = {0};
+    byte_span files[FILE_WEIGHTS];
+    shard_list shards = {0};
+    json_t *index = NULL;
+    ebm_status status = EBM_OK;
+    for (size_t i = 0; i < FILE_WEIGHTS && status == EBM_OK; i++) {
+        status = folder_read(&contents[i], folder, checkpoint_names[i], size_limits[i], error);
+        files[i] = span_of(contents[i]);
+    }
+    if (status == EBM_OK) status = read_shards(&shards, &index, folder, error);
+    if (status == EBM_OK) status = folder_blame(parse_shards(out, files, &shards, kernels, error), folder, NULL, error);
+    for (size_t i = 0; i < FILE_WEIGHTS; i++) free(contents[i].bytes);
+    array_each (each, &shards) free(each->owned.bytes);
+    array_free(&shards);
+    json_decref(index);
+    return status;
+}
+
+ebm_status model_open_on(model **out, const char *folder, const backend *kernels, ebm_error *error) {
+    if (!folder) {
+        byte_span files[CHECKPOINT_FILE_COUNT];
+        builtin_checkpoint(files);
+        return folder_blame(model_parse(out, files, kernels, error), "(built-in model)", NULL, error);
+    }
+    char path[PATH_MAX];
+    TRY(folder_find(path, folder, error));
+    return open_folder(out, path, kernels, error);
 }
 
 ebm_status model_open(model **out, const char *folder, ebm_error *error) {
-    byte_span files[CHECKPOINT_FILE_COUNT];
-    if (!folder) {
-        builtin_checkpoint(files);
-        return folder_blame(model_parse(out, files, error), "(built-in model)", NULL, error);
-    }
-    buffer contents[CHECKPOINT_FILE_COUNT] = {0};
-    ebm_status status = EBM_OK;
-    for (size_t i = 0; i < CHECKPOINT_FILE_COUNT && status == EBM_OK; i++) {
-        status = folder_read(&contents[i], folder, checkpoint_names[i], size_limits[i], error);
-        files[i] = (byte_span){contents[i].bytes, contents[i].size};
-    }
-    if (status == EBM_OK) status = folder_blame(model_parse(out, files, error), folder, NULL, error);
-    for (size_t i = 0; i < CHECKPOINT_FILE_COUNT; i++) free(contents[i].bytes);
-    return status;
+    return model_open_on(out, folder, backend_best(false), error);
 }
 
 ebm_status model_format_weights(buffer *out, const model *opened, number_type stored, ebm_error *error) {
     tensor *tensors = calloc(opened->parameters.count, sizeof *tensors);
     if (!tensors) return fail_memory(error);
     for (size_t i = 0; i < opened->parameters.count; i++) tensors[i] = opened->parameters.items[i].stored;
-    ebm_status status = safetensors_format(out, tensors, opened->parameters.count, stored, NULL, error);
+    ebm_status status =
+        safetensors_format(out, tensors, opened->parameters.count, stored, NULL, opened->kernels, error);
     free(tensors);
     return status;
 }
 
-ebm_status model_save(const model *opened, const char *folder, number_type stored, ebm_error *error) {
+static ebm_status save_plain(const model *opened, const char *folder, number_type stored, ebm_error *error) {
     /* transformers needs this to load tokenizer.json as it stands. */
     static const uint8_t tokenizer_class[] = "{\"tokenizer_class\": \"PreTrainedTokenizerFast\"}\n";
     buffer config = {0}, weights = {0};
@@ -113,5 +178,14 @@ ebm_status model_save(const model *opened, const char *folder, number_type store
         status = folder_write(folder, checkpoint_names[i], files[i], error);
     free(config.bytes);
     free(weights.bytes);
+    return status;
+}
+
+ebm_status model_save(const model *opened, const char *folder, number_type stored, ebm_error *error) {
+    if (!opened->config.adapter_rank) return save_plain(opened, folder, stored, error);
+    model *merged = NULL;
+    ebm_status status = model_merged(&merged, opened, error);
+    if (status == EBM_OK) status = save_plain(merged, folder, stored, error);
+    model_close(merged);
     return status;
 }

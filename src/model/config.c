@@ -26,6 +26,7 @@ ebm_status config_check(const model_config *config, ebm_error *error) {
         {"sentence_version", config->sentence_version, 0, 1 << 20},
         {"the head's dimensions", head->dimensions, 0, MAX_HEAD_DIMENSIONS},
         {"the head's hidden_size", head->hidden, head->dimensions ? 1 : 0, 1 << 14},
+        {"the LoRA rank", config->adapter_rank, 0, 1024},
         {"word_buckets", head->word_buckets, 0, 1 << 20},
         {"pair_buckets", head->pair_buckets, 0, 1 << 20},
     };
@@ -91,8 +92,13 @@ static bool flag_field(fields *from, const char *key, bool otherwise) {
 }
 
 static ebm_status refuse_unsupported(const json_t *root, ebm_error *error) {
-    static const char *const absent[] = {"rope_scaling", "use_sliding_window",  "attention_bias",
-                                         "mlp_bias",     "quantization_config", NULL};
+    static const char *const absent[] = {"rope_scaling",
+                                         "use_sliding_window",
+                                         "attention_bias",
+                                         "mlp_bias",
+                                         "quantization_config",
+                                         "rope_interleaved",
+                                         NULL};
     if (!field_equals(root, "model_type", "qwen2") && !field_equals(root, "model_type", "llama"))
         return field_refuse(root, "model_type", error);
     TRY(fields_refuse_if_set(root, absent, error));
@@ -137,6 +143,7 @@ static ebm_status read_config(model_config *out, const json_t *root, ebm_error *
     out->attention.key_heads = size_field(&from, "num_key_value_heads", out->attention.heads);
     out->attention.head_width = size_field(&from, "head_dim", out->width / MAX(out->attention.heads, 1));
     out->attention.causal = flag_field(&from, "is_causal", true);
+    out->has_lm_head = !flag_field(&from, "tie_word_embeddings", false);
     out->norm_epsilon = number_field(&from, "rms_norm_eps", 1e-6);
     out->rope_base = number_field(&from, "rope_theta", 10000);
     size_t positions = size_field(&from, "max_position_embeddings", DEFAULT_TOKEN_LIMIT);
@@ -175,11 +182,12 @@ ebm_status config_format(buffer *out, const model_config *config, number_type st
                              (int)config->token_limit, "head", format_head(&config->head));
     json_t *root = json_pack(
         "{s[s] ss ss si si si si si si si si ss sf sf sb sb so}", "architectures",
-        config->is_llama ? "LlamaModel" : "Qwen2Model", "model_type", config->is_llama ? "llama" : "qwen2",
+        config->is_llama ? "LlamaForCausalLM" : "Qwen2ForCausalLM", "model_type", config->is_llama ? "llama" : "qwen2",
         "torch_dtype", types[stored], "vocab_size", (int)config->vocabulary, "hidden_size", (int)config->width,
         "num_hidden_layers", (int)config->layers, "intermediate_size", (int)config->mlp_width, "num_attention_heads",
         (int)attention->heads, "num_key_value_heads", (int)attention->key_heads, "head_dim", (int)attention->head_width,
         "max_position_embeddings", (int)config->token_limit, "hidden_act", "silu", "rms_norm_eps", config->norm_epsilon,
-        "rope_theta", config->rope_base, "tie_word_embeddings", true, "is_causal", attention->causal, "ebm", ours);
+        "rope_theta", config->rope_base, "tie_word_embeddings", !config->has_lm_head, "is_causal", attention->causal,
+        "ebm", ours);
     return document_format(out, root, JSON_INDENT(2) | JSON_REAL_PRECISION(15), error);
 }

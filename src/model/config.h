@@ -17,7 +17,9 @@ typedef struct {
 } head_config;
 
 typedef struct {
-    bool is_llama; /* which has no query, key and value biases */
+    bool is_llama;       /* which has no query, key and value biases */
+    bool has_lm_head;    /* else the embeddings are tied */
+    size_t adapter_rank; /* LoRA, while training; it is not stored */
     size_t vocabulary, width, layers, mlp_width;
     attention_shape attention;
     double norm_epsilon, rope_base;

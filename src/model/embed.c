@@ -1,5 +1,6 @@
 /* Embeds sentences in parallel. Each goes through the model alone, in aligned memory, so every kernel sees shapes and
  * addresses that depend on that sentence only: this is what makes a vector the same in any batch on any thread. */
+#include <math.h>
 #include <string.h>
 
 #include "base/map.h"
@@ -21,11 +22,12 @@ typedef struct {
     embedder *workers;
 } embed_job;
 
+/* Yields room for the pooled states, and after them for the vector. */
 static float *carve_passes(carver *from, transformer_pass *body, head_pass *head) {
     body->kept = carve(from, transformer_kept(body));
     body->temporary = carve(from, transformer_temporary(body));
     head->kept = carve(from, head_kept(head));
-    return carve(from, 2 * body->network->config.width);
+    return carve(from, 2 * body->network->config.width + model_dimensions(body->network));
 }
 
 /* Yields false when out of memory. */
@@ -37,10 +39,13 @@ static bool embed_sentence(float *vector, embedder *worker, const model *network
     head_pass head = {.network = network, .on = &on, .in = body.in};
     carver sizer = {0};
     carve_passes(&sizer, &body, &head);
-    if (!workspace_reserve(&worker->memory, sizer.used)) return false;
+    if (!workspace_reserve(&worker->memory, on.kernels, sizer.used)) return false;
     float *pooled = carve_passes(&(carver){worker->memory.items, 0}, &body, &head);
-    transformer_forward(pooled, &body);
-    worker->overflowed |= !head_forward(vector, pooled, &head);
+    float *result = pooled + 2 * network->config.width;
+    pooled_forward(pooled, &body);
+    head_forward(result, pooled, &head);
+    on.kernels->download(vector, result, model_dimensions(network));
+    for (size_t i = 0; i < model_dimensions(network); i++) worker->overflowed |= !isfinite(vector[i]);
     return !on.failed;
 }
 

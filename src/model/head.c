@@ -5,8 +5,6 @@
  *
  * The bag sees the whole sentence, however long. It starts as a random projection of TF-IDF weights and goes straight
  * to the output, so a rare word counts before anything is learned about it. */
-#include <math.h>
-#include <string.h>
 
 #include "model/passes.h"
 
@@ -56,23 +54,18 @@ static head_weights view_weights(const head_pass *pass) {
         .lengths = {weights + at.lengths, NULL, 2 * head->hidden, pass->in.lengths, pass->in.length_sizes}};
 }
 
-static void copy_columns(float *to, size_t to_stride, const float *from, size_t from_stride, size_t rows,
-                         size_t width) {
-    for (size_t row = 0; row < rows; row++) memcpy(to + row * to_stride, from + row * from_stride, width * sizeof *to);
-}
-
 static void mlp_forward(const float *pooled, const head_pass *pass, const head_states *states) {
     const model *network = pass->network;
     const model_config *config = &network->config;
     const backend *kernels = pass->on->kernels;
     head_weights weights = view_weights(pass);
     size_t count = pass->in.token_counts.count, inputs = head_inputs(config), dimensions = config->head.dimensions;
-    copy_columns(states->inputs, inputs, pooled, 2 * config->width, count, pooled_inputs(config));
+    kernels->copy(states->inputs, inputs, pooled, 2 * config->width, count, pooled_inputs(config));
     if (config->head.uses_bag) {
         kernels->bag_forward(states->raw_bag, &weights.bag);
         kernels->norm_forward(states->out, states->raw_bag, network->weights.items + network->head.bag_norm, count,
                               dimensions, (float)config->norm_epsilon);
-        copy_columns(states->inputs + pooled_inputs(config), inputs, states->out, dimensions, count, dimensions);
+        kernels->copy(states->inputs + pooled_inputs(config), inputs, states->out, dimensions, count, dimensions);
     }
     kernels->bag_forward(states->gate_up, &weights.lengths);
     linear_forward(pass->on, states->gate_up, states->inputs, weights.gate_up, count, true);
@@ -87,42 +80,35 @@ static void mlp_backward(float *gradient, float *d_pooled, const head_pass *pass
     head_weights weights = view_weights(pass);
     head_offsets at = network->head;
     size_t count = pass->in.token_counts.count, inputs = head_inputs(config), dimensions = config->head.dimensions;
-    linear_backward(pass->on, states->d_activated, gradient + at.down, states->d_out, states->activated, weights.down,
-                    count);
+    linear_backward(pass->on, states->d_activated, gradient_at(gradient, network, at.down), states->d_out,
+                    states->activated, weights.down, count, false);
     kernels->swiglu_backward(states->d_gate_up, states->d_activated, states->gate_up, count, config->head.hidden);
-    kernels->bag_backward(gradient + at.lengths, NULL, states->d_gate_up, &weights.lengths);
-    linear_backward(pass->on, states->d_inputs, gradient + at.gate_up, states->d_gate_up, states->inputs,
-                    weights.gate_up, count);
-    copy_columns(d_pooled, 2 * config->width, states->d_inputs, inputs, count, pooled_inputs(config));
+    kernels->bag_backward(gradient_at(gradient, network, at.lengths), NULL, states->d_gate_up, &weights.lengths);
+    linear_backward(pass->on, states->d_inputs, gradient_at(gradient, network, at.gate_up), states->d_gate_up,
+                    states->inputs, weights.gate_up, count, false);
+    kernels->copy(d_pooled, 2 * config->width, states->d_inputs, inputs, count, pooled_inputs(config));
     if (!config->head.uses_bag) return;
-    for (size_t row = 0; row < count; row++)
-        kernels->add_scaled(states->d_out + row * dimensions, states->d_inputs + row * inputs + pooled_inputs(config),
-                            1, dimensions);
-    memset(states->d_raw_bag, 0, count * dimensions * sizeof(float));
-    kernels->norm_backward(states->d_raw_bag, gradient + at.bag_norm, states->d_out, states->raw_bag,
-                           network->weights.items + at.bag_norm, count, dimensions, (float)config->norm_epsilon);
-    kernels->bag_backward(gradient + at.bag, gradient + at.bag_gains, states->d_raw_bag, &weights.bag);
+    /* The bag feeds both the MLP and the output. */
+    kernels->copy(states->d_raw_bag, dimensions, states->d_inputs + pooled_inputs(config), inputs, count, dimensions);
+    kernels->add_scaled(states->d_out, states->d_raw_bag, 1, count * dimensions);
+    kernels->zero(states->d_raw_bag, count * dimensions);
+    kernels->norm_backward(states->d_raw_bag, gradient_at(gradient, network, at.bag_norm), states->d_out,
+                           states->raw_bag, network->weights.items + at.bag_norm, count, dimensions,
+                           (float)config->norm_epsilon);
+    kernels->bag_backward(gradient_at(gradient, network, at.bag), gradient_at(gradient, network, at.bag_gains),
+                          states->d_raw_bag, &weights.bag);
 }
 
-bool head_forward(float *vectors, const float *pooled, const head_pass *pass) {
+void head_forward(float *vectors, const float *pooled, const head_pass *pass) {
     const model_config *config = &pass->network->config;
+    const backend *kernels = pass->on->kernels;
     size_t count = pass->in.token_counts.count, dimensions = model_dimensions(pass->network);
     head_states states = carve_states(&(carver){pass->kept, 0}, pass);
     if (config->head.dimensions)
         mlp_forward(pooled, pass, &states);
     else
-        copy_columns(states.out, dimensions, pooled, 2 * dimensions, count, dimensions);
-    memcpy(vectors, states.out, count * dimensions * sizeof *vectors);
-    for (size_t row = 0; row < count; row++, vectors += dimensions) {
-        double squares = 0;
-        for (size_t i = 0; i < dimensions; i++) squares += (double)vectors[i] * vectors[i];
-        if (!isfinite(squares)) return false;
-        double norm = sqrt(squares);
-        states.norms[row] = (float)norm;
-        /* An empty sentence may have no direction, and gets a fixed one. */
-        for (size_t i = 0; i < dimensions; i++) vectors[i] = norm > 0 ? (float)(vectors[i] / norm) : (float)(i == 0);
-    }
-    return true;
+        kernels->copy(states.out, dimensions, pooled, 2 * dimensions, count, dimensions);
+    kernels->unit_forward(vectors, states.norms, states.out, count, dimensions);
 }
 
 void head_backward(float *gradient, float *d_pooled, const float *d_vectors, const float *vectors,
@@ -130,14 +116,11 @@ void head_backward(float *gradient, float *d_pooled, const float *d_vectors, con
     const model_config *config = &pass->network->config;
     size_t count = pass->in.token_counts.count, dimensions = model_dimensions(pass->network);
     head_states states = carve_states(&(carver){pass->kept, 0}, pass);
-    for (size_t row = 0, at = 0; row < count; row++) {
-        float radial = pass->on->kernels->dot(d_vectors + at, vectors + at, dimensions);
-        float scale = states.norms[row] > 0 ? 1 / states.norms[row] : 0;
-        for (size_t i = 0; i < dimensions; i++, at++) states.d_out[at] = (d_vectors[at] - radial * vectors[at]) * scale;
-    }
-    memset(d_pooled, 0, count * 2 * config->width * sizeof *d_pooled);
+    const backend *kernels = pass->on->kernels;
+    kernels->unit_backward(states.d_out, d_vectors, vectors, states.norms, count, dimensions);
+    kernels->zero(d_pooled, count * 2 * config->width);
     if (config->head.dimensions)
         mlp_backward(gradient, d_pooled, pass, &states);
     else
-        copy_columns(d_pooled, 2 * dimensions, states.d_out, dimensions, count, dimensions);
+        kernels->copy(d_pooled, 2 * dimensions, states.d_out, dimensions, count, dimensions);
 }

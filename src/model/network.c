@@ -18,11 +18,11 @@ static void add_layer(model *to, unsigned index) {
     const model_config *config = &to->config;
     size_t width = config->width, queries = config->attention.heads * config->attention.head_width;
     size_t keys = config->attention.key_heads * config->attention.head_width;
-    char prefix[24];
-    snprintf(prefix, sizeof prefix, "layers.%u.", index);
+    char prefix[32];
+    snprintf(prefix, sizeof prefix, "model.layers.%u.", index);
     layer_offsets layer = {0};
     layer.attention_norm = add_tensor(to, prefix, "input_layernorm.weight", 0, width, ROLE_NORM);
-    layer.qkv = add_tensor(to, prefix, "self_attn.q_proj.weight", queries, width, ROLE_MATRIX);
+    size_t qkv = add_tensor(to, prefix, "self_attn.q_proj.weight", queries, width, ROLE_MATRIX);
     add_tensor(to, prefix, "self_attn.k_proj.weight", keys, width, ROLE_MATRIX);
     add_tensor(to, prefix, "self_attn.v_proj.weight", keys, width, ROLE_MATRIX);
     if (!config->is_llama) {
@@ -30,12 +30,27 @@ static void add_layer(model *to, unsigned index) {
         add_tensor(to, prefix, "self_attn.k_proj.bias", 0, keys, ROLE_BIAS);
         add_tensor(to, prefix, "self_attn.v_proj.bias", 0, keys, ROLE_BIAS);
     }
-    layer.output = add_tensor(to, prefix, "self_attn.o_proj.weight", width, queries, ROLE_OUTPUT);
+    size_t output = add_tensor(to, prefix, "self_attn.o_proj.weight", width, queries, ROLE_OUTPUT);
     layer.mlp_norm = add_tensor(to, prefix, "post_attention_layernorm.weight", 0, width, ROLE_NORM);
-    layer.gate_up = add_tensor(to, prefix, "mlp.gate_proj.weight", config->mlp_width, width, ROLE_MATRIX);
+    size_t gate_up = add_tensor(to, prefix, "mlp.gate_proj.weight", config->mlp_width, width, ROLE_MATRIX);
     add_tensor(to, prefix, "mlp.up_proj.weight", config->mlp_width, width, ROLE_MATRIX);
-    layer.down = add_tensor(to, prefix, "mlp.down_proj.weight", width, config->mlp_width, ROLE_OUTPUT);
+    size_t down = add_tensor(to, prefix, "mlp.down_proj.weight", width, config->mlp_width, ROLE_OUTPUT);
+    layer.projections[PROJECT_QKV] = (projection){.weight = qkv, .inputs = width, .outputs = queries + 2 * keys};
+    layer.projections[PROJECT_OUTPUT] = (projection){.weight = output, .inputs = queries, .outputs = width};
+    layer.projections[PROJECT_GATE_UP] =
+        (projection){.weight = gate_up, .inputs = width, .outputs = 2 * config->mlp_width};
+    layer.projections[PROJECT_DOWN] = (projection){.weight = down, .inputs = config->mlp_width, .outputs = width};
     array_push(&to->layers, layer);
+}
+
+static void add_adapters(model *to) {
+    for (size_t i = 0; i < to->layers.count * PROJECTION_COUNT; i++) {
+        projection *at = &to->layers.items[i / PROJECTION_COUNT].projections[i % PROJECTION_COUNT];
+        char prefix[24];
+        snprintf(prefix, sizeof prefix, "adapters.%u.", (unsigned)i);
+        at->narrow = add_tensor(to, prefix, "narrow", to->config.adapter_rank, at->inputs, ROLE_NARROW);
+        at->widen = add_tensor(to, prefix, "widen", at->outputs, to->config.adapter_rank, ROLE_WIDEN);
+    }
 }
 
 static void add_head(model *to) {
@@ -52,17 +67,22 @@ static void add_head(model *to) {
     to->head.bag_gains = add_tensor(to, prefix, "bag.gains", 0, rows, ROLE_GAIN);
 }
 
-ebm_status model_set_token_limit(model *opened, size_t limit, ebm_error *error) {
+ebm_status model_set_positions(model *opened, size_t positions, ebm_error *error) {
     size_t width = opened->config.attention.head_width, half = width / 2;
-    if (!workspace_reserve(&opened->angles, limit * width)) return fail_memory(error);
-    opened->config.token_limit = limit;
+    float *angles = malloc(positions * width * sizeof *angles);
+    if (!angles || !workspace_reserve(&opened->angles, opened->kernels, positions * width)) {
+        free(angles);
+        return fail_memory(error);
+    }
     for (size_t i = 0; i < half; i++) {
         double frequency = pow(opened->config.rope_base, -(double)i / (double)half);
-        for (size_t position = 0; position < limit; position++) {
-            opened->angles.items[position * width + i] = (float)cos((double)position * frequency);
-            opened->angles.items[position * width + half + i] = (float)sin((double)position * frequency);
+        for (size_t position = 0; position < positions; position++) {
+            angles[position * width + i] = (float)cos((double)position * frequency);
+            angles[position * width + half + i] = (float)sin((double)position * frequency);
         }
     }
+    opened->kernels->upload(opened->angles.items, angles, positions * width);
+    free(angles);
     return EBM_OK;
 }
 
@@ -72,21 +92,30 @@ static ebm_status build(model *fresh, byte_span tokenizer_file, ebm_error *error
         tokenizer_parse(&fresh->tokens, tokenizer_file.bytes, tokenizer_file.size, config->vocabulary, error);
     if (status != EBM_OK) error_prefix(error, checkpoint_names[FILE_TOKENIZER]);
     TRY(status);
-    fresh->embedding = add_tensor(fresh, "", "embed_tokens.weight", config->vocabulary, config->width, ROLE_EMBEDDING);
+    fresh->embedding =
+        add_tensor(fresh, "model.", "embed_tokens.weight", config->vocabulary, config->width, ROLE_EMBEDDING);
     for (unsigned i = 0; i < config->layers; i++) add_layer(fresh, i);
-    fresh->final_norm = add_tensor(fresh, "", "norm.weight", 0, config->width, ROLE_NORM);
+    fresh->final_norm = add_tensor(fresh, "model.", "norm.weight", 0, config->width, ROLE_NORM);
+    fresh->unembedding = fresh->embedding;
+    if (config->has_lm_head)
+        fresh->unembedding = add_tensor(fresh, "", "lm_head.weight", config->vocabulary, config->width, ROLE_EMBEDDING);
+    fresh->backbone_end = fresh->weight_count;
+    if (config->adapter_rank) add_adapters(fresh);
+    fresh->head_start = fresh->weight_count;
     if (config->head.dimensions) add_head(fresh);
+    fresh->trained_end = fresh->weight_count;
     fresh->tokenizer_file = (buffer){malloc(tokenizer_file.size), tokenizer_file.size};
     if (!fresh->tokenizer_file.bytes || fresh->parameters.failed || fresh->layers.failed) return fail_memory(error);
     memcpy(fresh->tokenizer_file.bytes, tokenizer_file.bytes, tokenizer_file.size);
-    return model_set_token_limit(fresh, config->token_limit, error);
+    return model_set_positions(fresh, config->token_limit, error);
 }
 
-ebm_status model_new(model **out, const model_config *config, byte_span tokenizer_file, ebm_error *error) {
+ebm_status model_new(model **out, const model_config *config, byte_span tokenizer_file, const backend *kernels,
+                     ebm_error *error) {
     model *fresh = calloc(1, sizeof *fresh);
     if (!fresh) return fail_memory(error);
     fresh->config = *config;
-    fresh->kernels = backend_best(false);
+    fresh->kernels = kernels;
     ebm_status status = build(fresh, tokenizer_file, error);
     if (status == EBM_OK)
         *out = fresh;
@@ -96,7 +125,7 @@ ebm_status model_new(model **out, const model_config *config, byte_span tokenize
 }
 
 ebm_status model_allocate(model *fresh, ebm_error *error) {
-    if (!workspace_zeroed(&fresh->weights, fresh->weight_count)) return fail_memory(error);
+    if (!workspace_zeroed(&fresh->weights, fresh->kernels, fresh->weight_count)) return fail_memory(error);
     array_each (each, &fresh->parameters) each->stored.items = fresh->weights.items + each->offset;
     return EBM_OK;
 }

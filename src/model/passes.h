@@ -1,6 +1,6 @@
 /* The forward and backward passes: the transformer from tokens to pooled states, and the head from those to vectors.
- * Each runs on one thread, in memory that the caller provides. Gradients of weights are added to `gradient`, which is
- * laid out as the weights are. */
+ * Each runs on one thread, in memory that the caller provides. Gradients of weights are added to `gradient`, which
+ * holds those that the model has in training. */
 #ifndef EBM_MODEL_PASSES_H
 #define EBM_MODEL_PASSES_H
 
@@ -17,9 +17,19 @@ typedef struct {
 
 size_t transformer_kept(const transformer_pass *pass);
 size_t transformer_temporary(const transformer_pass *pass);
-/* pooled: (sentences, 2 * width), the means and then the maxima of the last hidden states. */
-void transformer_forward(float *pooled, const transformer_pass *pass);
-void transformer_backward(float *gradient, const float *d_pooled, const transformer_pass *pass);
+
+/* The last hidden states, and their gradient: (tokens, width), in the temporary memory. */
+typedef struct {
+    float *states, *d_states;
+} last_states;
+
+last_states transformer_forward(const transformer_pass *pass);
+/* Starts from the gradient in `d_states`. */
+void transformer_backward(float *gradient, const transformer_pass *pass);
+
+/* The same, to and from pooled: (sentences, 2 * width), the means and then the maxima of the last hidden states. */
+void pooled_forward(float *pooled, const transformer_pass *pass);
+void pooled_backward(float *gradient, const float *d_pooled, const transformer_pass *pass);
 
 typedef struct {
     const model *network;
@@ -29,8 +39,8 @@ typedef struct {
 } head_pass;
 
 size_t head_kept(const head_pass *pass);
-/* vectors: (sentences, dimensions), of unit length. Yields whether they are all finite. */
-bool head_forward(float *vectors, const float *pooled, const head_pass *pass);
+/* vectors: (sentences, dimensions), of unit length. */
+void head_forward(float *vectors, const float *pooled, const head_pass *pass);
 void head_backward(float *gradient, float *d_pooled, const float *d_vectors, const float *vectors,
                    const head_pass *pass);
 

@@ -1,13 +1,12 @@
 #include "model/safetensors.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/array.h"
 #include "model/json.h"
 
-enum { MAX_HEADER_SIZE = 16 << 20 };
+enum { MAX_HEADER_SIZE = 16 << 20, STAGED_NUMBERS = 1 << 14 };
 
 static const struct {
     const char *name;
@@ -68,7 +67,21 @@ static json_t *shape_of(const tensor *of) {
     return rows ? json_pack("[II]", rows, columns) : json_pack("[I]", columns);
 }
 
-static ebm_status read_entry(const safetensors *file, json_t *entry, const tensor *wanted, ebm_error *error) {
+static bool load_numbers(float *to, const uint8_t *bytes, size_t count, number_type type, const backend *kernels) {
+    float staged[STAGED_NUMBERS];
+    for (size_t done = 0; done < count; done += STAGED_NUMBERS) {
+        size_t part = MIN(STAGED_NUMBERS, count - done);
+        for (size_t i = 0; i < part; i++, bytes += types[type].size) {
+            staged[i] = decode_number(bytes, type);
+            if (!isfinite(staged[i])) return false;
+        }
+        kernels->upload(to + done, staged, part);
+    }
+    return true;
+}
+
+static ebm_status read_entry(const safetensors *file, json_t *entry, const tensor *wanted, const backend *kernels,
+                             ebm_error *error) {
     number_type type = NUMBER_F16;
     while (type < COUNT_OF(types) && !field_equals(entry, "dtype", types[type].name)) type++;
     if (type == COUNT_OF(types)) return field_refuse(entry, "dtype", error);
@@ -83,19 +96,25 @@ static ebm_status read_entry(const safetensors *file, json_t *entry, const tenso
         return fail(error, EBM_BAD_INPUT, "its data_offsets do not fit its shape");
     reader numbers = reader_slice(&file->data, (uint64_t)start, count * size);
     if (numbers.failed) return fail(error, EBM_BAD_INPUT, "is cut short");
-    for (size_t i = 0; wanted->items && i < count; i++) {
-        wanted->items[i] = decode_number(numbers.bytes + i * size, type);
-        if (!isfinite(wanted->items[i])) return fail(error, EBM_BAD_INPUT, "holds a number that is not finite");
-    }
-    return EBM_OK;
+    if (!wanted->items || load_numbers(wanted->items, numbers.bytes, count, type, kernels)) return EBM_OK;
+    return fail(error, EBM_BAD_INPUT, "holds a number that is not finite");
 }
 
-ebm_status safetensors_read(const safetensors *file, const tensor *wanted, ebm_error *error) {
-    char prefixed[sizeof wanted->name + 8];
-    snprintf(prefixed, sizeof prefixed, "model.%s", wanted->name);
-    json_t *entry = json_object_get(file->header, wanted->name);
-    if (!entry) entry = json_object_get(file->header, prefixed);
-    ebm_status status = entry ? read_entry(file, entry, wanted, error) : fail(error, EBM_BAD_INPUT, "is missing");
+static json_t *find_entry(const safetensors *file, const char *name) {
+    static const char prefix[] = "model.";
+    json_t *entry = json_object_get(file->header, name);
+    return entry || strncmp(name, prefix, strlen(prefix)) != 0 ? entry
+                                                               : json_object_get(file->header, name + strlen(prefix));
+}
+
+bool safetensors_has(const safetensors *file, const char *name) {
+    return find_entry(file, name) != NULL;
+}
+
+ebm_status safetensors_read(const safetensors *file, const tensor *wanted, const backend *kernels, ebm_error *error) {
+    json_t *entry = find_entry(file, wanted->name);
+    ebm_status status =
+        entry ? read_entry(file, entry, wanted, kernels, error) : fail(error, EBM_BAD_INPUT, "is missing");
     if (status != EBM_OK) error_prefix(error, wanted->name);
     return status;
 }
@@ -124,10 +143,13 @@ static ebm_status format_header(buffer *out, const tensor *tensors, size_t count
 }
 
 static ebm_status store_numbers(uint8_t *at, const tensor *tensors, size_t count, number_type stored,
-                                ebm_error *error) {
+                                const backend *kernels, ebm_error *error) {
+    float staged[STAGED_NUMBERS];
     for (const tensor *from = tensors; from < tensors + count; from++)
         for (size_t i = 0; i < tensor_size(from); i++, at += types[stored].size) {
-            store_integer(at, types[stored].size, false, encode_number(from->items[i], stored));
+            if (i % STAGED_NUMBERS == 0)
+                kernels->download(staged, from->items + i, MIN(STAGED_NUMBERS, tensor_size(from) - i));
+            store_integer(at, types[stored].size, false, encode_number(staged[i % STAGED_NUMBERS], stored));
             if (!isfinite(decode_number(at, stored)))
                 return fail(error, EBM_BAD_INPUT, "%s holds a number that %s cannot", from->name, types[stored].name);
         }
@@ -135,13 +157,14 @@ static ebm_status store_numbers(uint8_t *at, const tensor *tensors, size_t count
 }
 
 ebm_status safetensors_format(buffer *out, const tensor *tensors, size_t count, number_type stored, const char *note,
-                              ebm_error *error) {
+                              const backend *kernels, ebm_error *error) {
     buffer header;
     TRY(format_header(&header, tensors, count, stored, note, error));
     size_t padded = (header.size + 7) / 8 * 8, size = 8 + padded;
     for (size_t i = 0; i < count; i++) size += tensor_size(&tensors[i]) * types[stored].size;
     uint8_t *bytes = malloc(size);
-    ebm_status status = bytes ? store_numbers(bytes + 8 + padded, tensors, count, stored, error) : fail_memory(error);
+    ebm_status status =
+        bytes ? store_numbers(bytes + 8 + padded, tensors, count, stored, kernels, error) : fail_memory(error);
     if (status == EBM_OK) {
         store_integer(bytes, 8, false, padded);
         memset(bytes + 8, ' ', padded);

@@ -2,6 +2,7 @@
 #ifndef EBM_MODEL_SAFETENSORS_H
 #define EBM_MODEL_SAFETENSORS_H
 
+#include "backend/backend.h"
 #include "base/file.h"
 #include "base/reader.h"
 
@@ -10,7 +11,7 @@ typedef enum { NUMBER_F16, NUMBER_BF16, NUMBER_F32 } number_type;
 typedef struct {
     char name[64];
     size_t rows, columns; /* a vector has 0 rows */
-    float *items;
+    float *items;         /* in the memory of the back end that the calls below take */
 } tensor;
 
 static inline size_t tensor_size(const tensor *of) {
@@ -26,14 +27,16 @@ typedef struct {
 ebm_status safetensors_open(safetensors *out, const uint8_t *bytes, size_t size, ebm_error *error);
 void safetensors_close(safetensors *file);
 
+/* A name that starts with "model." may be stored without it, as in a checkpoint of a backbone alone. */
+bool safetensors_has(const safetensors *file, const char *name);
 /* Checks that the file has the tensor in this shape, and reads its numbers unless `items` is NULL. They must be finite.
- * The stored name may start with "model.", as it does in a checkpoint with a language-model head. */
-ebm_status safetensors_read(const safetensors *file, const tensor *wanted, ebm_error *error);
+ */
+ebm_status safetensors_read(const safetensors *file, const tensor *wanted, const backend *kernels, ebm_error *error);
 /* The note that safetensors_format stored, or "". */
 const char *safetensors_note(const safetensors *file);
 
 /* `note` may be NULL. Fails on a number that `stored` cannot hold. */
 ebm_status safetensors_format(buffer *out, const tensor *tensors, size_t count, number_type stored, const char *note,
-                              ebm_error *error);
+                              const backend *kernels, ebm_error *error);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "base/arena.h"
 #include "base/map.h"
-#include "model/json.h"
+#include "model/splitter.h"
 
 enum { CACHE_SLOTS = 8192, CACHED_LENGTH = 26, CACHED_TOKENS = 9, MAX_ADDED_TOKENS = 1024, MAX_TOKEN_LENGTH = 1024 };
 #define NO_SYMBOL UINT32_MAX
@@ -16,9 +16,12 @@ typedef struct {
 } added_token;
 
 struct tokenizer {
-    uint32_t byte_ids[256];
-    map ranks;         /* from a pair of ids to its place among the merges */
-    token_list merged; /* by rank */
+    splitter splits;
+    size_t id_count;
+    map whole_pieces;       /* with ignore_merges: from the hash of a token's spelling to its id */
+    uint32_t byte_ids[256]; /* a byte without a token is NO_SYMBOL, and is dropped */
+    map ranks;              /* from a pair of ids to its place among the merges */
+    token_list merged;      /* by rank */
     ARRAY(added_token) added;
     bool starts_added[256];
     arena memory;
@@ -58,8 +61,10 @@ typedef struct {
     ebm_error *error;
 } parser;
 
-static bool is_id(const parser *from, const json_t *value) {
-    return json_is_integer(value) && (uint64_t)json_integer_value(value) < from->size;
+static bool take_id(const parser *from, const json_t *value) {
+    if (!json_is_integer(value) || (uint64_t)json_integer_value(value) >= from->size) return false;
+    from->out->id_count = MAX(from->out->id_count, (size_t)json_integer_value(value) + 1);
+    return true;
 }
 
 /* read_vocabulary has checked every id. */
@@ -69,15 +74,22 @@ static bool find_id(uint32_t *out, const parser *from, const char *text, size_t 
     return value != NULL;
 }
 
-static ebm_status read_vocabulary(parser *from) {
+static ebm_status read_vocabulary(parser *from, bool ignores_merges) {
     json_t *vocabulary = (json_t *)from->vocabulary;
-    for (void *at = json_object_iter(vocabulary); at; at = json_object_iter_next(vocabulary, at))
-        if (!is_id(from, json_object_iter_value(at)))
+    for (void *at = json_object_iter(vocabulary); at; at = json_object_iter_next(vocabulary, at)) {
+        const json_t *id = json_object_iter_value(at);
+        if (!take_id(from, id))
             return fail(from->error, EBM_BAD_INPUT, "has a token whose id is not below vocab_size, %zu", from->size);
+        if (ignores_merges)
+            map_put(&from->out->whole_pieces, hash_bytes(json_object_iter_key(at), json_object_iter_key_len(at), 0),
+                    (uint32_t)json_integer_value(id));
+    }
     for (unsigned byte = 0; byte < 256; byte++) {
         char symbol[2];
-        size_t length = byte_symbol(symbol, (uint8_t)byte);
-        if (!find_id(&from->out->byte_ids[byte], from, symbol, length))
+        if (find_id(&from->out->byte_ids[byte], from, symbol, byte_symbol(symbol, (uint8_t)byte))) continue;
+        from->out->byte_ids[byte] = NO_SYMBOL;
+        /* Some pretrained vocabularies lack a few control characters, and bytes that UTF-8 never uses. */
+        if (byte >= ' ' && byte <= '~')
             return fail(from->error, EBM_BAD_INPUT, "has no token for the byte 0x%02x", byte);
     }
     return EBM_OK;
@@ -112,9 +124,9 @@ static ebm_status read_added_token(parser *from, const json_t *entry) {
     const json_t *content = json_object_get(entry, "content"), *id = json_object_get(entry, "id");
     const char *text = json_string_value(content);
     size_t length = json_string_length(content);
-    if (!length || length > MAX_TOKEN_LENGTH || strcspn(text, " ") != length)
+    if (!length || length > MAX_TOKEN_LENGTH || strcspn(text, from->out->splits.on_spaces ? " " : "") != length)
         return field_refuse(entry, "content", from->error);
-    if (!is_id(from, id)) return field_refuse(entry, "id", from->error);
+    if (!take_id(from, id)) return field_refuse(entry, "id", from->error);
     added_token token = {arena_text(&from->out->memory, text, length), length, 0};
     if (!find_id(&token.id, from, text, length)) token.id = (uint32_t)json_integer_value(id);
     array_push(&from->out->added, token);
@@ -122,25 +134,14 @@ static ebm_status read_added_token(parser *from, const json_t *entry) {
     return EBM_OK;
 }
 
-static bool splits_on_spaces(const json_t *splitter) {
-    const json_t *steps = json_object_get(splitter, "pretokenizers");
-    const json_t *split = json_array_get(steps, 0), *bytes = json_array_get(steps, 1);
-    return field_equals(splitter, "type", "Sequence") && json_array_size(steps) == 2 &&
-           field_equals(split, "type", "Split") && field_equals(json_object_get(split, "pattern"), "String", " ") &&
-           field_equals(split, "behavior", "Removed") && !field_is_set(split, "invert") &&
-           field_equals(bytes, "type", "ByteLevel") && json_is_false(json_object_get(bytes, "add_prefix_space")) &&
-           json_is_false(json_object_get(bytes, "use_regex"));
-}
-
 static ebm_status refuse_unsupported(const json_t *root, ebm_error *error) {
-    static const char *const absent[] = {"dropout", "continuing_subword_prefix", "end_of_word_suffix", "ignore_merges",
-                                         NULL};
+    static const char *const absent[] = {
+        "dropout", "continuing_subword_prefix", "end_of_word_suffix", "byte_fallback", "unk_token", NULL};
     const json_t *bpe = json_object_get(root, "model");
     if (!json_is_object(bpe)) return field_refuse(root, "model", error);
     if (!field_equals(bpe, "type", "BPE")) return field_refuse(bpe, "type", error);
     TRY(fields_refuse_if_set(bpe, absent, error));
-    if (field_is_set(root, "normalizer")) return field_refuse(root, "normalizer", error);
-    if (!splits_on_spaces(json_object_get(root, "pre_tokenizer"))) return field_refuse(root, "pre_tokenizer", error);
+
     if (!json_is_array(json_object_get(bpe, "merges"))) return field_refuse(bpe, "merges", error);
     return EBM_OK;
 }
@@ -149,7 +150,8 @@ static ebm_status read_tokenizer(tokenizer *out, const json_t *root, size_t voca
     TRY(refuse_unsupported(root, error));
     const json_t *bpe = json_object_get(root, "model");
     parser from = {out, json_object_get(bpe, "vocab"), vocabulary, error};
-    TRY(read_vocabulary(&from));
+    TRY(splitter_parse(&out->splits, root, error));
+    TRY(read_vocabulary(&from, field_is_set(bpe, "ignore_merges")));
     const json_t *merges = json_object_get(bpe, "merges"), *added = json_object_get(root, "added_tokens");
     for (size_t i = 0; i < json_array_size(merges); i++)
         if (!read_merge(&from, json_array_get(merges, i)))
@@ -161,7 +163,8 @@ static ebm_status read_tokenizer(tokenizer *out, const json_t *root, size_t voca
         if (status != EBM_OK) error_prefix(error, "added_tokens");
         TRY(status);
     }
-    bool failed = out->ranks.failed || out->merged.failed || out->added.failed || out->memory.failed;
+    bool failed =
+        out->ranks.failed || out->whole_pieces.failed || out->merged.failed || out->added.failed || out->memory.failed;
     return failed ? fail_memory(error) : EBM_OK;
 }
 
@@ -180,11 +183,25 @@ ebm_status tokenizer_parse(tokenizer **out, const uint8_t *bytes, size_t size, s
 
 void tokenizer_free(tokenizer *parsed) {
     if (!parsed) return;
+    splitter_free(&parsed->splits);
+    map_free(&parsed->whole_pieces);
     map_free(&parsed->ranks);
     array_free(&parsed->merged);
     array_free(&parsed->added);
     arena_free(&parsed->memory);
     free(parsed);
+}
+
+size_t tokenizer_id_count(const tokenizer *parsed) {
+    return parsed->id_count;
+}
+
+uint32_t tokenizer_byte_id(const tokenizer *parsed, char byte) {
+    return parsed->byte_ids[(uint8_t)byte];
+}
+
+bool tokenizer_takes_words(const tokenizer *parsed) {
+    return parsed->splits.on_spaces;
 }
 
 /* ---- Encoding ---- */
@@ -234,19 +251,32 @@ static uint64_t take_merge(tokenizer_scratch *scratch) {
     return first;
 }
 
+/* The token that is spelt just as the piece is, if the tokenizer prefers that to merging; or MAP_ABSENT. */
+static uint32_t whole_piece(const tokenizer *parsed, const char *text, size_t length) {
+    if (!parsed->whole_pieces.count || length > MAX_TOKEN_LENGTH) return MAP_ABSENT;
+    char spelling[2 * MAX_TOKEN_LENGTH];
+    size_t size = 0;
+    for (size_t i = 0; i < length; i++) size += byte_symbol(spelling + size, (uint8_t)text[i]);
+    return map_get(&parsed->whole_pieces, hash_bytes(spelling, size, 0));
+}
+
 static void merge_bytes(token_list *out, const tokenizer *parsed, tokenizer_scratch *scratch, const char *text,
                         size_t length) {
-    if (!length) return;
     if (length >= NO_SYMBOL || !array_reserve(&scratch->symbols, length) ||
         !array_reserve(&scratch->queue, 2 * length)) {
         out->failed = true;
         return;
     }
     struct word_symbol *symbols = scratch->symbols.items;
-    for (uint32_t i = 0; i < length; i++)
-        symbols[i] = (struct word_symbol){parsed->byte_ids[(uint8_t)text[i]], i ? i - 1 : NO_SYMBOL,
-                                          i + 1 < length ? i + 1 : NO_SYMBOL};
-    for (uint32_t i = 0; i < length; i++) offer_merge(parsed, scratch, i);
+    uint32_t count = 0;
+    for (size_t i = 0; i < length; i++) {
+        symbols[count] =
+            (struct word_symbol){parsed->byte_ids[(uint8_t)text[i]], count ? count - 1 : NO_SYMBOL, count + 1};
+        count += symbols[count].id != NO_SYMBOL;
+    }
+    if (!count) return;
+    symbols[count - 1].next = NO_SYMBOL;
+    for (uint32_t i = 0; i < count; i++) offer_merge(parsed, scratch, i);
     while (scratch->queue.count) {
         uint64_t merge = take_merge(scratch);
         uint32_t position = (uint32_t)merge;
@@ -272,39 +302,70 @@ static const added_token *longest_added(const tokenizer *parsed, const char *tex
     return longest;
 }
 
-/* An added token is found wherever it stands, even inside a word. */
-static void split_word(token_list *out, const tokenizer *parsed, tokenizer_scratch *scratch, word source) {
-    size_t start = 0;
-    for (size_t at = 0; at < source.length;) {
-        const added_token *token = longest_added(parsed, source.text + at, source.length - at);
-        if (!token) {
-            at++;
-            continue;
-        }
-        merge_bytes(out, parsed, scratch, source.text + start, at - start);
-        array_push(out, token->id);
-        start = at += token->length;
-    }
-    merge_bytes(out, parsed, scratch, source.text + start, source.length - start);
-}
+typedef struct {
+    token_list *out;
+    const tokenizer *parsed;
+    tokenizer_scratch *scratch;
+} encoder;
 
-void tokenizer_encode(token_list *out, const tokenizer *parsed, tokenizer_scratch *scratch, word source) {
-    if (!scratch->cache) scratch->cache = calloc(CACHE_SLOTS, sizeof *scratch->cache);
-    if (!scratch->cache) {
-        out->failed = true;
-        return;
-    }
-    struct cached_word *slot = &scratch->cache[source.hash % CACHE_SLOTS];
-    if (slot->length == source.length && !memcmp(slot->text, source.text, source.length)) {
+static void encode_piece(void *context, const char *text, size_t length) {
+    const encoder *to = context;
+    token_list *out = to->out;
+    struct cached_word *slot = &to->scratch->cache[hash_bytes(text, length, 0) % CACHE_SLOTS];
+    if (slot->length == length && !memcmp(slot->text, text, length)) {
         for (size_t i = 0; i < slot->count; i++) array_push(out, slot->tokens[i]);
         return;
     }
     size_t start = out->count;
-    split_word(out, parsed, scratch, source);
+    uint32_t whole = whole_piece(to->parsed, text, length);
+    if (whole == MAP_ABSENT)
+        merge_bytes(out, to->parsed, to->scratch, text, length);
+    else
+        array_push(out, whole);
     size_t count = out->count - start;
-    if (out->failed || source.length > CACHED_LENGTH || count > CACHED_TOKENS) return;
-    slot->length = (uint8_t)source.length;
+    if (out->failed || length > CACHED_LENGTH || count > CACHED_TOKENS) return;
+    slot->length = (uint8_t)length;
     slot->count = (uint8_t)count;
-    memcpy(slot->text, source.text, source.length);
-    memcpy(slot->tokens, out->items + start, count * sizeof *slot->tokens);
+    memcpy(slot->text, text, length);
+    for (size_t i = 0; i < count; i++) slot->tokens[i] = out->items[start + i];
+}
+
+static void encode_plain(encoder *to, const char *text, size_t length) {
+    if (!length) return;
+    if (to->parsed->splits.on_spaces)
+        encode_piece(to, text, length);
+    else if (!splitter_run(&to->parsed->splits, text, length, encode_piece, to))
+        to->out->failed = true;
+}
+
+/* An added token is found first, wherever it stands, even inside a word. */
+static void encode_span(encoder *to, const char *text, size_t length) {
+    if (!to->scratch->cache) to->scratch->cache = calloc(CACHE_SLOTS, sizeof *to->scratch->cache);
+    if (!to->scratch->cache) {
+        to->out->failed = true;
+        return;
+    }
+    size_t start = 0;
+    for (size_t at = 0; at < length;) {
+        const added_token *token = longest_added(to->parsed, text + at, length - at);
+        if (!token) {
+            at++;
+            continue;
+        }
+        encode_plain(to, text + start, at - start);
+        array_push(to->out, token->id);
+        start = at += token->length;
+    }
+    encode_plain(to, text + start, length - start);
+}
+
+void tokenizer_encode(token_list *out, const tokenizer *parsed, tokenizer_scratch *scratch, word source) {
+    encode_span(&(encoder){out, parsed, scratch}, source.text, source.length);
+}
+
+void tokenizer_encode_text(token_list *out, const tokenizer *parsed, tokenizer_scratch *scratch, const char *text) {
+    if (parsed->splits.on_spaces)
+        for (word source; next_word(&source, &text);) tokenizer_encode(out, parsed, scratch, source);
+    else
+        encode_span(&(encoder){out, parsed, scratch}, text, strlen(text));
 }

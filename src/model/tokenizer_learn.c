@@ -136,12 +136,15 @@ static json_t *byte_level(void) {
                      "use_regex", false);
 }
 
+json_t *added_token_json(const char *text, size_t id) {
+    return json_pack("{si ss sb sb sb sb sb}", "id", (int)id, "content", text, "single_word", false, "lstrip", false,
+                     "rstrip", false, "normalized", false, "special", true);
+}
+
 static json_t *format_tokenizer(const learner *state) {
     json_t *added = json_array();
-    for (int i = 0; i < SPECIAL_TOKEN_COUNT; i++)
-        json_array_append_new(added, json_pack("{si ss sb sb sb sb sb}", "id", 256 + i, "content", special_tokens[i],
-                                               "single_word", false, "lstrip", false, "rstrip", false, "normalized",
-                                               false, "special", true));
+    for (size_t i = 0; i < SPECIAL_TOKEN_COUNT; i++)
+        json_array_append_new(added, added_token_json(special_tokens[i], 256 + i));
     json_t *split = json_pack("{ss s{ss} ss sb}", "type", "Split", "pattern", "String", " ", "behavior", "Removed",
                               "invert", false);
     return json_pack("{ss so sn s{ss s[oo]} sn so s{ss sO sO}}", "version", "1.0", "added_tokens", added, "normalizer",

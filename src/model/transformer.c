@@ -1,5 +1,4 @@
 /* The Qwen2 and Llama transformer. Norms and SwiGLU outputs are cheaper to compute again than to keep. */
-#include <string.h>
 
 #include "model/passes.h"
 
@@ -12,14 +11,9 @@ typedef struct {
     float *normed, *activated, *attention;
     float *d_hidden, *d_normed, *d_wide; /* d_wide is the gradient of qkv or of gate_up */
     float *d_narrow;                     /* and this of attended or of activated */
+    float *low, *d_low;                  /* (tokens, rank), inside an adapter */
+    float *discarded;                    /* takes the gradient of a frozen norm */
 } temporaries;
-
-/* One layer's weights and states. */
-typedef struct {
-    layer_offsets at;
-    linear qkv, output, gate_up, down;
-    layer_states states;
-} layer_view;
 
 static size_t attended_width(const model_config *config) {
     return config->attention.heads * config->attention.head_width;
@@ -72,6 +66,9 @@ static temporaries carve_temporaries(carver *from, const transformer_pass *pass)
     parts.d_normed = carve(from, trained * config->width);
     parts.d_wide = carve(from, trained * MAX(qkv_width(config->attention), 2 * config->mlp_width));
     parts.d_narrow = carve(from, trained * MAX(attended_width(config), config->mlp_width));
+    parts.low = carve(from, tokens * config->adapter_rank);
+    parts.d_low = carve(from, trained * config->adapter_rank);
+    parts.discarded = carve(from, config->width);
     return parts;
 }
 
@@ -81,17 +78,45 @@ size_t transformer_temporary(const transformer_pass *pass) {
     return sizer.used;
 }
 
-static layer_view view_layer(const transformer_pass *pass, size_t layer) {
-    const model_config *config = &pass->network->config;
-    const float *weights = pass->network->weights.items;
-    layer_offsets at = pass->network->layers.items[layer];
+static layer_states states_of(const transformer_pass *pass, size_t layer) {
     carver from = seek_layer(pass, layer);
-    return (layer_view){.at = at,
-                        .qkv = {weights + at.qkv, config->width, qkv_width(config->attention)},
-                        .output = {weights + at.output, attended_width(config), config->width},
-                        .gate_up = {weights + at.gate_up, config->width, 2 * config->mlp_width},
-                        .down = {weights + at.down, config->mlp_width, config->width},
-                        .states = carve_layer(&from, pass)};
+    return carve_layer(&from, pass);
+}
+
+typedef struct {
+    linear dense, narrow, widen;
+} projection_weights;
+
+static projection_weights weights_of(const model *network, const projection *at) {
+    const float *weights = network->weights.items;
+    size_t rank = network->config.adapter_rank;
+    return (projection_weights){{weights + at->weight, at->inputs, at->outputs},
+                                {weights + at->narrow, at->inputs, rank},
+                                {weights + at->widen, rank, at->outputs}};
+}
+
+static void project(const transformer_pass *pass, const temporaries *spare, float *out, const float *in,
+                    const projection *at, bool add) {
+    projection_weights by = weights_of(pass->network, at);
+    size_t rows = pass->in.token_counts.total;
+    linear_forward(pass->on, out, in, by.dense, rows, add);
+    if (!pass->network->config.adapter_rank) return;
+    linear_forward(pass->on, spare->low, in, by.narrow, rows, false);
+    linear_forward(pass->on, out, spare->low, by.widen, rows, true);
+}
+
+static void project_backward(float *gradient, const transformer_pass *pass, const temporaries *spare, float *d_in,
+                             const float *d_out, const float *in, const projection *at) {
+    const model *network = pass->network;
+    projection_weights by = weights_of(network, at);
+    size_t rows = pass->in.token_counts.total;
+    linear_backward(pass->on, d_in, gradient_at(gradient, network, at->weight), d_out, in, by.dense, rows, false);
+    if (!network->config.adapter_rank) return;
+    linear_forward(pass->on, spare->low, in, by.narrow, rows, false);
+    linear_backward(pass->on, spare->d_low, gradient_at(gradient, network, at->widen), d_out, spare->low, by.widen,
+                    rows, false);
+    linear_backward(pass->on, d_in, gradient_at(gradient, network, at->narrow), spare->d_low, in, by.narrow, rows,
+                    true);
 }
 
 static void normalise(const transformer_pass *pass, const temporaries *spare, const float *in, size_t weight) {
@@ -104,7 +129,8 @@ static void normalise(const transformer_pass *pass, const temporaries *spare, co
 static void normalise_backward(float *gradient, const transformer_pass *pass, const temporaries *spare, const float *in,
                                size_t weight) {
     const model *network = pass->network;
-    pass->on->kernels->norm_backward(spare->d_hidden, gradient + weight, spare->d_normed, in,
+    float *d_weight = gradient_at(gradient, network, weight);
+    pass->on->kernels->norm_backward(spare->d_hidden, d_weight ? d_weight : spare->discarded, spare->d_normed, in,
                                      network->weights.items + weight, pass->in.token_counts.total,
                                      network->config.width, (float)network->config.norm_epsilon);
 }
@@ -112,52 +138,56 @@ static void normalise_backward(float *gradient, const transformer_pass *pass, co
 static void layer_forward(const transformer_pass *pass, const temporaries *spare, size_t index) {
     const model *network = pass->network;
     const model_config *config = &network->config;
-    lane *on = pass->on;
+    const backend *kernels = pass->on->kernels;
+    const layer_offsets *at = &network->layers.items[index];
     sequences in = pass->in.token_counts;
-    layer_view layer = view_layer(pass, index);
-    layer_states states = layer.states;
+    layer_states states = states_of(pass, index);
     float *out = input_of(pass, index + 1);
 
-    normalise(pass, spare, states.input, layer.at.attention_norm);
-    linear_forward(on, states.qkv, spare->normed, layer.qkv, in.total, false);
+    normalise(pass, spare, states.input, at->attention_norm);
+    project(pass, spare, states.qkv, spare->normed, &at->projections[PROJECT_QKV], false);
     if (!config->is_llama)
-        on->kernels->bias_forward(states.qkv, network->weights.items + layer.at.qkv_bias, in.total, layer.qkv.outputs);
-    on->kernels->rotate(states.qkv, network->angles.items, in, config->attention, 1);
-    on->kernels->attention_forward(on, states.attended, states.qkv, in, config->attention);
-    memcpy(states.middle, states.input, in.total * config->width * sizeof(float));
-    linear_forward(on, states.middle, states.attended, layer.output, in.total, true);
+        kernels->bias_forward(states.qkv, network->weights.items + at->qkv_bias, in.total,
+                              qkv_width(config->attention));
+    kernels->rotate(states.qkv, network->angles.items, in, config->attention, 1);
+    kernels->attention_forward(pass->on, states.attended, states.qkv, in, config->attention);
+    copy_floats(kernels, states.middle, states.input, in.total * config->width);
+    project(pass, spare, states.middle, states.attended, &at->projections[PROJECT_OUTPUT], true);
 
-    normalise(pass, spare, states.middle, layer.at.mlp_norm);
-    linear_forward(on, states.gate_up, spare->normed, layer.gate_up, in.total, false);
-    on->kernels->swiglu_forward(spare->activated, states.gate_up, in.total, config->mlp_width);
-    memcpy(out, states.middle, in.total * config->width * sizeof(float));
-    linear_forward(on, out, spare->activated, layer.down, in.total, true);
+    normalise(pass, spare, states.middle, at->mlp_norm);
+    project(pass, spare, states.gate_up, spare->normed, &at->projections[PROJECT_GATE_UP], false);
+    kernels->swiglu_forward(spare->activated, states.gate_up, in.total, config->mlp_width);
+    copy_floats(kernels, out, states.middle, in.total * config->width);
+    project(pass, spare, out, spare->activated, &at->projections[PROJECT_DOWN], true);
 }
 
 /* Turns d_hidden from the gradient of the layer's output into that of its input. */
 static void layer_backward(float *gradient, const transformer_pass *pass, const temporaries *spare, size_t index) {
-    const model_config *config = &pass->network->config;
-    lane *on = pass->on;
+    const model *network = pass->network;
+    const model_config *config = &network->config;
+    const backend *kernels = pass->on->kernels;
+    const layer_offsets *at = &network->layers.items[index];
     sequences in = pass->in.token_counts;
-    layer_view layer = view_layer(pass, index);
-    layer_states states = layer.states;
+    layer_states states = states_of(pass, index);
     float *d_wide = spare->d_wide, *d_narrow = spare->d_narrow;
+    float *d_bias = config->is_llama ? NULL : gradient_at(gradient, network, at->qkv_bias);
 
-    on->kernels->swiglu_forward(spare->activated, states.gate_up, in.total, config->mlp_width);
-    linear_backward(on, d_narrow, gradient + layer.at.down, spare->d_hidden, spare->activated, layer.down, in.total);
-    on->kernels->swiglu_backward(d_wide, d_narrow, states.gate_up, in.total, config->mlp_width);
-    normalise(pass, spare, states.middle, layer.at.mlp_norm);
-    linear_backward(on, spare->d_normed, gradient + layer.at.gate_up, d_wide, spare->normed, layer.gate_up, in.total);
-    normalise_backward(gradient, pass, spare, states.middle, layer.at.mlp_norm);
+    kernels->swiglu_forward(spare->activated, states.gate_up, in.total, config->mlp_width);
+    project_backward(gradient, pass, spare, d_narrow, spare->d_hidden, spare->activated,
+                     &at->projections[PROJECT_DOWN]);
+    kernels->swiglu_backward(d_wide, d_narrow, states.gate_up, in.total, config->mlp_width);
+    normalise(pass, spare, states.middle, at->mlp_norm);
+    project_backward(gradient, pass, spare, spare->d_normed, d_wide, spare->normed, &at->projections[PROJECT_GATE_UP]);
+    normalise_backward(gradient, pass, spare, states.middle, at->mlp_norm);
 
-    linear_backward(on, d_narrow, gradient + layer.at.output, spare->d_hidden, states.attended, layer.output, in.total);
-    on->kernels->attention_backward(on, d_wide, d_narrow, states.qkv, in, config->attention);
-    on->kernels->rotate(d_wide, pass->network->angles.items, in, config->attention, -1);
-    if (!config->is_llama)
-        on->kernels->bias_backward(gradient + layer.at.qkv_bias, d_wide, in.total, layer.qkv.outputs);
-    normalise(pass, spare, states.input, layer.at.attention_norm);
-    linear_backward(on, spare->d_normed, gradient + layer.at.qkv, d_wide, spare->normed, layer.qkv, in.total);
-    normalise_backward(gradient, pass, spare, states.input, layer.at.attention_norm);
+    project_backward(gradient, pass, spare, d_narrow, spare->d_hidden, states.attended,
+                     &at->projections[PROJECT_OUTPUT]);
+    kernels->attention_backward(pass->on, d_wide, d_narrow, states.qkv, in, config->attention);
+    kernels->rotate(d_wide, network->angles.items, in, config->attention, -1);
+    if (d_bias) kernels->bias_backward(d_bias, d_wide, in.total, qkv_width(config->attention));
+    normalise(pass, spare, states.input, at->attention_norm);
+    project_backward(gradient, pass, spare, spare->d_normed, d_wide, spare->normed, &at->projections[PROJECT_QKV]);
+    normalise_backward(gradient, pass, spare, states.input, at->attention_norm);
 }
 
 static temporaries begin(const transformer_pass *pass) {
@@ -166,26 +196,37 @@ static temporaries begin(const transformer_pass *pass) {
     return spare;
 }
 
-void transformer_forward(float *pooled, const transformer_pass *pass) {
+last_states transformer_forward(const transformer_pass *pass) {
     const model *network = pass->network;
-    const backend *kernels = pass->on->kernels;
-    size_t width = network->config.width, layers = network->config.layers;
+    size_t layers = network->config.layers;
     temporaries spare = begin(pass);
-    kernels->gather_forward(input_of(pass, 0), network->weights.items + network->embedding, pass->in.tokens,
-                            pass->in.token_counts.total, width);
+    pass->on->kernels->gather_forward(input_of(pass, 0), network->weights.items + network->embedding, pass->in.tokens,
+                                      pass->in.token_counts.total, network->config.width);
     for (size_t layer = 0; layer < layers; layer++) layer_forward(pass, &spare, layer);
     normalise(pass, &spare, input_of(pass, layers), network->final_norm);
-    kernels->pool_forward(pooled, pass->kept, spare.normed, pass->in.token_counts, width);
+    return (last_states){spare.normed, spare.d_normed};
 }
 
-void transformer_backward(float *gradient, const float *d_pooled, const transformer_pass *pass) {
+void transformer_backward(float *gradient, const transformer_pass *pass) {
     const model *network = pass->network;
     const backend *kernels = pass->on->kernels;
     size_t width = network->config.width, layers = network->config.layers, tokens = pass->in.token_counts.total;
     temporaries spare = begin(pass);
-    kernels->pool_backward(spare.d_normed, d_pooled, pass->kept, pass->in.token_counts, width);
-    memset(spare.d_hidden, 0, tokens * width * sizeof(float));
+    kernels->zero(spare.d_hidden, tokens * width);
+    kernels->zero(spare.discarded, width);
     normalise_backward(gradient, pass, &spare, input_of(pass, layers), network->final_norm);
     for (size_t layer = layers; layer--;) layer_backward(gradient, pass, &spare, layer);
-    kernels->gather_backward(gradient + network->embedding, spare.d_hidden, pass->in.tokens, tokens, width);
+    float *d_embedding = gradient_at(gradient, network, network->embedding);
+    if (d_embedding) kernels->gather_backward(d_embedding, spare.d_hidden, pass->in.tokens, tokens, width);
+}
+
+void pooled_forward(float *pooled, const transformer_pass *pass) {
+    const float *states = transformer_forward(pass).states;
+    pass->on->kernels->pool_forward(pooled, pass->kept, states, pass->in.token_counts, pass->network->config.width);
+}
+
+void pooled_backward(float *gradient, const float *d_pooled, const transformer_pass *pass) {
+    pass->on->kernels->pool_backward(begin(pass).d_normed, d_pooled, pass->kept, pass->in.token_counts,
+                                     pass->network->config.width);
+    transformer_backward(gradient, pass);
 }

@@ -2,35 +2,44 @@
 
 #include <math.h>
 
-/* Turns the two rows of cosines of one pair into their gradients, and yields the pair's loss. */
-static double score_pair(float *query_row, size_t pair, const contrast *job) {
+enum { CHUNK_PAIRS = 64 };
+
+size_t contrast_scratch(size_t pair_count) {
+    return CHUNK_PAIRS * 4 * pair_count;
+}
+
+/* A pair has one row of scores: its query's against every vector, and then its key's. */
+static void mask_row(float *row, size_t pair, const contrast *job) {
     size_t count = 2 * job->pair_count;
-    float *key_row = query_row + count, positive = query_row[2 * pair + 1], top = positive;
     for (size_t other = 0; other < job->pair_count; other++) {
-        bool left_out = other == pair || pairs_overlap(&job->pairs[pair], &job->pairs[other]);
-        for (size_t column = 2 * other; column < 2 * other + 2; column++) {
-            if (left_out) query_row[column] = key_row[column] = -INFINITY;
-            top = MAX(top, MAX(query_row[column], key_row[column]));
-        }
+        float mask = other == pair || pairs_overlap(&job->pairs[pair], &job->pairs[other]) ? -INFINITY : 0;
+        row[2 * other] = row[2 * other + 1] = row[count + 2 * other] = row[count + 2 * other + 1] = mask;
     }
-    query_row[2 * pair + 1] = positive;
-    double sum = 0;
-    for (size_t i = 0; i < 2 * count; i++) sum += query_row[i] = expf((query_row[i] - top) / job->temperature);
-    float scale = 1 / (job->temperature * (float)job->pair_count), share = (float)(scale / sum);
-    for (size_t i = 0; i < 2 * count; i++) query_row[i] *= share;
-    query_row[2 * pair + 1] -= scale;
-    return log(sum) - (positive - top) / job->temperature;
+    row[2 * pair + 1] = 0;
 }
 
 double contrast_loss(lane *on, float *d_vectors, float *scores, const float *vectors, const contrast *job) {
+    const backend *kernels = on->kernels;
     size_t count = 2 * job->pair_count, width = job->dimensions;
-    linear against = {vectors, width, count};
-    linear_forward(on, scores, vectors, against, count, false);
+    float *row = malloc(2 * count * sizeof *row);
+    on->failed |= !row;
+    kernels->zero(d_vectors, count * width);
     double loss = 0;
-    for (size_t pair = 0; pair < job->pair_count; pair++) loss += score_pair(scores + 2 * pair * count, pair, job);
-    /* A vector is both a row and a column of the scores. */
-    operand by_row = {scores, count, false}, by_column = {scores, count, true}, all = {vectors, width, false};
-    on->kernels->multiply(on, &(product){d_vectors, width, by_row, all, count, width, count, false});
-    on->kernels->multiply(on, &(product){d_vectors, width, by_column, all, count, width, count, true});
+    for (size_t first = 0; row && first < job->pair_count; first += CHUNK_PAIRS) {
+        size_t pairs = MIN(CHUNK_PAIRS, job->pair_count - first), start = 2 * first * width;
+        uint32_t targets[CHUNK_PAIRS];
+        for (size_t i = 0; i < pairs; i++) {
+            mask_row(row, first + i, job);
+            kernels->upload(scores + i * 2 * count, row, 2 * count);
+            targets[i] = (uint32_t)(2 * (first + i) + 1);
+        }
+        /* A vector is both an input and a weight, and gets the gradient of each. */
+        linear against = {vectors, width, count};
+        linear_forward(on, scores, vectors + start, against, 2 * pairs, true);
+        loss +=
+            kernels->cross_entropy(scores, targets, pairs, 2 * count, 1 / job->temperature, 1 / (float)job->pair_count);
+        linear_backward(on, d_vectors + start, d_vectors, scores, vectors + start, against, 2 * pairs, true);
+    }
+    free(row);
     return loss / (double)job->pair_count;
 }

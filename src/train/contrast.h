@@ -16,8 +16,9 @@ typedef struct {
     float temperature;
 } contrast;
 
-/* vectors and d_vectors: (2 * pairs, dimensions), each pair's query and then its key. scores: (2 * pairs) squared, as
- * scratch space. Yields the loss. */
+size_t contrast_scratch(size_t pair_count);
+
+/* vectors and d_vectors: (2 * pairs, dimensions), each pair's query and then its key. `scores` is the scratch space. */
 double contrast_loss(lane *on, float *d_vectors, float *scores, const float *vectors, const contrast *job);
 
 #endif

@@ -1,11 +1,11 @@
 #include "train/gradient.h"
 
 #include <math.h>
-#include <string.h>
 
-#include "model/passes.h"
+#include "train/language.h"
+#include "train/team.h"
 
-enum { PACK_TOKENS = 512, SUM_CHUNK = 1 << 14 };
+enum { SUM_CHUNK = 1 << 14 };
 
 typedef struct {
     size_t first;
@@ -19,34 +19,43 @@ typedef struct {
     lane on;
     ARRAY(pack) packs;
     head_pass head;
-    workspace gradient, kept, temporary, head_states;
-    bool finite;
+    workspace gradient, kept, temporary, extra; /* the last is for the head, or for logits */
+    double loss;
 } shard;
 
 struct differentiator {
     const model *network;
     pool *workers;
+    const ebm_team *team;
     size_t shard_count, floats_per_shard;
     shard *shards;
-    workspace shared, squares;
+    float *squares; /* of each chunk of the gradient */
+    /* The contrastive stage. The vectors are the whole team's, and this member's start at `own_vectors`. */
+    workspace shared;
     float *pooled, *d_pooled, *vectors, *d_vectors, *scores;
+    size_t own_vectors;
+    /* The other stages. */
+    const examples *made;
+    float target_weight;
 };
 
 static size_t chunk_count(const model *network) {
-    return (network->weight_count + SUM_CHUNK - 1) / SUM_CHUNK;
+    return (trained_count(network) + SUM_CHUNK - 1) / SUM_CHUNK;
 }
 
-ebm_status differentiator_new(differentiator **out, const model *network, pool *workers, size_t memory_budget,
-                              ebm_error *error) {
+ebm_status differentiator_new(differentiator **out, const model *network, pool *workers, const ebm_team *team,
+                              size_t memory_budget, ebm_error *error) {
     differentiator *engine = malloc(sizeof *engine);
     if (!engine) return fail_memory(error);
     size_t count = pool_size(workers);
-    *engine = (differentiator){network, workers, count, memory_budget / sizeof(float) / count,
-                               .shards = calloc(count, sizeof(shard))};
-    bool allocated = engine->shards && workspace_reserve(&engine->squares, chunk_count(network));
-    for (size_t i = 0; allocated && i < count; i++)
-        allocated = workspace_reserve(&engine->shards[i].gradient, network->weight_count);
-    if (!allocated) {
+    *engine = (differentiator){network,
+                               workers,
+                               team,
+                               count,
+                               memory_budget / sizeof(float) / count,
+                               .shards = calloc(count, sizeof(shard)),
+                               .squares = calloc(chunk_count(network) + 1, sizeof(float))};
+    if (!engine->shards || !engine->squares) {
         differentiator_free(engine);
         return fail_memory(error);
     }
@@ -54,19 +63,23 @@ ebm_status differentiator_new(differentiator **out, const model *network, pool *
     return EBM_OK;
 }
 
-void differentiator_free(differentiator *engine) {
-    if (!engine) return;
+void differentiator_rest(differentiator *engine) {
     for (size_t i = 0; engine->shards && i < engine->shard_count; i++) {
         shard *part = &engine->shards[i];
         array_free(&part->packs);
         workspace_free(&part->gradient);
         workspace_free(&part->kept);
         workspace_free(&part->temporary);
-        workspace_free(&part->head_states);
+        workspace_free(&part->extra);
     }
-    free(engine->shards);
     workspace_free(&engine->shared);
-    workspace_free(&engine->squares);
+}
+
+void differentiator_free(differentiator *engine) {
+    if (!engine) return;
+    differentiator_rest(engine);
+    free(engine->shards);
+    free(engine->squares);
     free(engine);
 }
 
@@ -93,7 +106,8 @@ static void cut_packs(shard *part, const model *network, const batch *sentences)
     part->packs.count = 0;
     for (size_t first = part->first, end; first < part->first + part->count; first = end) {
         size_t tokens = lengths[first];
-        for (end = first + 1; end < part->first + part->count && tokens + lengths[end] <= PACK_TOKENS; end++)
+        for (end = first + 1; end < part->first + part->count && tokens + lengths[end] <= network->kernels->pack_tokens;
+             end++)
             tokens += lengths[end];
         transformer_pass pass = {network, &part->on, slice_of(sentences, first, end - first), .for_training = true};
         array_push(&part->packs, (pack){.first = first, .pass = pass});
@@ -101,13 +115,15 @@ static void cut_packs(shard *part, const model *network, const batch *sentences)
 }
 
 /* The packs that are computed twice take turns in one place, after those that are kept. */
-static bool plan_shard(shard *part, const differentiator *engine, const batch *sentences) {
-    part->on = (lane){.kernels = engine->network->kernels};
+static bool plan_shard(shard *part, const differentiator *engine, const batch *sentences, bool contrastive) {
+    const backend *kernels = engine->network->kernels;
+    part->on = (lane){.kernels = kernels};
+    part->loss = 0;
     cut_packs(part, engine->network, sentences);
     size_t kept = 0, reused = 0, temporary = 0;
     array_each (each, &part->packs) {
         size_t size = transformer_kept(&each->pass);
-        each->recomputed = kept + size > engine->floats_per_shard;
+        each->recomputed = !contrastive || kept + size > engine->floats_per_shard;
         each->kept_offset = kept;
         if (each->recomputed)
             reused = MAX(reused, size);
@@ -116,11 +132,12 @@ static bool plan_shard(shard *part, const differentiator *engine, const batch *s
         temporary = MAX(temporary, transformer_temporary(&each->pass));
     }
     part->head = (head_pass){engine->network, &part->on, slice_of(sentences, part->first, part->count), NULL};
-    if (part->packs.failed || !workspace_reserve(&part->kept, kept + reused) ||
-        !workspace_reserve(&part->temporary, temporary) ||
-        !workspace_reserve(&part->head_states, head_kept(&part->head)))
+    size_t extra = contrastive ? head_kept(&part->head) : language_scratch(engine->network);
+    if (part->packs.failed || !workspace_reserve(&part->kept, kernels, kept + reused) ||
+        !workspace_reserve(&part->temporary, kernels, temporary) || !workspace_reserve(&part->extra, kernels, extra) ||
+        !workspace_reserve(&part->gradient, kernels, trained_count(engine->network)))
         return false;
-    part->head.kept = part->head_states.items;
+    part->head.kept = part->extra.items;
     array_each (each, &part->packs) {
         each->pass.kept = part->kept.items + (each->recomputed ? kept : each->kept_offset);
         each->pass.temporary = part->temporary.items;
@@ -128,24 +145,61 @@ static bool plan_shard(shard *part, const differentiator *engine, const batch *s
     return true;
 }
 
-static void carve_shared(carver *from, differentiator *engine, size_t count) {
-    size_t pooled = count * 2 * engine->network->config.width, vectors = count * model_dimensions(engine->network);
+static bool plan(differentiator *engine, const batch *sentences, bool contrastive) {
+    cut_shards(engine, &sentences->token_counts);
+    for (size_t i = 0; i < engine->shard_count; i++)
+        if (!plan_shard(&engine->shards[i], engine, sentences, contrastive)) return false;
+    return true;
+}
+
+static void sum_task(void *context, size_t chunk, unsigned worker) {
+    (void)worker;
+    differentiator *engine = context;
+    size_t start = chunk * SUM_CHUNK, count = MIN(SUM_CHUNK, trained_count(engine->network) - start);
+    for (size_t i = 1; i < engine->shard_count; i++)
+        engine->network->kernels->add_scaled(engine->shards[0].gradient.items + start,
+                                             engine->shards[i].gradient.items + start, 1, count);
+}
+
+static void square_task(void *context, size_t chunk, unsigned worker) {
+    (void)worker;
+    differentiator *engine = context;
+    size_t start = chunk * SUM_CHUNK, count = MIN(SUM_CHUNK, trained_count(engine->network) - start);
+    const float *sum = engine->shards[0].gradient.items + start;
+    engine->squares[chunk] = engine->network->kernels->dot(sum, sum, count);
+}
+
+static ebm_status collect(batch_gradient *out, differentiator *engine, double loss, ebm_error *error) {
+    *out = (batch_gradient){.loss = loss, .items = engine->shards[0].gradient.items};
+    for (shard *part = engine->shards; part < engine->shards + engine->shard_count; part++) {
+        if (part->on.failed) return fail_memory(error);
+        out->packs += part->packs.count;
+        array_each (each, &part->packs) out->recomputed_packs += each->recomputed;
+    }
+    size_t chunks = chunk_count(engine->network);
+    pool_run(engine->workers, chunks, sum_task, engine);
+    team_sum(engine->team, engine->network->kernels, out->items, trained_count(engine->network));
+    pool_run(engine->workers, chunks, square_task, engine);
+    for (size_t i = 0; i < chunks; i++) out->norm += engine->squares[i];
+    out->norm = sqrt(out->norm);
+    if (isfinite(loss) && isfinite(out->norm)) return EBM_OK;
+    return fail(error, EBM_BAD_INPUT, "training has diverged; try a lower learning rate");
+}
+
+/* ---- The contrastive stage ---- */
+
+static void carve_shared(carver *from, differentiator *engine, size_t sentences, size_t all_pairs) {
+    size_t pooled = sentences * 2 * engine->network->config.width;
+    size_t vectors = 2 * all_pairs * model_dimensions(engine->network);
     engine->pooled = carve(from, pooled);
     engine->d_pooled = carve(from, pooled);
     engine->vectors = carve(from, vectors);
     engine->d_vectors = carve(from, vectors);
-    engine->scores = carve(from, count * count);
+    engine->scores = carve(from, contrast_scratch(all_pairs));
 }
 
-static bool plan(differentiator *engine, const batch *sentences) {
-    carver sizer = {0};
-    carve_shared(&sizer, engine, sentences->token_counts.count);
-    if (!workspace_reserve(&engine->shared, sizer.used)) return false;
-    carve_shared(&(carver){engine->shared.items, 0}, engine, sentences->token_counts.count);
-    cut_shards(engine, &sentences->token_counts);
-    for (size_t i = 0; i < engine->shard_count; i++)
-        if (!plan_shard(&engine->shards[i], engine, sentences)) return false;
-    return true;
+static size_t first_vector(const differentiator *engine, const shard *part) {
+    return (engine->own_vectors + part->first) * model_dimensions(engine->network);
 }
 
 static void forward_task(void *context, size_t index, unsigned worker) {
@@ -153,58 +207,72 @@ static void forward_task(void *context, size_t index, unsigned worker) {
     differentiator *engine = context;
     shard *part = &engine->shards[index];
     size_t width = 2 * engine->network->config.width;
-    array_each (each, &part->packs) transformer_forward(engine->pooled + each->first * width, &each->pass);
-    part->finite = head_forward(engine->vectors + part->first * model_dimensions(engine->network),
-                                engine->pooled + part->first * width, &part->head);
+    array_each (each, &part->packs) pooled_forward(engine->pooled + each->first * width, &each->pass);
+    head_forward(engine->vectors + first_vector(engine, part), engine->pooled + part->first * width, &part->head);
 }
 
 static void backward_task(void *context, size_t index, unsigned worker) {
     (void)worker;
     differentiator *engine = context;
     shard *part = &engine->shards[index];
-    size_t width = 2 * engine->network->config.width, start = part->first * model_dimensions(engine->network);
+    size_t width = 2 * engine->network->config.width, start = first_vector(engine, part);
     float *gradient = part->gradient.items;
-    memset(gradient, 0, engine->network->weight_count * sizeof *gradient);
+    part->on.kernels->zero(gradient, trained_count(engine->network));
     head_backward(gradient, engine->d_pooled + part->first * width, engine->d_vectors + start, engine->vectors + start,
                   &part->head);
     /* The last packs are the likeliest to be still in the cache. */
     for (size_t i = part->packs.count; i--;) {
         const pack *each = &part->packs.items[i];
-        if (each->recomputed) transformer_forward(engine->pooled + each->first * width, &each->pass);
-        transformer_backward(gradient, engine->d_pooled + each->first * width, &each->pass);
+        if (each->recomputed) pooled_forward(engine->pooled + each->first * width, &each->pass);
+        pooled_backward(gradient, engine->d_pooled + each->first * width, &each->pass);
     }
 }
 
-static void sum_task(void *context, size_t chunk, unsigned worker) {
+ebm_status differentiate_contrast(batch_gradient *out, differentiator *engine, const batch *sentences,
+                                  const contrast *objective, ebm_error *error) {
+    /* Dividing by the temperature would magnify the rounding of cosines. */
+    lane exact = {.kernels = exact_backend(engine->network->kernels)};
+    size_t own = sentences->token_counts.count, floats = 2 * objective->pair_count * objective->dimensions;
+    carver sizer = {0};
+    carve_shared(&sizer, engine, own, objective->pair_count);
+    if (!workspace_reserve(&engine->shared, exact.kernels, sizer.used) || !plan(engine, sentences, true))
+        return fail_memory(error);
+    carve_shared(&(carver){engine->shared.items, 0}, engine, own, objective->pair_count);
+    engine->own_vectors = 2 * team_share(engine->team, engine->team->rank, objective->pair_count);
+    /* Each member fills its own rows among zeros, so a sum gathers them. */
+    exact.kernels->zero(engine->vectors, floats);
+    pool_run(engine->workers, engine->shard_count, forward_task, engine);
+    team_sum(engine->team, exact.kernels, engine->vectors, floats);
+    double loss = contrast_loss(&exact, engine->d_vectors, engine->scores, engine->vectors, objective);
+    if (exact.failed) return fail_memory(error);
+    pool_run(engine->workers, engine->shard_count, backward_task, engine);
+    return collect(out, engine, loss, error);
+}
+
+/* ---- The stages that predict tokens ---- */
+
+static void language_task(void *context, size_t index, unsigned worker) {
     (void)worker;
     differentiator *engine = context;
-    const backend *kernels = engine->network->kernels;
-    size_t start = chunk * SUM_CHUNK, count = MIN(SUM_CHUNK, engine->network->weight_count - start);
-    float *sum = engine->shards[0].gradient.items + start;
-    for (size_t i = 1; i < engine->shard_count; i++)
-        kernels->add_scaled(sum, engine->shards[i].gradient.items + start, 1, count);
-    engine->squares.items[chunk] = kernels->dot(sum, sum, count);
+    shard *part = &engine->shards[index];
+    const examples *made = engine->made;
+    part->on.kernels->zero(part->gradient.items, trained_count(engine->network));
+    array_each (each, &part->packs) {
+        if (!each->pass.in.token_counts.total) continue;
+        const uint32_t *targets = made->targets.items + (each->pass.in.tokens - made->sentences.tokens.items);
+        part->loss +=
+            language_loss(part->gradient.items, &each->pass, targets, engine->target_weight, part->extra.items);
+    }
 }
 
-ebm_status differentiate(batch_gradient *out, differentiator *engine, const batch *sentences, const contrast *objective,
-                         ebm_error *error) {
-    if (!plan(engine, sentences)) return fail_memory(error);
-    *out = (batch_gradient){.items = engine->shards[0].gradient.items};
-    pool_run(engine->workers, engine->shard_count, forward_task, engine);
-    /* Dividing by the temperature would magnify the rounding of cosines. */
-    lane exact = {.kernels =
-                      engine->network->kernels->rounds_products ? backend_best(false) : engine->network->kernels};
-    out->loss = contrast_loss(&exact, engine->d_vectors, engine->scores, engine->vectors, objective);
-    pool_run(engine->workers, engine->shard_count, backward_task, engine);
-    pool_run(engine->workers, chunk_count(engine->network), sum_task, engine);
-    for (size_t i = 0; i < chunk_count(engine->network); i++) out->norm += engine->squares.items[i];
-    out->norm = sqrt(out->norm);
-    bool finite = isfinite(out->loss) && isfinite(out->norm);
-    for (shard *part = engine->shards; part < engine->shards + engine->shard_count; part++) {
-        if (part->on.failed || exact.failed) return fail_memory(error);
-        finite &= part->finite;
-        out->packs += part->packs.count;
-        array_each (each, &part->packs) out->recomputed_packs += each->recomputed;
-    }
-    return finite ? EBM_OK : fail(error, EBM_BAD_INPUT, "training has diverged; try a lower learning rate");
+ebm_status differentiate_language(batch_gradient *out, differentiator *engine, const examples *made, ebm_error *error) {
+    if (!plan(engine, &made->sentences, false)) return fail_memory(error);
+    double targets = 0, loss = 0;
+    for (size_t i = 0; i < made->targets.count; i++) targets += made->targets.items[i] != NO_TARGET;
+    targets = fmax(team_total(engine->team, targets), 1);
+    engine->made = made;
+    engine->target_weight = (float)(1 / targets);
+    pool_run(engine->workers, engine->shard_count, language_task, engine);
+    for (size_t i = 0; i < engine->shard_count; i++) loss += engine->shards[i].loss;
+    return collect(out, engine, team_total(engine->team, loss) / targets, error);
 }

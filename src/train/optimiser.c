@@ -1,9 +1,8 @@
 #include "train/optimiser.h"
 
+#include <math.h>
 #include <stdatomic.h>
 #include <string.h>
-
-#include <math.h>
 
 enum { UPDATE_CHUNK = 1 << 15 };
 static const float beta1 = 0.9F, beta2 = 0.98F, muon_momentum = 0.9F;
@@ -12,7 +11,7 @@ static const float bag_rate = 8;
 
 struct update_task {
     const parameter *owner;
-    size_t offset, count;
+    size_t offset, count; /* among the weights in training */
     bool by_muon;
 };
 
@@ -30,19 +29,21 @@ double rate_share(double progress, double warmup) {
 ebm_status optimiser_init(optimiser *out, model *network, pool *workers, const ebm_train_options *options,
                           ebm_error *error) {
     *out = (optimiser){.network = network, .workers = workers, .options = options};
+    bool uses_muon = strcmp(options->optimiser, "muon") == 0;
     /* The head's matrices are the longest tasks and come last, so going backwards balances the threads. */
     for (size_t i = network->parameters.count; i--;) {
         const parameter *each = &network->parameters.items[i];
-        bool by_muon = !options->adamw_only && (each->role == ROLE_MATRIX || each->role == ROLE_OUTPUT);
+        if (each->offset < network->trained_start || each->offset >= network->trained_end) continue;
+        bool by_muon = uses_muon && (each->role == ROLE_MATRIX || each->role == ROLE_OUTPUT);
         size_t size = tensor_size(&each->stored), chunk = by_muon ? size : UPDATE_CHUNK;
         for (size_t start = 0; start < size; start += chunk)
-            array_push(&out->tasks,
-                       (struct update_task){each, each->offset + start, MIN(chunk, size - start), by_muon});
+            array_push(&out->tasks, (struct update_task){each, each->offset - network->trained_start + start,
+                                                         MIN(chunk, size - start), by_muon});
         if (by_muon) out->scratch_per_worker = MAX(out->scratch_per_worker, 4 * whole_lines(size));
     }
-    bool allocated = !out->tasks.failed && workspace_zeroed(&out->first, network->weight_count) &&
-                     workspace_zeroed(&out->second, network->weight_count) &&
-                     workspace_reserve(&out->scratch, out->scratch_per_worker * pool_size(workers));
+    bool allocated = !out->tasks.failed && workspace_zeroed(&out->first, network->kernels, trained_count(network)) &&
+                     workspace_zeroed(&out->second, network->kernels, trained_count(network)) &&
+                     workspace_reserve(&out->scratch, network->kernels, out->scratch_per_worker * pool_size(workers));
     return allocated ? EBM_OK : fail_memory(error);
 }
 
@@ -61,22 +62,18 @@ static const float *orthogonalise(lane *on, float *scratch, size_t rows, size_t 
     float *x = scratch, *next = x + whole_lines(size), *gram = next + whole_lines(size),
           *mix = gram + whole_lines(size);
     bool tall = rows > columns;
-    float scale = 1 / (sqrtf(on->kernels->dot(x, x, size)) + 1e-12F);
-    for (size_t i = 0; i < size; i++) x[i] *= scale;
+    on->kernels->scale(x, 1 / (sqrtf(on->kernels->dot(x, x, size)) + 1e-12F), size);
     for (int round = 0; round < 5; round++) {
         operand left = {x, columns, tall}, right = {x, columns, !tall}, whole = {x, columns, false};
         operand square = {gram, side, false}, factor = {mix, side, false};
         on->kernels->multiply(on, &(product){gram, side, left, right, side, side, depth, false});
-        on->kernels->multiply(on, &(product){next, side, square, square, side, side, side, false});
-        memset(mix, 0, side * side * sizeof *mix);
+        on->kernels->multiply(on, &(product){mix, side, square, square, side, side, side, false});
+        on->kernels->scale(mix, c, side * side);
         on->kernels->add_scaled(mix, gram, b, side * side);
-        on->kernels->add_scaled(mix, next, c, side * side);
-        for (size_t i = 0; i < side; i++) mix[i * side + i] += a;
         on->kernels->multiply(
             on, &(product){next, columns, tall ? whole : factor, tall ? factor : whole, rows, columns, side, false});
-        float *done = next;
-        next = x;
-        x = done;
+        on->kernels->scale(x, a, size);
+        on->kernels->add_scaled(x, next, 1, size);
     }
     return x;
 }
@@ -88,14 +85,14 @@ static void update_by_muon(update *job, const struct update_task *task, const ad
     const float *gradient = job->gradient + task->offset;
     float *momentum = state->first.items + task->offset,
           *ahead = state->scratch.items + worker * state->scratch_per_worker;
-    on.kernels->add_scaled(momentum, momentum, muon_momentum - 1, task->count);
+    on.kernels->scale(momentum, muon_momentum, task->count);
     on.kernels->add_scaled(momentum, gradient, step->gradient_scale, task->count);
-    memset(ahead, 0, task->count * sizeof *ahead);
-    on.kernels->add_scaled(ahead, momentum, muon_momentum, task->count);
+    copy_floats(on.kernels, ahead, momentum, task->count);
+    on.kernels->scale(ahead, muon_momentum, task->count);
     on.kernels->add_scaled(ahead, gradient, step->gradient_scale, task->count);
     const float *direction = orthogonalise(&on, ahead, shape->rows, shape->columns);
     float size = 0.2F * sqrtf((float)MAX(shape->rows, shape->columns));
-    on.kernels->add_scaled(shape->items, shape->items, -step->rate * step->decay, task->count);
+    on.kernels->scale(shape->items, 1 - step->rate * step->decay, task->count);
     on.kernels->add_scaled(shape->items, direction, -step->rate * size, task->count);
     if (on.failed) job->failed = true;
 }
@@ -112,8 +109,9 @@ static void update_task(void *context, size_t index, unsigned worker) {
     if (task->by_muon)
         update_by_muon(job, task, &step, worker);
     else
-        state->network->kernels->adamw(state->network->weights.items + at, state->first.items + at,
-                                       state->second.items + at, job->gradient + at, task->count, &step);
+        state->network->kernels->adamw(state->network->weights.items + state->network->trained_start + at,
+                                       state->first.items + at, state->second.items + at, job->gradient + at,
+                                       task->count, &step);
 }
 
 ebm_status optimiser_update(optimiser *state, const batch_gradient *gradient, uint64_t step, float rate,

@@ -8,7 +8,7 @@ typedef struct {
     model *network;
     pool *workers;
     const ebm_train_options *options;
-    workspace first, second; /* moments, laid out as the weights are */
+    workspace first, second; /* moments, of the weights in training */
     ARRAY(struct update_task) tasks;
     workspace scratch;
     size_t scratch_per_worker;

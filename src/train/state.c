@@ -5,8 +5,8 @@
 enum { STATE_TENSORS = 3 };
 
 static void list_tensors(tensor out[STATE_TENSORS], const optimiser *state) {
-    size_t count = state->network->weight_count;
-    out[0] = (tensor){"weights", 0, count, state->network->weights.items};
+    size_t count = trained_count(state->network);
+    out[0] = (tensor){"weights", 0, count, state->network->weights.items + state->network->trained_start};
     out[1] = (tensor){"first_moments", 0, count, state->first.items};
     out[2] = (tensor){"second_moments", 0, count, state->second.items};
 }
@@ -18,9 +18,10 @@ ebm_status state_save(const optimiser *state, run_position position, const char 
     snprintf(note, sizeof note, "%" PRIu64 " %" PRIu64 " %" PRIu64, position.recipe, position.step,
              position.milliseconds);
     buffer file;
-    TRY(folder_blame(safetensors_format(&file, tensors, STATE_TENSORS, NUMBER_F32, note, error), folder, STATE_FILE,
-                     error));
-    ebm_status status = folder_write(folder, STATE_FILE, (byte_span){file.bytes, file.size}, error);
+    TRY(folder_blame(
+        safetensors_format(&file, tensors, STATE_TENSORS, NUMBER_F32, note, state->network->kernels, error), folder,
+        STATE_FILE, error));
+    ebm_status status = folder_write(folder, STATE_FILE, span_of(file), error);
     free(file.bytes);
     return status;
 }
@@ -33,7 +34,7 @@ static ebm_status read_state(optimiser *state, run_position *position, const saf
     position->milliseconds = strtoull(rest, &rest, 10);
     tensor tensors[STATE_TENSORS];
     list_tensors(tensors, state);
-    for (size_t i = 0; i < STATE_TENSORS; i++) TRY(safetensors_read(file, &tensors[i], error));
+    for (size_t i = 0; i < STATE_TENSORS; i++) TRY(safetensors_read(file, &tensors[i], state->network->kernels, error));
     return EBM_OK;
 }
 

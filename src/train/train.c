@@ -8,17 +8,20 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/map.h"
+#include "model/adapt.h"
 #include "train/augment.h"
 #include "train/initialise.h"
+#include "train/options.h"
 #include "train/state.h"
+#include "train/team.h"
 #include "train/validate.h"
 
-enum { MAX_PAIRS = 8192, PROGRESS_SCALE = 1000 };
+enum { PROGRESS_SCALE = 1000 };
 
 typedef struct {
     ebm_train_options options;
     const ebm_observer *observer;
+    const stage *current;
     number_type stored;
     int folder; /* the output, open and locked */
     corpus source;
@@ -28,81 +31,17 @@ typedef struct {
     differentiator *engine;
     optimiser updater;
     training_pair *pairs;
-    batch sentences;
+    examples made;
     ARRAY(char) text;
     run_position position;
     double started;                              /* on the clock, as if the run had never stopped */
     double stepping_seconds, tokens, steps_here; /* of this process alone */
 } run;
 
-ebm_train_options ebm_train_defaults(void) {
-    return (ebm_train_options){
-        .shape = {.layers = 2,
-                  .width = 64,
-                  .mlp_width = 128,
-                  .heads = 2,
-                  .vocabulary = 4096,
-                  .dimensions = 256,
-                  .head_width = 128,
-                  .word_buckets = 256,
-                  .pair_buckets = 8192},
-        .checkpoint_steps = 2000,
-        .pairs = 256,
-        .projects = 4,
-        .drop_words = 0.2F,
-        .drop_blocks = 0.2F,
-        .hide_imports = 0.2F,
-        .temperature = 0.07F,
-        .warmup = 0.03F,
-        .weight_decay = 0.05F,
-        .clip = 1,
-        .memory_mb = 1024,
-        .dtype = "f16",
-    };
-}
-
 static double now(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
-static ebm_status check_options(run *state, ebm_error *error) {
-    static const char *const types[] = {[NUMBER_F16] = "f16", [NUMBER_BF16] = "bf16", [NUMBER_F32] = "f32"};
-    ebm_train_options *options = &state->options;
-    if (!options->corpus || !options->output)
-        return fail(error, EBM_BAD_ARGUMENT, "training needs a corpus and a folder");
-    if (!options->steps && options->minutes == 0)
-        return fail(error, EBM_BAD_ARGUMENT, "training needs a budget, in steps or in minutes");
-    if (options->learning_rate == 0) options->learning_rate = options->model ? 1e-4F : 3e-3F;
-    const struct {
-        const char *name;
-        double value, least, most;
-    } ranges[] = {
-        {"minutes", options->minutes, 0, 1e7},
-        {"pairs", options->pairs, 2, MAX_PAIRS},
-        {"projects", options->projects, 1, MAX_PAIRS},
-        {"the token limit", options->token_limit, 0, MAX_TOKEN_LIMIT},
-        {"drop-words", options->drop_words, 0, 0.5},
-        {"drop-blocks", options->drop_blocks, 0, 0.5},
-        {"hide-imports", options->hide_imports, 0, 1},
-        {"the temperature", options->temperature, 0.001, 10},
-        {"the learning rate", options->learning_rate, 0, 1},
-        {"the warm-up", options->warmup, 0, 0.9},
-        {"the weight decay", options->weight_decay, 0, 1},
-        {"clip", options->clip, 0, 1e6},
-    };
-    for (size_t i = 0; i < COUNT_OF(ranges); i++)
-        if (!(ranges[i].value >= ranges[i].least && ranges[i].value <= ranges[i].most))
-            return fail(error, EBM_BAD_ARGUMENT, "%s must be from %g to %g", ranges[i].name, ranges[i].least,
-                        ranges[i].most);
-    for (state->stored = NUMBER_F16; state->stored < COUNT_OF(types); state->stored++)
-        if (options->dtype && strcmp(options->dtype, types[state->stored]) == 0) return EBM_OK;
-    return fail(error, EBM_BAD_ARGUMENT, "the dtype must be f16, bf16 or f32");
-}
-
-static bool output_has(const run *state, const char *name) {
-    return faccessat(state->folder, name, F_OK, 0) == 0;
 }
 
 /* The state is saved before the model, so a model without one is not ours to replace. */
@@ -112,118 +51,135 @@ static ebm_status claim_output(run *state, ebm_error *error) {
     if (state->folder < 0 || access(path, W_OK) != 0) return fail(error, EBM_IO_ERROR, "%s: %s", path, strerror(errno));
     if (flock(state->folder, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         return fail(error, EBM_IO_ERROR, "%s: another run is training into it", path);
-    if (output_has(state, STATE_FILE))
+    if (folder_has(state->options.output, STATE_FILE))
         return state->options.resume
                    ? EBM_OK
                    : fail(error, EBM_IO_ERROR, "%s: holds a run; resume it or use another folder", path);
     for (size_t i = 0; i < CHECKPOINT_FILE_COUNT; i++)
-        if (output_has(state, checkpoint_names[i]))
+        if (folder_has(state->options.output, checkpoint_names[i]))
             return fail(error, EBM_IO_ERROR, "%s: already holds %s; use another folder", path, checkpoint_names[i]);
     return EBM_OK;
 }
 
-static ebm_status adopt_model(run *state, ebm_error *error) {
+static ebm_status adopt_model(run *state, const backend *kernels, ebm_error *error) {
     const ebm_train_options *options = &state->options;
-    TRY(model_open(&state->network, options->model, error));
+    TRY(model_open_on(&state->network, options->model, kernels, error));
     unsigned version = model_sentence_version(state->network);
-    if (version && version != state->source.sentence_version)
+    if (version && version != state->source.sentence_version && !options->team.rank)
         observer_notice(state->observer, "%s was trained on sentence version %u, and now learns version %u",
                         options->model, version, state->source.sentence_version);
-    state->network->config.attention.causal = options->causal;
-    return options->token_limit ? model_set_token_limit(state->network, options->token_limit, error) : EBM_OK;
+    if (options->token_limit) state->network->config.token_limit = options->token_limit;
+    TRY(model_add_special_tokens(&state->network, error));
+    return options->lora_rank ? start_adapters(&state->network, options->lora_rank, options->seed, error) : EBM_OK;
 }
 
-/* The budget, the threads and the precision may change when a run resumes. */
-static uint64_t hash_recipe(const run *state) {
+/* `config` is the shape of a model from scratch. */
+static ebm_status prepare_model(run *state, model_config config, ebm_error *error) {
     const ebm_train_options *options = &state->options;
-    const model *network = state->network;
-    const double choices[] = {options->seed,
-                              options->pairs,
-                              options->projects,
-                              options->drop_words,
-                              options->drop_blocks,
-                              options->hide_imports,
-                              options->temperature,
-                              options->warmup,
-                              options->clip,
-                              options->weight_decay,
-                              options->learning_rate,
-                              options->causal,
-                              options->adamw_only,
-                              (double)network->config.token_limit,
-                              (double)network->config.attention.heads,
-                              network->config.head.uses_length,
-                              (double)network->config.head.word_buckets};
-    uint64_t hash = hash_bytes(choices, sizeof choices, state->source.hash ^ network->hash);
-    for (size_t i = 0; i < network->parameters.count; i++) {
-        const size_t *offset = &network->parameters.items[i].offset;
-        hash = hash_bytes(offset, sizeof *offset, hash);
-    }
-    return hash;
+    const backend *kernels = backend_best(!options->f32_products);
+    TRY(options->model ? adopt_model(state, kernels, error)
+                       : model_from_scratch(&state->network, config, &state->source, options->seed, kernels, error));
+    model *network = state->network;
+    network->config.sentence_version = state->source.sentence_version;
+    network->config.attention.causal = options->causal || state->current->causal;
+    if (options->lora_rank) network->trained_start = network->backbone_end;
+    if (state->current->predicts_tokens) network->trained_end = network->head_start;
+    if (!trained_count(network)) return fail(error, EBM_BAD_ARGUMENT, "LoRA needs a model with layers");
+    TRY(config_check(&network->config, error));
+    return model_set_positions(network, state->current->parts * network->config.token_limit, error);
+}
+
+/* Rank 0 waits here before it writes anything, so all members read the same state. */
+static ebm_status find_position(run *state, ebm_error *error) {
+    const ebm_train_options *options = &state->options;
+    run_position *position = &state->position;
+    position->recipe = options_hash(options, state->network, &state->source);
+    if (options->resume && folder_has(options->output, STATE_FILE))
+        TRY(state_load(&state->updater, position, options->output, error));
+    state->started = now() - (double)position->milliseconds / 1000;
+    uint64_t summary = position->recipe + position->step;
+    if (team_total(&options->team, team_follow(&options->team, summary) != summary) == 0) return EBM_OK;
+    return fail(error, EBM_BAD_INPUT, "%s: the ranks differ in their corpus, model, options or saved state",
+                options->output);
 }
 
 static ebm_status prepare(run *state, ebm_error *error) {
     const ebm_train_options *options = &state->options;
     model_config config = {0};
-    TRY(check_options(state, error));
+    TRY(options_settle(&state->options, &state->current, &state->stored, error));
     if (!options->model) TRY(config_from_options(&config, options, error));
     observer_progress(state->observer, "reading the corpus", 0, 0);
     TRY(corpus_open(&state->source, options->corpus, error));
     TRY(sampler_new(&state->drawer, &state->source, options, error));
-    TRY(options->model ? adopt_model(state, error)
-                       : model_from_scratch(&state->network, config, &state->source, options->seed, error));
-    state->network->config.sentence_version = state->source.sentence_version;
-    TRY(config_check(&state->network->config, error));
-    state->network->kernels = backend_best(!options->f32_products);
-    TRY(claim_output(state, error));
+    TRY(prepare_model(state, config, error));
+    if (!options->team.rank) TRY(claim_output(state, error));
     TRY(pool_new(&state->workers, options->threads, error));
-    TRY(differentiator_new(&state->engine, state->network, state->workers, (size_t)options->memory_mb << 20, error));
+    TRY(differentiator_new(&state->engine, state->network, state->workers, &options->team,
+                           (size_t)options->memory_mb << 20, error));
     TRY(optimiser_init(&state->updater, state->network, state->workers, options, error));
     state->pairs = calloc(options->pairs, sizeof *state->pairs);
-    if (!state->pairs) return fail_memory(error);
-    state->position.recipe = hash_recipe(state);
-    if (output_has(state, STATE_FILE)) TRY(state_load(&state->updater, &state->position, options->output, error));
-    state->started = now() - (double)state->position.milliseconds / 1000;
-    return EBM_OK;
+    return state->pairs ? find_position(state, error) : fail_memory(error);
 }
 
-static ebm_status add_sentence(run *state, const training_pair *pair, unsigned side, ebm_error *error) {
-    size_t size = (size_t)pair->sides[side]->size + 1;
-    if (!array_reserve(&state->text, size + augmented_size(size))) return fail_memory(error);
-    char *text = state->text.items;
-    TRY(corpus_read(text, &state->source, pair->sides[side], error));
-    augment(text + size, text, &state->options, pair->seed, side);
-    return batch_add(&state->sentences, state->network, text + size) ? EBM_OK : fail_memory(error);
+static ebm_status add_pair(run *state, const training_pair *pair, ebm_error *error) {
+    size_t size = (size_t)MAX(pair->sides[0]->size, pair->sides[1]->size) + 1;
+    if (!array_reserve(&state->text, size + 2 * augmented_size(size))) return fail_memory(error);
+    pair_text text = {.seed = pair->seed};
+    for (unsigned side = 0; side < 2; side++) {
+        char *varied = state->text.items + size + side * augmented_size(size);
+        TRY(corpus_read(state->text.items, &state->source, pair->sides[side], error));
+        augment(varied, state->text.items, &state->options, pair->seed, side);
+        text.sentences[side] = varied;
+        text.settings[side] = state->source.settings.items[pair->sides[side]->setting];
+    }
+    return state->current->add_pair(&state->made, state->network, &text) ? EBM_OK : fail_memory(error);
 }
 
-/* The share of the budget that is spent, `ahead` steps from now. */
+/* Every member of a team draws the whole batch, and works on its share. */
+static ebm_status differentiate_batch(batch_gradient *out, run *state, ebm_error *error) {
+    const ebm_train_options *options = &state->options;
+    const ebm_team *team = &options->team;
+    sampler_draw(state->pairs, state->drawer, state->position.step);
+    examples_clear(&state->made);
+    size_t end = team_share(team, team->rank + 1, options->pairs);
+    for (size_t i = team_share(team, team->rank, options->pairs); i < end; i++)
+        TRY(add_pair(state, &state->pairs[i], error));
+    state->tokens += team_total(team, (double)state->made.sentences.tokens.count);
+    if (state->current->predicts_tokens) return differentiate_language(out, state->engine, &state->made, error);
+    contrast objective = {state->pairs, options->pairs, model_dimensions(state->network), options->temperature};
+    return differentiate_contrast(out, state->engine, &state->made.sentences, &objective, error);
+}
+
+/* A team goes by rank 0's clock, so that all take the same steps at the same rate. */
+static void read_clock(run *state) {
+    state->position.milliseconds = team_follow(&state->options.team, (uint64_t)((now() - state->started) * 1000));
+}
+
+/* The share of the budget that is spent, `ahead` steps after the last reading of the clock. */
 static double progress(const run *state, double ahead) {
     const ebm_train_options *options = &state->options;
     double by_steps = options->steps ? ((double)state->position.step + ahead) / options->steps : 0;
-    return options->minutes > 0 ? fmax(by_steps, (now() - state->started) / (60.0 * options->minutes)) : by_steps;
+    return options->minutes > 0 ? fmax(by_steps, (double)state->position.milliseconds / (60000.0 * options->minutes))
+                                : by_steps;
 }
 
 static ebm_status take_step(double *loss, run *state, ebm_error *error) {
     const ebm_train_options *options = &state->options;
     double start = now();
-    sampler_draw(state->pairs, state->drawer, state->position.step);
-    batch_clear(&state->sentences);
-    for (const training_pair *pair = state->pairs; pair < state->pairs + options->pairs; pair++)
-        for (unsigned side = 0; side < 2; side++) TRY(add_sentence(state, pair, side, error));
-    contrast objective = {state->pairs, options->pairs, model_dimensions(state->network), options->temperature};
     batch_gradient gradient;
-    TRY(differentiate(&gradient, state->engine, &state->sentences, &objective, error));
+    TRY(differentiate_batch(&gradient, state, error));
+    read_clock(state);
     float rate = options->learning_rate * (float)rate_share(progress(state, 0.5), options->warmup);
     TRY(optimiser_update(&state->updater, &gradient, ++state->position.step, rate, error));
     *loss = gradient.loss;
-    state->tokens += (double)state->sentences.tokens.count;
     state->stepping_seconds += now() - start;
     state->steps_here++;
     return EBM_OK;
 }
 
 static ebm_status save(run *state, ebm_error *error) {
-    state->position.milliseconds = (uint64_t)((now() - state->started) * 1000);
+    /* Saving a large model needs the memory that the gradients hold. */
+    differentiator_rest(state->engine);
     TRY(state_save(&state->updater, state->position, state->options.output, error));
     return model_save(state->network, state->options.output, state->stored, error);
 }
@@ -254,11 +210,13 @@ static ebm_status run_steps(run *state, ebm_error *error) {
         if (progress(state, 0) < 1) TRY(take_step(&report.loss, state, error));
         finished = progress(state, 0) >= 1;
         report.saved = finished || (interval && state->position.step % interval == 0);
-        if (report.saved) {
+        bool leads = state->options.team.rank == 0;
+        if (report.saved && leads) {
             TRY(save(state, error));
-            TRY(validate(results, &report.validation_count, state->network, &state->source, state->workers, error));
+            TRY(validate(results, &report.validation_count, state->network, &state->source,
+                         state->options.validation_pool, state->workers, error));
         }
-        finished |= !announce(state, report);
+        finished |= team_follow(&state->options.team, leads && !announce(state, report)) != 0;
     }
     return EBM_OK;
 }
@@ -268,7 +226,7 @@ ebm_status ebm_train(const ebm_train_options *options, const ebm_observer *obser
     ebm_status status = prepare(&state, error);
     if (status == EBM_OK) status = run_steps(&state, error);
     array_free(&state.text);
-    batch_free(&state.sentences);
+    examples_free(&state.made);
     free(state.pairs);
     optimiser_free(&state.updater);
     differentiator_free(state.engine);

@@ -4,7 +4,7 @@
 
 #include "backend/backend.h"
 
-enum { POOL_SIZE = 1000, LEAST_BLOCKS = 4 };
+enum { LEAST_BLOCKS = 4 };
 
 /* The name, and patterns for the settings of the query and of the reference. */
 static const char *const comparisons[COMPARISON_COUNT][3] = {
@@ -31,8 +31,8 @@ static const corpus_row *find_build(const corpus *source, const corpus_function 
 }
 
 /* Appends the queries and then the references. Taking the lowest hashes makes the pools overlap, which saves work. */
-static ebm_status add_pool(sentence_list *sentences, size_t *size, const corpus *source, const char *const *patterns,
-                           arena *memory, ebm_error *error) {
+static ebm_status add_pool(sentence_list *sentences, size_t *size, const corpus *source, size_t pool_limit,
+                           const char *const *patterns, arena *memory, ebm_error *error) {
     ARRAY(pool_member) members = {0};
     for (size_t i = 0; i < source->validation.count; i++) {
         const corpus_function *function = &source->validation.items[i];
@@ -41,7 +41,7 @@ static ebm_status add_pool(sentence_list *sentences, size_t *size, const corpus 
         if (query && reference) array_push(&members, (pool_member){query->function, {query, reference}});
     }
     array_sort(&members, compare_keys);
-    *size = MIN(members.count, POOL_SIZE);
+    *size = MIN(members.count, pool_limit);
     ebm_status status = EBM_OK;
     for (size_t i = 0; i < 2 * *size && status == EBM_OK; i++) {
         const char *text;
@@ -66,13 +66,13 @@ double mean_reciprocal_rank(const float *queries, const float *references, size_
 }
 
 ebm_status validate(ebm_validation results[COMPARISON_COUNT], size_t *count, const model *network, const corpus *source,
-                    pool *workers, ebm_error *error) {
+                    size_t pool_limit, pool *workers, ebm_error *error) {
     arena memory = {0};
     sentence_list sentences = {0};
     size_t sizes[COMPARISON_COUNT], dimensions = model_dimensions(network);
     ebm_status status = EBM_OK;
     for (size_t i = 0; i < COMPARISON_COUNT && status == EBM_OK; i++)
-        status = add_pool(&sentences, &sizes[i], source, comparisons[i] + 1, &memory, error);
+        status = add_pool(&sentences, &sizes[i], source, pool_limit, comparisons[i] + 1, &memory, error);
     float *vectors = arena_new(&memory, sentences.count * dimensions, sizeof *vectors);
     if (status == EBM_OK)
         status = vectors ? model_embed(vectors, network, sentences.items, sentences.count, workers, NULL, error)

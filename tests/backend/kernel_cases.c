@@ -158,10 +158,47 @@ static void layer(lane *on, float *out, const float *in, const case_shape *shape
 
 static void layer_back(lane *on, float *d_in, const float *d_out, const float *in, const case_shape *shape) {
     size_t size = TABLE_ROWS * shape->width;
-    linear_backward(on, d_in + size, d_in, d_out, in + size, (linear){in, shape->width, TABLE_ROWS}, shape->in.total);
+    linear_backward(on, d_in + size, d_in, d_out, in + size, (linear){in, shape->width, TABLE_ROWS}, shape->in.total,
+                    false);
+}
+
+static void unit(lane *on, float *out, const float *in, const case_shape *shape) {
+    on->kernels->unit_forward(out, (float[MOST_TOKENS]){0}, in, shape->in.total, shape->width);
+}
+
+static void unit_back(lane *on, float *d_in, const float *d_out, const float *in, const case_shape *shape) {
+    float norms[MOST_TOKENS], *out = random_floats(shape->in.total * shape->width, 0);
+    on->kernels->unit_forward(out, norms, in, shape->in.total, shape->width);
+    on->kernels->unit_backward(d_in, d_out, out, norms, shape->in.total, shape->width);
+    free(out);
+}
+
+static void measure_loss(size_t *inputs, size_t *outputs, const case_shape *shape) {
+    *inputs = shape->in.total * (shape->width + TABLE_ROWS);
+    *outputs = 1;
+}
+
+/* The last logit of each row is masked. */
+static float run_loss(lane *on, float *logits, const float *in, const case_shape *shape, float weight) {
+    size_t width = shape->width + TABLE_ROWS, rows = shape->in.total;
+    copy_floats(on->kernels, logits, in, rows * width);
+    on->kernels->scale(logits, 0.5F, rows * width);
+    for (size_t row = 1; row <= rows; row++) logits[row * width - 1] = -INFINITY;
+    return (float)on->kernels->cross_entropy(logits, some_rows((uint32_t[MOST_TOKENS]){0}), rows, width, 8, weight / 2);
+}
+
+static void loss(lane *on, float *out, const float *in, const case_shape *shape) {
+    float *logits = random_floats(shape->in.total * (shape->width + TABLE_ROWS), 0);
+    *out = run_loss(on, logits, in, shape, 1);
+    free(logits);
+}
+
+static void loss_back(lane *on, float *d_in, const float *d_out, const float *in, const case_shape *shape) {
+    run_loss(on, d_in, in, shape, *d_out);
 }
 
 const kernel_case kernel_cases[] = {
+    {"unit", measure_rows, unit, unit_back},         {"cross entropy", measure_loss, loss, loss_back},
     {"gather", measure_gather, gather, gather_back}, {"bag", measure_bag, bag, bag_back},
     {"bias", measure_rows, bias, bias_back},         {"norm", measure_rows, norm, norm_back},
     {"rotate", measure_rotate, rotate, rotate_back}, {"attention", measure_attention, attention, attention_back},

@@ -65,7 +65,7 @@ TEST(tuned_kernels_match_the_reference) {
             size_t index = 0;
             for (const backend *tuned; (tuned = next_backend(&index));) {
                 trial got = run_case(tuned, kernel, &shapes[shape], true);
-                double tolerance = tuned->rounds_products ? 1e-2 : 1e-5;
+                double tolerance = tuned->exact ? 1e-2 : 1e-5;
                 assert_close(got.out, expected.out, got.outputs, tolerance, kernel->name);
                 assert_close(got.d_in, expected.d_in, got.inputs, tolerance, kernel->name);
                 trial_free(&got);
@@ -175,7 +175,7 @@ TEST(adamw_follows_its_definition) {
 }
 
 TEST(embedding_gets_a_back_end_that_does_not_round) {
-    assert_false(backend_best(false)->rounds_products);
+    assert_null(backend_best(false)->exact);
     assert_ptr_not_equal(backend_best(false), &backend_reference);
 }
 

@@ -10,7 +10,7 @@ static ebm_status parse_with(model **out, const buffer *files, checkpoint_file w
     byte_span spans[CHECKPOINT_FILE_COUNT];
     for (size_t i = 0; i < CHECKPOINT_FILE_COUNT; i++) spans[i] = (byte_span){files[i].bytes, files[i].size};
     if (replacement.bytes) spans[which] = (byte_span){replacement.bytes, replacement.size};
-    ebm_status status = model_parse(out, spans, error);
+    ebm_status status = model_parse(out, spans, backend_best(false), error);
     free(replacement.bytes);
     return status;
 }
@@ -58,13 +58,16 @@ TEST(narrow_types_round_to_nearest_even) {
     for (size_t i = 0; i < 2 * COUNT_OF(cases); i++) {
         tensor one = {"one", 0, 1, &(float){cases[i / 2].value}};
         buffer file;
-        assert_int_equal(safetensors_format(&file, &one, 1, i % 2 ? NUMBER_BF16 : NUMBER_F16, NULL, NULL), EBM_OK);
+        assert_int_equal(
+            safetensors_format(&file, &one, 1, i % 2 ? NUMBER_BF16 : NUMBER_F16, NULL, &backend_reference, NULL),
+            EBM_OK);
         assert_int_equal(load_integer(file.bytes + file.size - 2, 2, false),
                          i % 2 ? cases[i / 2].brain : cases[i / 2].half);
         free(file.bytes);
     }
     buffer file;
-    assert_int_equal(safetensors_format(&file, &(tensor){"big", 0, 1, &(float){65520}}, 1, NUMBER_F16, NULL, NULL),
+    assert_int_equal(safetensors_format(&file, &(tensor){"big", 0, 1, &(float){65520}}, 1, NUMBER_F16, NULL,
+                                        &backend_reference, NULL),
                      EBM_BAD_INPUT);
 }
 
@@ -84,7 +87,7 @@ TEST(faults_are_named) {
         {FILE_CONFIG, "\"hidden_size\": 12", "\"hidden_size\": 4000000000", "hidden_size is 4000000000, outside"},
         {FILE_CONFIG, "\"num_key_value_heads\": 2", "\"num_key_value_heads\": 3", "not a multiple"},
         {FILE_CONFIG, "\"hidden_size\": 12", "\"hidden_size\": 16",
-         "model.safetensors: embed_tokens.weight: its shape"},
+         "model.safetensors: model.embed_tokens.weight: its shape"},
         {FILE_CONFIG, "\"num_hidden_layers\": 2", "\"num_hidden_layers\": 3",
          "layers.2.input_layernorm.weight: is missing"},
         {FILE_TOKENIZER, "{", "[", "tokenizer.json: is not valid JSON"},

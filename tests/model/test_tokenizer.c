@@ -18,7 +18,7 @@ static buffer learn_small(void) {
 
 static token_list encode(const tokenizer *parsed, tokenizer_scratch *scratch, const char *text) {
     token_list tokens = {0};
-    for (word source; next_word(&source, &text);) tokenizer_encode(&tokens, parsed, scratch, source);
+    tokenizer_encode_text(&tokens, parsed, scratch, text);
     assert_false(tokens.failed);
     return tokens;
 }

@@ -31,7 +31,7 @@ model *tiny_model(model_config config) {
     buffer file;
     model *tiny;
     assert_int_equal(tokenizer_learn(&file, &config.vocabulary, tiny_sentences, TINY_SENTENCE_COUNT, NULL), EBM_OK);
-    assert_int_equal(model_new(&tiny, &config, (byte_span){file.bytes, file.size}, NULL), EBM_OK);
+    assert_int_equal(model_new(&tiny, &config, span_of(file), backend_best(false), NULL), EBM_OK);
     assert_int_equal(model_allocate(tiny, NULL), EBM_OK);
     free(file.bytes);
     /* Multiples of 1/256 below 1 are exact in every stored type. */

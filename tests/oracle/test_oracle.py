@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 import torch
 import transformers
-from safetensors.torch import load_file, save_file
-from tokenizers import Tokenizer, pre_tokenizers, trainers
+from safetensors.torch import load_file
+from tokenizers import Regex, Tokenizer, normalizers, pre_tokenizers, trainers
 from tokenizers.models import BPE
 
 ROOT = Path(__file__).parents[2]
-EBM = os.environ.get("EBM", ROOT / "build" / "ebm")
+EBM = Path(os.environ.get("EBM", ROOT / "build" / "ebm"))
 SPECIAL = ["<addr>", "<byte>", "<str>", "<BLK>"]
 WORDS = [*SPECIAL, "ld8.a0", "ld4.m", "st8.a1", "add.r", "if.eq.m", "call.g", "ret.r", "$strlen", "$strcpy", "aaaa"]
 AWKWARD = [
@@ -23,7 +23,8 @@ AWKWARD = [
     "in<addr>side <BLK><BLK> <BL <str>> <<byte>",
     "tab\there no\u00a0break soft\u00adhyphen \x7f \x01 é 漢字 🙂",
     "a aa aaa aaaaa aaaaaaaaaaa " + "ld8.a0" * 12,
-    "ret.r",
+    "ret.r\x02",
+    "It's e\u0301 12345 x86_64,  0x1F;\t\t[rbp - 8] WE'LL   ",
 ]
 
 
@@ -49,8 +50,7 @@ def embed(folder, tmp_path):
 def hidden_states(model, ids, causal):
     """The mask is explicit, so that the oracle does not rest on how a release reads is_causal."""
     mask = torch.full((len(ids), len(ids)), -torch.inf).triu(1) if causal else torch.zeros(len(ids), len(ids))
-    with torch.no_grad():
-        return model(torch.tensor([ids]), attention_mask=mask[None, None]).last_hidden_state[0]
+    return model(torch.tensor([ids]), attention_mask=mask[None, None]).last_hidden_state[0]
 
 
 def load_backbone(folder):
@@ -62,6 +62,7 @@ def load_backbone(folder):
     return model.float().eval()
 
 
+@torch.no_grad()
 def mean_vectors(folder, causal):
     model, tokenizer = load_backbone(folder), Tokenizer.from_file(str(folder / "tokenizer.json"))
     means = [hidden_states(model, tokenizer.encode(line).ids, causal).mean(0) for line in SENTENCES]
@@ -92,58 +93,157 @@ def our_tokenizer(corpus, tmp_path_factory):
     return train(corpus, tmp_path_factory.mktemp("trained"), "--dimensions", 0) / "tokenizer.json"
 
 
-@pytest.fixture(scope="module")
-def their_tokenizer(tmp_path_factory):
-    tokenizer = Tokenizer(BPE())
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
-        [pre_tokenizers.Split(" ", "removed"), pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)]
-    )
+def splitting_by(*steps, use_regex=False):
+    return pre_tokenizers.Sequence([*steps, pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=use_regex)])
+
+
+def learn_tokenizer(folder, style="spaces", special=(*SPECIAL, "<BL")):
+    """In the manner of ebm, Qwen2, Llama 3 or SmolLM2."""
+    tokenizer = Tokenizer(BPE(ignore_merges=style == "llama"))
+    digits = r"\p{N}{1,3}" if style == "llama" else r"\p{N}"
+    pattern = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|" + digits
+    pattern += r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+    tokenizer.pre_tokenizer = {
+        "spaces": splitting_by(pre_tokenizers.Split(" ", "removed")),
+        "smol": splitting_by(pre_tokenizers.Digits(individual_digits=True), use_regex=True),
+    }.get(style, splitting_by(pre_tokenizers.Split(Regex(pattern), "isolated")))
+    if style == "qwen":
+        tokenizer.normalizer = normalizers.NFC()
     alphabet = pre_tokenizers.ByteLevel.alphabet()
-    trainer = trainers.BpeTrainer(vocab_size=400, special_tokens=[*SPECIAL, "<BL"], initial_alphabet=alphabet)
-    tokenizer.train_from_iterator(SENTENCES, trainer)
-    path = tmp_path_factory.mktemp("tokenizer") / "tokenizer.json"
-    tokenizer.save(str(path))
-    return path
+    trainer = trainers.BpeTrainer(vocab_size=370, special_tokens=list(special), initial_alphabet=alphabet)
+    tokenizer.train_from_iterator([line.replace("\x02", "") for line in SENTENCES], trainer)
+    saved = json.loads(tokenizer.to_str())
+    if style == "llama":
+        del saved["model"]["merges"][60:]  # The later tokens are now reached only as whole pieces.
+    if style == "smol":
+        del saved["model"]["vocab"]["Ă"]  # The byte 2.
+    (folder / "tokenizer.json").write_text(json.dumps(saved))
 
 
-@pytest.fixture
-def default_tokenizer():
-    return ROOT / "models" / "default" / "tokenizer.json"
+def random_checkpoint(folder, family, dtype=torch.float32, shard_size="1GB", **settings):
+    torch.manual_seed(0)
+    shape = {"hidden_size": 36, "intermediate_size": 50, "num_attention_heads": 6, "num_key_value_heads": 2}
+    config = getattr(transformers, f"{family}Config")(
+        vocab_size=371, num_hidden_layers=3, rope_theta=500.0, **shape, **settings
+    )
+    model = getattr(transformers, f"{family}ForCausalLM")(config)
+    for parameter in model.parameters():
+        torch.nn.init.normal_(parameter, std=0.2 if parameter.dim() > 1 else 1)
+    model.to(dtype).save_pretrained(folder, max_shard_size=shard_size)
+    return folder
 
 
-@pytest.mark.parametrize("source", ["our_tokenizer", "their_tokenizer", "default_tokenizer"])
-def test_token_ids_equal_those_of_tokenizers(source, request, tmp_path):
-    """With no layers and one-hot embeddings, a vector is the count of each id. The other tests check their order."""
-    path = request.getfixturevalue(source)
-    tokenizer = Tokenizer.from_file(str(path))
-    size = tokenizer.get_vocab_size()
-    shutil.copy(path, tmp_path / "tokenizer.json")
-    config = {"model_type": "llama", "vocab_size": size, "hidden_size": size, "num_hidden_layers": 0}
-    config |= {"intermediate_size": 1, "num_attention_heads": 1, "head_dim": 2}
-    (tmp_path / "config.json").write_text(json.dumps(config))
-    weights = {"embed_tokens.weight": torch.eye(size, dtype=torch.half), "norm.weight": torch.ones(size)}
-    save_file(weights, tmp_path / "model.safetensors")
-    for line, vector in zip(SENTENCES, embed(tmp_path, tmp_path), strict=True):
-        counts = torch.bincount(torch.tensor(tokenizer.encode(line).ids), minlength=size).float()
-        torch.testing.assert_close(vector * counts.norm(), counts, atol=1e-3, rtol=0)
-    assert all(len(tokenizer.encode(token).ids) == 1 for token in SPECIAL)
+def probe(folder, stage, sentences, tmp_path):
+    """The sequences, their targets, the loss, and the hidden states and gradients by name."""
+    output = tmp_path / "probe.safetensors"
+    command = [EBM.with_name("oracle_probe"), folder, stage, output, *sentences]
+    found = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    sequences = [part.tolist() for part in torch.tensor(found["tokens"]).split(found["lengths"])]
+    return sequences, torch.tensor(found["targets"]), found["loss"], load_file(output)
+
+
+@pytest.mark.parametrize("style", ["learned", "default", "spaces", "qwen", "llama", "smol"])
+def test_token_ids_equal_those_of_tokenizers(style, corpus, tmp_path):
+    folder = tmp_path / "model"
+    if style == "learned":
+        train(corpus, folder)
+    elif style == "default":
+        shutil.copytree(ROOT / "models" / "default", folder)
+        config = json.loads((folder / "config.json").read_text())
+        config["ebm"]["token_limit"] = 1024
+        (folder / "config.json").write_text(json.dumps(config))
+    else:
+        learn_tokenizer(random_checkpoint(folder, "Llama"), style)
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    sequences, *_ = probe(folder, "cgte", SENTENCES + SPECIAL, tmp_path)
+    assert sequences == [tokenizer.encode(line).ids for line in SENTENCES + SPECIAL]
+    assert all(len(ids) == 1 for ids in sequences[len(SENTENCES) :])
+
+
+def cgte_loss(vectors, temperature=0.05):
+    queries, keys = vectors[0::2], vectors[1::2]
+    own = torch.eye(len(queries), dtype=torch.bool)
+    others = [(a @ b.T).masked_fill(own, -torch.inf) for a, b in ((queries, queries), (keys, queries), (keys, keys))]
+    return torch.nn.functional.cross_entropy(
+        torch.cat([queries @ keys.T, *others], 1) / temperature, torch.arange(len(queries))
+    )
+
+
+def check_sequences(stage, sequences, targets, sentences, tokenizer):
+    plain = [tokenizer.encode(line, add_special_tokens=False).ids for line in sentences]
+    if stage == "translation":
+        settings = tokenizer.encode(" mips-gcc-O0 x86-gcc-O3 ", add_special_tokens=False).ids
+        assert sequences == [a + settings + b for a, b in zip(plain[0::2], plain[1::2], strict=True)]
+        assert targets.tolist() == [token for ids in sequences for token in [*ids[1:], -1]]
+    elif stage == "mntp":
+        seen, original = (torch.tensor([token for ids in part for token in ids]) for part in (sequences, plain))
+        masked = (targets >= 0).roll(1)
+        assert 0.08 < masked.float().mean() < 0.22
+        assert torch.equal(seen, original.masked_fill(masked, tokenizer.token_to_id("_")))
+        assert torch.equal(targets[targets >= 0], original[masked])
+    else:
+        assert sequences == plain
+
+
+def check_parity(folder, stage, sentences, tmp_path):
+    sequences, targets, loss, ours = probe(folder, stage, sentences, tmp_path)
+    check_sequences(stage, sequences, targets, sentences, Tokenizer.from_file(str(folder / "tokenizer.json")))
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder, attn_implementation="eager").float()
+    states = [hidden_states(model.model, ids, stage == "translation") for ids in sequences]
+    if stage == "cgte":
+        expected = cgte_loss(torch.nn.functional.normalize(torch.stack([each.mean(0) for each in states])))
+    else:
+        expected = torch.nn.functional.cross_entropy(model.lm_head(torch.cat(states)), targets, ignore_index=-1)
+    expected.backward()
+    assert loss == pytest.approx(expected.item(), rel=1e-4)
+    theirs = {name: torch.zeros_like(x) if x.grad is None else x.grad for name, x in model.named_parameters()}
+    theirs["states"] = torch.cat(states).detach()
+    assert ours.keys() == theirs.keys()
+    for name, tensor in theirs.items():
+        assert (ours[name] - tensor).norm() <= 1e-3 * tensor.norm(), name
+
+
+@pytest.mark.parametrize("stage", ["translation", "mntp", "cgte"])
+@pytest.mark.parametrize(("family", "tied"), [("Qwen2", True), ("Llama", False)])
+def test_states_losses_and_gradients_match(stage, family, tied, tmp_path):
+    folder = random_checkpoint(tmp_path / "model", family, shard_size="50KB", tie_word_embeddings=tied)
+    assert (folder / "model.safetensors.index.json").exists()
+    learn_tokenizer(folder, "qwen")
+    check_parity(folder, stage, SENTENCES, tmp_path)
+
+
+@pytest.mark.skipif("EBM_ORACLE_MODEL" not in os.environ, reason="$EBM_ORACLE_MODEL names no pretrained checkpoint")
+@pytest.mark.parametrize("stage", ["translation", "mntp", "cgte"])
+def test_a_pretrained_checkpoint_matches(stage, tmp_path):
+    check_parity(Path(os.environ["EBM_ORACLE_MODEL"]), stage, [*SENTENCES[:3], *SENTENCES[5:8]], tmp_path)
+
+
+@pytest.mark.parametrize(("tied", "lora"), [(True, 0), (False, 4)])
+def test_fine_tuning_adds_our_tokens(tied, lora, corpus, tmp_path):
+    start = random_checkpoint(tmp_path / "start", "Qwen2", tie_word_embeddings=tied)
+    learn_tokenizer(start, "qwen", special=["<|endoftext|>", "<str>"])
+    folder = train(corpus, tmp_path / "model", "--model", start, "--lora", lora, "--token-limit", 1024)
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    assert [tokenizer.encode(token).ids for token in SPECIAL] == [
+        [370],
+        [371],
+        [1],
+        [372],
+    ]  # The first takes a spare row.
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder)
+    assert model.lm_head.weight.shape == (373, 36)
+    spelling = Tokenizer.from_file(str(start / "tokenizer.json")).encode("<BLK>").ids
+    rows = model.lm_head.weight.float()
+    torch.testing.assert_close(rows[372], rows[spelling].mean(0), atol=2e-3, rtol=0)
+    torch.testing.assert_close(embed(folder, tmp_path), mean_vectors(folder, causal=False), atol=2e-5, rtol=0)
 
 
 @pytest.mark.parametrize("causal", [True, False])
 @pytest.mark.parametrize(
     ("family", "dtype"), [("Qwen2", torch.float32), ("Qwen2", torch.bfloat16), ("Llama", torch.float16)]
 )
-def test_we_read_what_transformers_saves(family, dtype, causal, their_tokenizer, tmp_path):
-    torch.manual_seed(0)
-    shape = {"hidden_size": 36, "intermediate_size": 50, "num_attention_heads": 6, "num_key_value_heads": 2}
-    config = getattr(transformers, f"{family}Config")(vocab_size=410, num_hidden_layers=3, rope_theta=500.0, **shape)
-    model = getattr(transformers, f"{family}ForCausalLM")(config)
-    for parameter in model.parameters():
-        torch.nn.init.normal_(parameter, std=0.2 if parameter.dim() > 1 else 1)
-    if not causal:
-        config.is_causal = False
-    model.to(dtype).save_pretrained(tmp_path)
-    shutil.copy(their_tokenizer, tmp_path / "tokenizer.json")
+def test_we_read_what_transformers_saves(family, dtype, causal, tmp_path):
+    learn_tokenizer(random_checkpoint(tmp_path, family, dtype, **({} if causal else {"is_causal": False})))
     torch.testing.assert_close(embed(tmp_path, tmp_path), mean_vectors(tmp_path, causal), atol=2e-5, rtol=0)
 
 
@@ -156,6 +256,7 @@ def test_transformers_reads_what_we_save(dtype, causal, corpus, tmp_path):
     assert wrapped(SENTENCES)["input_ids"] == [direct.encode(line).ids for line in SENTENCES]
 
 
+@torch.no_grad()
 def test_the_head_is_the_documented_formula(corpus, tmp_path):
     options = ["--dimensions", 24, "--head-width", 20, "--word-buckets", 0, "--pair-buckets", 0]
     folder = train(corpus, tmp_path / "model", *options, "--learning-rate", 0.05)

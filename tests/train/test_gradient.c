@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "model/adapt.h"
 #include "toy_corpus.h"
 #include "train/initialise.h"
 #include "train/optimiser.h"
@@ -12,31 +13,41 @@ typedef struct {
     corpus source;
     model *network;
     training_pair pairs[MOST_PAIRS];
-    batch sentences;
+    const stage *current;
+    examples made;
     contrast objective;
 } problem;
 
 static void problem_init(problem *out, const ebm_train_options *options) {
-    *out = (problem){0};
+    *out = (problem){.current = stage_named(options->stage)};
     model_config config;
     sampler *drawer;
     assert_int_equal(corpus_open(&out->source, options->corpus, NULL), EBM_OK);
     assert_int_equal(config_from_options(&config, options, NULL), EBM_OK);
-    assert_int_equal(model_from_scratch(&out->network, config, &out->source, 1, NULL), EBM_OK);
+    assert_int_equal(model_from_scratch(&out->network, config, &out->source, 1, backend_best(false), NULL), EBM_OK);
+    if (options->lora_rank) assert_int_equal(start_adapters(&out->network, options->lora_rank, 1, NULL), EBM_OK);
+    model *network = out->network;
+    array_each (each, &network->parameters)
+        for (size_t i = 0; each->role == ROLE_WIDEN && i < tensor_size(&each->stored); i++)
+            each->stored.items[i] = (float)(i % 7) / 30 - 0.1F;
+    if (out->current->predicts_tokens) network->trained_end = network->head_start;
+    if (options->lora_rank) network->trained_start = network->backbone_end;
     assert_int_equal(sampler_new(&drawer, &out->source, options, NULL), EBM_OK);
     sampler_draw(out->pairs, drawer, 0);
     sampler_free(drawer);
-    for (size_t i = 0; i < (size_t)2 * options->pairs; i++) {
-        const char *text;
-        assert_int_equal(corpus_copy(&text, &out->source, out->pairs[i / 2].sides[i % 2], &out->source.memory, NULL),
-                         EBM_OK);
-        assert_true(batch_add(&out->sentences, out->network, text));
+    for (size_t i = 0; i < options->pairs; i++) {
+        pair_text text = {.settings = {"from", "to"}, .seed = i};
+        for (size_t side = 0; side < 2; side++)
+            assert_int_equal(
+                corpus_copy(&text.sentences[side], &out->source, out->pairs[i].sides[side], &out->source.memory, NULL),
+                EBM_OK);
+        assert_true(out->current->add_pair(&out->made, network, &text));
     }
     out->objective = (contrast){out->pairs, options->pairs, model_dimensions(out->network), 0.5F};
 }
 
 static void problem_free(problem *made) {
-    batch_free(&made->sentences);
+    examples_free(&made->made);
     model_close(made->network);
     corpus_close(&made->source);
 }
@@ -47,9 +58,13 @@ static batch_gradient solve(const problem *made, unsigned threads, size_t memory
     differentiator *engine;
     batch_gradient gradient;
     assert_int_equal(pool_new(&workers, threads, NULL), EBM_OK);
-    assert_int_equal(differentiator_new(&engine, made->network, workers, memory, NULL), EBM_OK);
-    assert_int_equal(differentiate(&gradient, engine, &made->sentences, &made->objective, NULL), EBM_OK);
-    size_t size = made->network->weight_count * sizeof(float);
+    const ebm_team alone = {0};
+    assert_int_equal(differentiator_new(&engine, made->network, workers, &alone, memory, NULL), EBM_OK);
+    ebm_status status = made->current->predicts_tokens
+                            ? differentiate_language(&gradient, engine, &made->made, NULL)
+                            : differentiate_contrast(&gradient, engine, &made->made.sentences, &made->objective, NULL);
+    assert_int_equal(status, EBM_OK);
+    size_t size = trained_count(made->network) * sizeof(float);
     float *copy = malloc(size);
     assert_non_null(copy);
     gradient.items = memcpy(copy, gradient.items, size);
@@ -66,7 +81,9 @@ static void check_slopes(const ebm_train_options *options) {
     batch_gradient gradient = solve(&made, 1, 0);
     array_each (each, &made.network->parameters) {
         size_t count = tensor_size(&each->stored);
-        float *direction = calloc(count, sizeof *direction), *slopes = gradient.items + each->offset;
+        const float *slopes = gradient_at(gradient.items, made.network, each->offset);
+        if (!slopes) continue;
+        float *direction = calloc(count, sizeof *direction);
         assert_non_null(direction);
         for (size_t i = 0; i < count; i++) direction[i] = (float)random_share(&random) * (slopes[i] < 0 ? -1.0F : 1.0F);
         float step = 1e-3F, expected = backend_reference.dot(direction, slopes, count);
@@ -92,11 +109,36 @@ static void every_tensor_has_the_gradient_that_finite_differences_give(void **st
     ebm_train_options options = ((toy *)*state)->options;
     options.pairs = 3;
     check_slopes(&options);
+    ebm_train_options other = options;
+    other.lora_rank = 3;
+    check_slopes(&other);
+    other.stage = "mntp";
+    check_slopes(&other);
+    other.stage = "translation";
+    other.lora_rank = 0;
+    check_slopes(&other);
     options.shape.no_max = options.shape.no_bag = options.shape.no_length = true;
     check_slopes(&options);
     options.shape.dimensions = 0;
     options.causal = true;
     check_slopes(&options);
+}
+
+static void merging_adapters_keeps_the_loss(void **state) {
+    ebm_train_options options = ((toy *)*state)->options;
+    options.lora_rank = 3;
+    problem made;
+    problem_init(&made, &options);
+    batch_gradient adapted = solve(&made, 1, 0);
+    model *merged;
+    assert_int_equal(model_merged(&merged, made.network, NULL), EBM_OK);
+    model_close(made.network);
+    made.network = merged;
+    batch_gradient plain = solve(&made, 1, 0);
+    assert_true(fabs(adapted.loss - plain.loss) < 1e-5);
+    free(adapted.items);
+    free(plain.items);
+    problem_free(&made);
 }
 
 static double distance(const float *a, const float *b, size_t count) {
@@ -164,6 +206,7 @@ static void muon_steps_downhill_at_a_fixed_size(void **state) {
     batch_gradient gradient = solve(&made, 1, 0);
     pool *workers;
     optimiser updater;
+    options.optimiser = "muon";
     assert_int_equal(pool_new(&workers, 2, NULL), EBM_OK);
     assert_int_equal(optimiser_init(&updater, made.network, workers, &options, NULL), EBM_OK);
     memset(made.network->weights.items, 0, made.network->weight_count * sizeof(float));
@@ -189,6 +232,7 @@ TEST(the_rate_warms_up_and_decays) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TOY_TEST(every_tensor_has_the_gradient_that_finite_differences_give),
+        TOY_TEST(merging_adapters_keeps_the_loss),
         TOY_TEST(gradient_caching_gives_the_same_gradient),
         cmocka_unit_test(the_loss_is_cgte_without_overlapping_pairs),
         TOY_TEST(muon_steps_downhill_at_a_fixed_size),

@@ -1,0 +1,16 @@
+/* The parts of `ebm train`. Those that return an int return an exit status. */
+#ifndef EBM_CLI_TRAIN_H
+#define EBM_CLI_TRAIN_H
+
+#include "cli.h"
+
+ebm_train_options train_options(const arguments *given);
+int train_stage(ebm_train_options options, const ebm_team *team, bool json);
+int recipe_run(const arguments *given, const ebm_team *team);
+
+/* Joins the other ranks, if mpirun started this process. */
+int team_join(ebm_team *out);
+/* Only after success: mpirun ends the other ranks when one exits without this. */
+void team_leave(const ebm_team *team);
+
+#endif
