@@ -232,7 +232,7 @@ static void lift_access(const arm_step *step, bool loads, unsigned size, bool is
                     immediate(after->subtracted ? -(int64_t)after->imm : after->imm));
     else if (after)
         lift_binary(lift, OP_ADD, 4, pointer, pointer, in_register(operand_register(step, count + 1)));
-    else if (step->arm->writeback)
+    else if (step->arm->writeback && !literal)
         lift_binary(lift, OP_ADD, 4, pointer, base, immediate(offset));
     if (loads && operand_register(step, 0) == REG_TARGET)
         lift_indirect(lift, pointer == GENERAL(SP) ? FLOW_RETURN : FLOW_JUMP, REG_TARGET);

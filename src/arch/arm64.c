@@ -145,7 +145,10 @@ static bool lift_unary_or_move(lifting *lift, unsigned id, const cs_arm64 *arm) 
     case ARM64_INS_MOVN: lift_move(lift, size, out, immediate(~read_operand(lift, arm, 1).immediate)); break;
     case ARM64_INS_MOVK: lift_insert_half(lift, size, out, (uint16_t)operands[1].imm, operands[1].shift.value); break;
     case ARM64_INS_ADR: lift_address(lift, out, (uint64_t)operands[1].imm); break;
-    case ARM64_INS_ADRP: lift_address(lift, out, (uint64_t)operands[1].imm)->flags |= EFFECT_QUIET; break;
+    case ARM64_INS_ADRP:
+        lift->is_tied_to_place = true;
+        lift_address(lift, out, (uint64_t)operands[1].imm)->flags |= EFFECT_QUIET;
+        break;
     case ARM64_INS_MVN: lift_unary(lift, OP_NOT, size, out, read_operand(lift, arm, 1).name); break;
     case ARM64_INS_NEG:
     case ARM64_INS_NEGS:

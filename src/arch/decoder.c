@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "arch/lift.h"
+#include "arch/memo.h"
 
 static const cpu_lifter *const lifters[CPU_COUNT] = {
     [CPU_X86] = &x86_lifter,   [CPU_ARM] = &arm_lifter, [CPU_ARM64] = &arm64_lifter,
@@ -16,6 +17,7 @@ struct decoder {
     const image *loaded;
     const cpu_lifter *cpu;
     uint8_t mode_mask;
+    memo *known; /* where lifting goes through Capstone */
     /* By mode. Printing has its own, because Capstone remembers an IT instruction and lifting must not. */
     engine lifting[2], printing[2];
 };
@@ -44,6 +46,9 @@ ebm_status decoder_new(decoder **out, const image *loaded, ebm_error *error) {
     if (!lifter) return fail_memory(error);
     *lifter =
         (decoder){.loaded = loaded, .cpu = lifters[loaded->cpu.family], .mode_mask = arch_customs(loaded).mode_mask};
+    /* Without it, decoding is only slower. */
+    if (lifter->cpu->wants_detail)
+        lifter->known = memo_new(arch_customs(loaded).alignment > 1 ? 3 : 0, loaded->cpu.pointer_size);
     for (unsigned mode = 0; mode <= lifter->mode_mask; mode++) {
         if (!open_engine(&lifter->lifting[mode], lifter, mode, lifter->cpu->wants_detail) ||
             !open_engine(&lifter->printing[mode], lifter, mode, false)) {
@@ -61,6 +66,7 @@ void decoder_free(decoder *lifter) {
         close_engine(&lifter->lifting[mode]);
         close_engine(&lifter->printing[mode]);
     }
+    free(lifter->known);
     free(lifter);
 }
 
@@ -80,6 +86,7 @@ const cs_insn *lift_disassemble(lifting *lift, size_t offset) {
 bool decoder_decode(decoder *lifter, instruction *out, effect *effects, uint64_t address, const uint8_t *bytes,
                     size_t available) {
     *out = (instruction){.address = address};
+    if (lifter->known && memo_recall(lifter->known, out, effects, bytes, available)) return true;
     lifting lift = {.owner = lifter,
                     .loaded = lifter->loaded,
                     .out = out,
@@ -87,7 +94,9 @@ bool decoder_decode(decoder *lifter, instruction *out, effect *effects, uint64_t
                     .bytes = bytes,
                     .available = available,
                     .word = lifter->loaded->cpu.pointer_size};
-    return lifter->cpu->lift(&lift);
+    if (!lifter->cpu->lift(&lift)) return false;
+    if (lifter->known && !lift.is_tied_to_place) memo_keep(lifter->known, out, effects, bytes, available);
+    return true;
 }
 
 uint64_t decoder_guess_mode(const decoder *lifter, uint64_t address, uint64_t neighbour) {

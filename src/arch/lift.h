@@ -15,8 +15,9 @@ typedef struct {
     effect *effects;
     const uint8_t *bytes;
     size_t available;
-    uint8_t word;  /* the size of a pointer */
-    uint8_t flags; /* given to each new effect */
+    uint8_t word;          /* the size of a pointer */
+    uint8_t flags;         /* given to each new effect */
+    bool is_tied_to_place; /* the same bytes elsewhere would not just have their addresses moved */
 } lifting;
 
 typedef struct {

@@ -120,6 +120,7 @@ static void pop(lifting *lift, reg out) {
 static bool lift_address_call(lifting *lift, uint64_t target) {
     uint64_t next = lift->out->address + lift->out->length, code;
     if (lift->word != 4) return false;
+    lift->is_tied_to_place = true;
     if (target == next && !image_import_at(lift->loaded, target)) {
         lift_address(lift, TEMPORARY(0), next)->flags |= EFFECT_QUIET;
         push(lift, in_register(TEMPORARY(0)));
@@ -430,6 +431,8 @@ static bool uses_float(const cs_insn *code) {
 static void lift_other(lifting *lift, const cs_insn *code) {
     const cs_detail *detail = code->detail;
     bool repeats = detail->x86.prefix[0] == X86_PREFIX_REP || detail->x86.prefix[0] == X86_PREFIX_REPNE;
+    /* A prefix may stand alone or not, depending on what follows. */
+    lift->is_tied_to_place = true;
     lift_note(lift, repeats ? OP_BLOCK : OP_OTHER, REG_FLAGS);
     for (unsigned i = 0; i < detail->regs_write_count; i++)
         if (register_of(detail->regs_write[i]) != GENERAL(SP))
@@ -446,6 +449,8 @@ static bool lift_x86(lifting *lift) {
     const cs_insn *code = lift_disassemble(lift, 0);
     if (!code) return false;
     lift->out->length = (uint8_t)code->size;
+    /* A 16-bit branch wraps around. */
+    lift->is_tied_to_place = code->detail->x86.prefix[2] && code->detail->x86.operands[0].type == X86_OP_IMM;
     if (uses_float(code))
         lift_float(lift, code);
     else if (!lift_data_move(lift, code) && !lift_arithmetic(lift, code) && !lift_control(lift, code))

@@ -4,6 +4,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+enum { SMALL_CAPACITY = 2048 };
+
 struct map_slot {
     uint64_t key;
     uint32_t value, generation;
@@ -51,8 +53,10 @@ bool map_put(map *table, uint64_t key, uint32_t value) {
 }
 
 void map_clear(map *table) {
+    /* A few keys in a large table would each miss the cache. */
+    bool is_sparse = table->capacity > SMALL_CAPACITY && table->count < table->capacity / 32;
     table->count = 0;
-    if (++table->generation == 0) map_free(table);
+    if (++table->generation == 0 || is_sparse) map_free(table);
 }
 
 void map_free(map *table) {

@@ -2,8 +2,7 @@
  *
  * Each event is one word, the same on every CPU: the operation, then the origins of its operands, as in `st4.a0.k`.
  * A word for the offset, constant or import may follow. Addresses, strings and raw bytes are only named as such. */
-#include <inttypes.h>
-#include <stdio.h>
+
 #include <string.h>
 
 #include "describe/describer.h"
@@ -83,10 +82,14 @@ static void start_word(describer *writer, const char *part) {
     append(writer, part);
 }
 
+/* snprintf would take a twentieth of the whole analysis. */
 static void append_number(describer *writer, int64_t number) {
-    char digits[24];
-    snprintf(digits, sizeof digits, "%" PRId64, number);
-    append(writer, digits);
+    char digits[24] = "", *first = digits + sizeof digits - 1;
+    int64_t rest = llabs(number);
+    do *--first = (char)('0' + rest % 10);
+    while (rest /= 10);
+    if (number < 0) *--first = '-';
+    append(writer, first);
 }
 
 static void add_number_word(describer *writer, const char *sign, int64_t number, int64_t plain) {

@@ -16,10 +16,10 @@ typedef struct unit {
     const struct unit *claimant; /* while cold parts are handed out */
     bool is_adopted;
     bool is_from_file, is_fragment, is_mode_certain, is_called;
-    bool is_shared;     /* several units jump to it as if it were their own */
-    bool needs_trace;   /* in this round */
-    bool needs_retrace; /* in the next */
-    uint64_t effort;    /* instructions decoded for it so far */
+    bool is_shared; /* several units jump to it as if it were their own */
+    bool needs_trace;
+    bool is_news;    /* nothing has been learned from its trace yet */
+    uint64_t effort; /* instructions decoded for it so far */
 } unit;
 
 typedef ARRAY(unit) unit_array;

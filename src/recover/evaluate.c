@@ -431,27 +431,74 @@ static void write_register(const running *run, reg name, value written) {
     cpu->state.values[name] = written;
 }
 
-void machine_run(machine *cpu, const effect *step, uint32_t source) {
-    running run = {cpu, step, source};
-    value left = read_operand(&run, step->left), right = read_operand(&run, step->right), result;
+static void run_computation(const running *run) {
+    const effect *step = run->step;
+    value left = read_operand(run, step->left), right = read_operand(run, step->right), result;
     switch (step->operation) {
-    case OP_MOVE: result = run_move(&run, right); break;
-    case OP_LOAD: result = run_load(&run); break;
-    case OP_STORE: run_store(&run); return;
-    case OP_TEST: result = run_test(&run, left, right); break;
-    case OP_EXTEND: result = extend(&run, left, step->size, step->flags & EFFECT_SIGNED); break;
+    case OP_MOVE: result = run_move(run, right); break;
+    case OP_TEST: result = run_test(run, left, right); break;
+    case OP_EXTEND: result = extend(run, left, step->size, step->flags & EFFECT_SIGNED); break;
     case OP_SELECT: result = unknown_value(ORIGIN_COMPUTED); break;
     default:
         if (step->operation < OP_EXTEND) {
-            result = run_arithmetic(&run, left, right);
+            result = run_arithmetic(run, left, right);
         } else {
-            report(&run, (event){.kind = step->operation}, false);
+            report(run, (event){.kind = step->operation}, false);
             result = unknown_value(ORIGIN_COMPUTED);
         }
     }
-    write_register(&run, step->out, result);
+    write_register(run, step->out, result);
     if (!(step->flags & EFFECT_SETS_FLAGS)) return;
     bool compares = step->operation == OP_SUBTRACT;
-    write_register(&run, REG_FLAGS, compares ? left : result);
-    write_register(&run, REG_FLAGS + 1, compares ? right : constant_value(0, false));
+    write_register(run, REG_FLAGS, compares ? left : result);
+    write_register(run, REG_FLAGS + 1, compares ? right : constant_value(0, false));
+}
+
+/* Half of all effects copy a value that is no constant, or move the stack pointer, and make no event. */
+static bool run_copy(machine *cpu, const effect *step) {
+    value *values = cpu->state.values;
+    const value *from = &values[step->right], *base = &values[step->left];
+    if (step->flags & ~(EFFECT_QUIET | EFFECT_SIGNED)) return false;
+    if (step->operation == OP_STORE) {
+        if (base->kind != VALUE_STACK || step->right < REG_GENERAL || step->right == cpu->customs.global ||
+            from->is_tentative)
+            return false;
+        /* Saving a register for the caller needs no slot. */
+        bool is_blank = from->is_stale && from->kind == VALUE_UNKNOWN && from->origin == ORIGIN_COMPUTED;
+        int64_t offset = wrapping_add(base->number, step->immediate);
+        value *slot = is_blank ? machine_find_slot(cpu, offset) : machine_slot(cpu, offset);
+        if (slot) {
+            *slot = *from;
+            slot->is_stale = false;
+        }
+        return true;
+    }
+    if (step->out < REG_GENERAL) return false;
+    value *out = &values[step->out];
+    if (step->operation == OP_MOVE && step->right >= REG_TEMPORARY && step->right != cpu->customs.global &&
+        from->kind != VALUE_CONSTANT && step->size > 1)
+        *out = *from;
+    else if (step->operation == OP_LOAD && base->kind == VALUE_STACK)
+        *out = machine_read_slot(cpu, wrapping_add(base->number, step->immediate));
+    else if (step->operation == OP_ADD && base->kind == VALUE_STACK && step->right == REG_IMMEDIATE &&
+             step->immediate == (int16_t)step->immediate)
+        *out =
+            (value){.number = wrapping_add(base->number, step->immediate), .kind = VALUE_STACK, .origin = ORIGIN_STACK};
+    else
+        return false;
+    out->is_stale = out->is_tentative = false;
+    return true;
+}
+
+void machine_run(machine *cpu, const effect *step, uint32_t source) {
+    if (run_copy(cpu, step)) return;
+    running run = {cpu, step, source};
+    if (step->operation == OP_STORE)
+        run_store(&run);
+    else if (step->operation == OP_LOAD)
+        write_register(&run, step->out, run_load(&run));
+    else if (step->operation == OP_MOVE && !(step->flags & EFFECT_SETS_FLAGS))
+        write_register(&run, step->out, run_move(&run, read_operand(&run, step->right)));
+    else
+        run_computation(&run);
 }

@@ -212,7 +212,7 @@ static void read_gap(void *context, size_t index, unsigned worker) {
         length = skip_filler(&scan, address);
         if (length) continue;
         uint64_t entry = decoder_guess_mode(tracer_decoder(scan.tracing), address, scan.mode);
-        unit candidate = {.address = address, .request = {.entry = entry, .limit = each->end}, .needs_trace = true};
+        unit candidate = {.address = address, .request = {.entry = entry, .limit = each->end}, .is_news = true};
         scan.is_in_step = is_code(&scan, &candidate);
         length = scan.is_in_step ? candidate.traced.end - address : customs->alignment;
         scan.wasted += candidate.effort - MIN(candidate.effort, EFFORT_PER_BYTE * length);
@@ -255,7 +255,7 @@ bool gaps_fill(discovery *finder) {
     }
     array_free(&job.gaps);
     bool changed = false;
-    array_each (each, &finder->units) changed |= each->needs_trace;
+    array_each (each, &finder->units) changed |= each->needs_trace || each->is_news;
     if (changed) array_sort(&finder->units, compare_keys);
     return changed;
 }

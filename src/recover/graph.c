@@ -43,9 +43,34 @@ static void explore_from(tracer *tracing, uint64_t address) {
     }
 }
 
+/* Instructions come in runs that are in order already, so it is the runs that are sorted. Runs interleave only where
+ * code overlaps itself. */
+static void sort_instructions(tracer *tracing) {
+    size_t count = tracing->instructions.count;
+    const instruction *unsorted = tracing->instructions.items;
+    tracing->runs.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (i && unsorted[i - 1].address + unsorted[i - 1].length == unsorted[i].address)
+            tracing->runs.items[tracing->runs.count - 1].count++;
+        else if (!array_push(&tracing->runs, (instruction_run){unsorted[i].address, (uint32_t)i, 1}))
+            return;
+    }
+    if (tracing->runs.count < 2 || !array_reserve(&tracing->sorted, count)) return;
+    array_sort(&tracing->runs, compare_keys);
+    instruction *next = tracing->sorted.items;
+    bool overlaps = false;
+    array_each (run, &tracing->runs) {
+        overlaps |= next > tracing->sorted.items && next[-1].address > run->address;
+        memcpy(next, unsorted + run->first, run->count * sizeof *next);
+        next += run->count;
+    }
+    memcpy(tracing->instructions.items, tracing->sorted.items, count * sizeof *next);
+    if (overlaps) array_sort(&tracing->instructions, compare_keys);
+}
+
 void graph_explore(tracer *tracing) {
     while (tracing->pending.count) explore_from(tracing, tracing->pending.items[--tracing->pending.count]);
-    array_sort(&tracing->instructions, compare_keys);
+    sort_instructions(tracing);
     array_sort(&tracing->arms, compare_keys);
 }
 
@@ -107,7 +132,10 @@ static void count_predecessor(tracer *tracing, uint32_t index) {
 
 static void connect(tracer *tracing, block *from) {
     const instruction *last = block_last(tracing, from);
-    from->next = may_fall(last) ? graph_block_at(tracing, last->address + last->length) : NO_BLOCK;
+    size_t after = (size_t)(from - tracing->blocks.items) + 1;
+    uint64_t next = last->address + last->length;
+    bool is_adjacent = after < tracing->blocks.count && from[1].address == next;
+    from->next = !may_fall(last) ? NO_BLOCK : is_adjacent ? (uint32_t)after : graph_block_at(tracing, next);
     from->taken = jumps_directly(last) ? graph_block_at(tracing, last->target) : NO_BLOCK;
     count_predecessor(tracing, from->next);
     count_predecessor(tracing, from->taken);

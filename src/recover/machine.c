@@ -76,7 +76,7 @@ origin machine_origin(const machine *cpu, value of) {
     return machine_is_address(cpu, of) && of.kind != VALUE_ENTRY ? ORIGIN_GLOBAL : of.origin;
 }
 
-static value *find_slot(machine *cpu, int64_t offset) {
+value *machine_find_slot(machine *cpu, int64_t offset) {
     for (unsigned i = 0; i < cpu->slot_count; i++) {
         if (cpu->slot_offsets[i] != offset) continue;
         while (cpu->state.count <= cpu->customs.limit + i) cpu->state.values[cpu->state.count++] = (value){0};
@@ -86,14 +86,14 @@ static value *find_slot(machine *cpu, int64_t offset) {
 }
 
 value *machine_slot(machine *cpu, int64_t offset) {
-    value *slot = find_slot(cpu, offset);
+    value *slot = machine_find_slot(cpu, offset);
     if (slot || cpu->slot_count == cpu->slot_limit) return slot;
     cpu->slot_offsets[cpu->slot_count++] = offset;
-    return find_slot(cpu, offset);
+    return machine_find_slot(cpu, offset);
 }
 
 value machine_read_slot(machine *cpu, int64_t offset) {
-    const value *slot = find_slot(cpu, offset);
+    const value *slot = machine_find_slot(cpu, offset);
     if (slot && slot->kind != VALUE_UNSET) return *slot;
     if (offset >= cpu->customs.stack_arguments)
         return argument_value(cpu->customs.argument_count +
@@ -133,7 +133,7 @@ static value pass_argument(machine *cpu, unsigned index, bool is_tail) {
         passed = cpu->state.values[customs->arguments[index]];
     } else if (stack.kind == VALUE_STACK) {
         int64_t offset = (int64_t)((uint64_t)stack.number + (uint64_t)cpu->word * (index + is_tail));
-        value *slot = find_slot(cpu, offset);
+        value *slot = machine_find_slot(cpu, offset);
         if (slot || is_tail) passed = machine_read_slot(cpu, offset);
         if (slot) slot->is_stale = true;
     }
@@ -202,6 +202,7 @@ bool machine_merge(const machine *cpu, value *values, uint32_t *count, uint32_t 
     bool changed = merged_bound != *bound;
     *bound = merged_bound;
     for (uint32_t i = REG_FLAGS; i < state->count; i++) {
+        if (memcmp(&values[i], &state->values[i], sizeof(value)) == 0) continue; /* NOLINT: it has no padding */
         /* Where paths disagree on the stack pointer, a callee has popped its arguments: the first path will do. */
         if (i == cpu->customs.stack && values[i].kind == VALUE_STACK) continue;
         changed |= merge_value(&values[i], state->values[i]);

@@ -26,9 +26,12 @@ typedef struct {
     uint8_t is_stale : 1;     /* a call may have changed it, so correct code reads it only if that call did not */
     uint8_t is_tentative : 1; /* a conditional effect wrote it */
     uint8_t is_unsigned : 1;  /* of a table entry, or of the comparison that this is the right side of */
+    uint8_t unused : 1;
     uint8_t origin : 4;
     uint8_t width : 4; /* the bytes that it is known to fit in, or 0 */
 } value;
+
+_Static_assert(sizeof(value) == 16, "values are copied and compared in bulk");
 
 enum { MAX_SLOTS = 112 };
 
@@ -93,6 +96,8 @@ void machine_finish_recording(machine *cpu);
 
 /* For machine.c and evaluate.c. */
 bool machine_is_address(const machine *cpu, value candidate);
+/* The second adds the slot, if there is room. Both may return NULL. */
+value *machine_find_slot(machine *cpu, int64_t offset);
 value *machine_slot(machine *cpu, int64_t offset);
 value machine_read_slot(machine *cpu, int64_t offset);
 void machine_use(machine *cpu, value used);

@@ -63,6 +63,8 @@ static void trace_one(void *context, size_t index, unsigned worker) {
     unit *each = job->batch[index];
     if (!tracer_run(job->finder->tracers[worker], &each->traced, &each->request)) job->failed = true;
     each->effort += each->traced.effort;
+    each->needs_trace = false;
+    each->is_news = true;
 }
 
 static void trace_units(discovery *finder, const ebm_observer *observer) {
@@ -94,7 +96,7 @@ static void follow_link(discovery *finder, const trace_link *link, unit_array *a
         holder->is_called |= link->flags & LINK_CALL;
         if (!holder->is_mode_certain && holder->request.entry != link->target) {
             holder->request.entry = link->target;
-            holder->needs_retrace = true;
+            holder->needs_trace = true;
         }
         holder->is_mode_certain = true;
         return;
@@ -120,7 +122,7 @@ static void learn_no_returns(discovery *finder, map *news) {
         uint32_t flags = map_get(known, each->address);
         if (flags == MAP_ABSENT) flags = 0;
         bool never_returns = !each->traced.returns && !each->traced.is_broken;
-        if (!each->needs_trace || never_returns == ((flags & KNOWN_NO_RETURN) != 0)) continue;
+        if (!each->is_news || never_returns == ((flags & KNOWN_NO_RETURN) != 0)) continue;
         map_put(known, each->address, flags ^ KNOWN_NO_RETURN);
         map_put(news, each->address, 0);
     }
@@ -132,16 +134,16 @@ static bool learn(discovery *finder) {
     map seen = {0}, news = {0};
     learn_no_returns(finder, &news);
     array_each (each, &finder->units) {
-        for (size_t i = 0; (each->needs_trace || news.count) && i < each->traced.link_count; i++) {
+        for (size_t i = 0; (each->is_news || news.count) && i < each->traced.link_count; i++) {
             const trace_link *link = &each->traced.links[i];
-            if (each->needs_trace && shows_a_start(each, link)) follow_link(finder, link, &added, &seen);
-            each->needs_retrace |= map_get(&news, link->target & ~(uint64_t)finder->customs.mode_mask) != MAP_ABSENT;
+            if (each->is_news && shows_a_start(each, link)) follow_link(finder, link, &added, &seen);
+            each->needs_trace |= map_get(&news, link->target & ~(uint64_t)finder->customs.mode_mask) != MAP_ABSENT;
         }
     }
     bool changed = added.count > 0;
     array_each (each, &finder->units) {
-        changed |= each->needs_trace = each->needs_retrace;
-        each->needs_retrace = false;
+        changed |= each->needs_trace;
+        each->is_news = false;
     }
     array_each (each, &added) array_push(&finder->units, *each);
     if (added.count) array_sort(&finder->units, compare_keys);

@@ -28,6 +28,11 @@ typedef struct {
     bool is_frameless; /* at its end */
 } block;
 
+typedef struct {
+    uint64_t address;
+    uint32_t first, count;
+} instruction_run;
+
 /* One target of an indirect jump. */
 typedef struct {
     uint64_t from, to;
@@ -48,7 +53,8 @@ struct tracer {
 
     trace_request request;
     uint64_t start; /* the entry without its mode */
-    ARRAY(instruction) instructions;
+    ARRAY(instruction) instructions, sorted;
+    ARRAY(instruction_run) runs;
     ARRAY(effect) effects;
     ARRAY(uint64_t) pending, roots;
     ARRAY(table_arm) arms;

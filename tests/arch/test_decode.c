@@ -1,5 +1,6 @@
 /* The encodings are from the CPUs' manuals. */
 #include "arch/arch.h"
+#include "base/map.h"
 
 #include "unit.h"
 
@@ -73,8 +74,47 @@ TEST(an_it_block_leaves_no_trace_in_the_decoder) {
     decoder_free(lifter);
 }
 
+static bool same_effects(const effect *a, const effect *b, size_t count) {
+    bool same = true;
+    for (size_t i = 0; i < count; i++)
+        same &= a[i].immediate == b[i].immediate && a[i].operation == b[i].operation && a[i].size == b[i].size &&
+                a[i].flags == b[i].flags && a[i].out == b[i].out && a[i].left == b[i].left && a[i].right == b[i].right;
+    return same;
+}
+
+/* One decoder has seen the same noise at other addresses, and the other sees it first. */
+TEST(remembered_instructions_equal_fresh_ones) {
+    static const cpu_kind cpus[] = {{CPU_X86, 8, false, false},
+                                    {CPU_X86, 4, false, false},
+                                    {CPU_ARM, 4, false, false},
+                                    {CPU_ARM64, 8, false, false}};
+    enum { NOISE = 30000, SHIFT = 0x12344 };
+    static uint8_t noise[NOISE];
+    for (size_t i = 0; i < NOISE; i++) noise[i] = (uint8_t)hash_bytes(&i, sizeof i, 0);
+    for (size_t cpu = 0; cpu < COUNT_OF(cpus); cpu++) {
+        image loaded = {.cpu = cpus[cpu]};
+        decoder *seasoned, *fresh;
+        assert_int_equal(decoder_new(&seasoned, &loaded, NULL), EBM_OK);
+        assert_int_equal(decoder_new(&fresh, &loaded, NULL), EBM_OK);
+        for (size_t i = 0; i + 16 < NOISE; i++) {
+            instruction a, b;
+            effect first[MAX_EFFECTS], second[MAX_EFFECTS];
+            uint64_t address = 0x10000000 + i;
+            decoder_decode(seasoned, &a, first, address + SHIFT, noise + i, 16);
+            bool is_valid = decoder_decode(seasoned, &a, first, address, noise + i, 16);
+            assert_int_equal(decoder_decode(fresh, &b, second, address, noise + i, 16), is_valid);
+            assert_true(!is_valid ||
+                        (a.length == b.length && a.flow == b.flow && a.flags == b.flags && a.target == b.target &&
+                         a.effect_count == b.effect_count && same_effects(first, second, a.effect_count)));
+        }
+        decoder_free(seasoned);
+        decoder_free(fresh);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(flow_is_read_from_whole_instructions_only),
+                                       cmocka_unit_test(remembered_instructions_equal_fresh_ones),
                                        cmocka_unit_test(an_it_block_leaves_no_trace_in_the_decoder)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
