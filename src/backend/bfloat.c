@@ -62,18 +62,30 @@ static inline void transpose(__m512i square[SIDE]) {
     }
 }
 
+/* Asks for a part of a block ahead of its use: the hardware does not foresee a walk across so many rows. */
+static inline void prefetch(const float *items, size_t stride, size_t rows, size_t width) {
+    for (size_t row = 0; row < rows; row++)
+        for (size_t i = 0; i < width; i += SIDE) __builtin_prefetch(items + row * stride + i, 0, 2);
+}
+
 /* Sixteen columns of the right operand, as (pairs, 16). The spare vector keeps strips off each other's cache sets. */
 typedef __m512i strip[BLOCK_PAIRS + 1];
 
 static void pack_right(strip *strips, const block *from, bool transposed) {
     size_t pairs = (from->depth + 1) / 2, count = (from->extent + TILE_COLUMNS - 1) / TILE_COLUMNS * 2;
     if (!transposed) {
-        for (size_t pair = 0; pair < pairs; pair++)
+        for (size_t pair = 0; pair < pairs; pair++) {
+            if (2 * pair + 10 <= from->depth)
+                prefetch(from->items + (2 * pair + 8) * from->stride, from->stride, 2, from->extent);
             for (size_t i = 0; i < count; i++) strips[i][pair] = pairs_across(from, i * SIDE, pair);
+        }
         return;
     }
     for (size_t i = 0; i < count; i++)
         for (size_t pair = 0; pair < pairs; pair += SIDE) {
+            if ((i + 2) * SIDE <= from->extent)
+                prefetch(from->items + (i + 1) * SIDE * from->stride + 2 * pair, from->stride, SIDE,
+                         MIN(2 * SIDE, from->depth - 2 * pair));
             for (size_t line = 0; line < SIDE; line++)
                 strips[i][pair + line] = pairs_along(from, i * SIDE + line, pair);
             transpose(&strips[i][pair]);
@@ -138,6 +150,14 @@ static void multiply_block(const product *job, strip *right, size_t first_column
             for (size_t row = 0; row < rows; row += TILE_ROWS) {
                 float *out = job->out + (top + row) * job->stride + first_column + column;
                 tile to = {out, job->stride, rows - row, columns - column, (depth + 1) / 2, job->add || start};
+                if (to.pairs > SIDE) prefetch(out, to.stride, MIN(TILE_ROWS, to.rows), MIN(TILE_COLUMNS, to.columns));
+                /* Each tile fetches its share of the next rows of the left operand. */
+                size_t part = column / SIDE + row / TILE_ROWS;
+                if (top + 2 * SIDE <= job->rows && !source.transposed)
+                    prefetch(source.items + corner + (SIDE + part) * source.stride, 0, 1, depth);
+                if (top + 2 * SIDE <= job->rows && source.transposed && part * SIDE < depth)
+                    prefetch(source.items + corner + SIDE + part * SIDE * source.stride, source.stride,
+                             MIN(SIDE, depth - part * SIDE), 1);
                 if (source.transposed)
                     multiply_tile(to, left + row, 1, SIDE, right + column / SIDE);
                 else

@@ -2,11 +2,19 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "backend/cpu.h"
 
+enum { HUGE_PAGE = 2 << 20 };
+
 float *host_allocate(size_t floats) {
-    return aligned_alloc(WIDEST_VECTOR * sizeof(float), whole_lines(floats) * sizeof(float));
+    size_t size = floats * sizeof(float), unit = size < 4 * HUGE_PAGE ? WIDEST_VECTOR * sizeof(float) : HUGE_PAGE;
+    size = (size + unit - 1) / unit * unit;
+    float *items = aligned_alloc(unit, size);
+    /* A product walks down columns, which touches a small page for every row. */
+    if (items && unit == HUGE_PAGE) madvise(items, size, MADV_HUGEPAGE);
+    return items;
 }
 
 void host_release(float *items) {
