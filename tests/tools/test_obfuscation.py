@@ -105,5 +105,8 @@ def test_flattened_blocks_are_reached_through_the_dispatcher_alone():
 def test_builds_repeat_and_follow_their_seed(tmp_path, programs):
     first = programs["all"].with_suffix(".o").read_bytes()
     assert build(tmp_path, OBFUSCATED[-1]).with_suffix(".o").read_bytes() == first
-    module = run([*PLAIN.command, "-S", "-emit-llvm", "-fno-discard-value-names", "workout.c", "-o", "-"], FIXTURES)
+    for setting in OBFUSCATED:
+        compile_object(tmp_path / "shared.o", setting, ["-fPIE"], "workout.c", FIXTURES, tmp_path / "kept.ll")
+    assert (tmp_path / "shared.o").read_bytes() == first
+    module = (tmp_path / "kept.ll").read_text()
     assert obfuscate(module, "all", "one") != obfuscate(module, "all", "another")

@@ -7,7 +7,7 @@ from random import Random
 
 from corpus.ir import Function, rewrite_functions
 from corpus.settings import Setting
-from corpus.system import run, stable_hash
+from corpus.system import run, stable_hash, write_text
 from corpus.transforms import OPAQUE_GLOBALS, add_bogus_control_flow, flatten_control_flow, substitute_instructions
 
 LIFETIME_MARKER = re.compile(r"^  (tail )?call void @llvm\.lifetime\..*\n", re.MULTILINE)
@@ -35,13 +35,23 @@ def obfuscate(module: str, obfuscation: str, seed: str) -> str:
     return module
 
 
-def compile_object(output: Path, setting: Setting, flags: list[str], source: str, folder: Path) -> None:
-    """The source and the flags' paths are relative to the folder. The same arguments always give the same object."""
+def compile_object(
+    output: Path, setting: Setting, flags: list[str], source: str, folder: Path, kept_ir: Path | None = None
+) -> None:
+    """The source and the flags' paths are relative to the folder. The same arguments always give the same object.
+
+    Settings that differ only in their obfuscation can share the optimiser's work through the file kept_ir.
+    """
     command = [*setting.command, *flags, "-w", "-pipe", source]
     if not setting.obfuscation:
         run([*command, "-c", "-o", output], folder)
         return
-    module = run([*command, "-S", "-emit-llvm", "-fno-discard-value-names", "-o", "-"], folder)
+    if kept_ir and kept_ir.exists():
+        module = kept_ir.read_text()
+    else:
+        module = run([*command, "-S", "-emit-llvm", "-fno-discard-value-names", "-o", "-"], folder)
+        if kept_ir:
+            write_text(kept_ir, module)
     module = obfuscate(module, setting.obfuscation, f"{setting.name} {source}")
     model = "pic" if '!"PIC Level"' in module else "static"
     # llc verifies its input, so a transform's mistake stops here.

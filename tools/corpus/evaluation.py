@@ -6,7 +6,9 @@ Objects are kept one by one, so a stopped run loses one file's work, and a large
 import json
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from corpus.compiled import fetch
 from corpus.compiler import compile_object
@@ -29,20 +31,22 @@ def configure(layout: Layout, library: str, setting: Setting) -> str:
     return f"{len(units)} files"
 
 
+def compile_unit(layout: Layout, library: str, setting: Setting, unit: Unit) -> Path:
+    output = layout.objects(library, setting.name) / f"{unit.name}.o"
+    if not output.exists():
+        folder = layout.units(library, setting.cpu).parent
+        kept_ir = layout.objects(library, replace(setting, obfuscation="").name) / f"{unit.name}.ll"
+        with scratch_beside(output) as scratch:
+            compile_object(scratch / output.name, setting, ["-fPIE", *unit.flags], unit.source, folder, kept_ir)
+            (scratch / output.name).replace(output)
+    return output
+
+
 def build_program(layout: Layout, library: str, setting: Setting, percent: int) -> str:
-    listing = layout.units(library, setting.cpu)
-    units = [Unit(*fields) for fields in json.loads(listing.read_text())]
-    chosen = {
-        layout.objects(library, setting.name) / f"{unit.name}.o": unit
-        for unit in units
-        if stable_hash(library, unit.name) % 100 < percent
-    }
-    for output, unit in chosen.items():
-        if not output.exists():
-            with scratch_beside(output) as scratch:
-                compile_object(scratch / output.name, setting, ["-fPIE", *unit.flags], unit.source, listing.parent)
-                (scratch / output.name).replace(output)
-    return link_objects(layout.program(program_name(library, setting)), list(chosen), layout.root, setting)
+    units = [Unit(*fields) for fields in json.loads(layout.units(library, setting.cpu).read_text())]
+    chosen = [unit for unit in units if stable_hash(library, unit.name) % 100 < percent]
+    objects = [compile_unit(layout, library, setting, unit) for unit in chosen]
+    return link_objects(layout.program(program_name(library, setting)), objects, layout.root, setting)
 
 
 def settle_share(layout: Layout, library: str, percent: int) -> None:
