@@ -7,18 +7,25 @@ OPTIONS ?=
 MAKEFLAGS += --no-print-directory
 
 # $(call build,FOLDER,TARGET,OPTIONS)
-build = cmake -S . -B $(1) --log-level=WARNING -DCMAKE_BUILD_TYPE=Release $(3) $(OPTIONS) && \
+build = cmake -S . -B $(1) --log-level=WARNING -DCMAKE_BUILD_TYPE=Release -DEBM_CUDA=OFF $(3) $(OPTIONS) && \
 	cmake --build $(1) --target $(2) --parallel $(JOBS)
 # $(call run_tests,FOLDER,PYTEST_ARGUMENTS)
 run_tests = ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-tests=error && \
 	EBM=$(abspath $(1))/ebm $(PYTHON) -m pytest $(2)
 CHECKED = -DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_FLAGS_DEBUG=-g -O1"
-C_FILES = $(shell find include src cli tests fuzz tools -name '*.[ch]')
+C_FILES = $(shell find include src cli tests fuzz tools bench -name '*.[ch]' -o -name '*.cu*' -o -name '*.cpp')
 
-.PHONY: all install test sanitize lint fuzz fit bench clean
+.PHONY: all cuda gpu-pack install test sanitize lint fuzz fit bench clean
 
 all:
 	+@$(call build,$(BUILD),ebm)
+
+cuda:
+	+@$(call build,$(BUILD),cuda cuda-pack,-DEBM_CUDA=ON)
+
+# CORPUS=FILE is what `ebm corpus` wrote.
+gpu-pack: cuda
+	$(PYTHON) tools/gpu/pack.py "$(CORPUS)" --programs $(BUILD)/cuda/pack -o $(BUILD)/gpu-pack
 
 install: all
 	cmake --install $(BUILD) --prefix "$(abspath $(PREFIX))"

@@ -60,11 +60,18 @@ static bool parse_sentence(void *field, const char *text) {
     return is_paper || strcmp(text, "default") == 0;
 }
 
+static bool parse_device(void *field, const char *text) {
+    bool is_cuda = strcmp(text, "cuda") == 0;
+    *(ebm_device *)field = is_cuda ? EBM_DEVICE_CUDA : EBM_DEVICE_CPU;
+    return is_cuda || strcmp(text, "cpu") == 0;
+}
+
 const value_kind text_value = {"a value that is not empty", parse_text}, whole_value = {"a whole number", parse_whole};
 static const value_kind arch_value = {"one of " ARCH_NAMES, parse_arch},
                         address_value = {"an address such as 0x8000000", parse_address},
                         count_value = {"a whole number from 1 to 1000", parse_count},
                         sentence_value = {"default or paper", parse_sentence},
+                        device_value = {"cpu or cuda", parse_device},
                         probability_value = {"a number from 0 to 1", parse_probability};
 
 /* clang-format off */
@@ -96,6 +103,7 @@ static const flag flags[FLAG_COUNT] = {
                                   "--functions for REFERENCE", 0},
     [FLAG_REFERENCE_DEBUG_FILE] = {"reference-debug-file", "FILE", &text_value, FIELD(reference.debug_file),
                                    "--debug-file for REFERENCE", 0},
+    [FLAG_DEVICE] = {"device", "NAME", &device_value, FIELD(device), "cpu (the default) or cuda", 0},
     [FLAG_MODEL] = {"model", "DIR", &text_value, FIELD(model), "a checkpoint to use in place of the built-in model", 0},
     [FLAG_THREADS] = {"threads", "N", &count_value, FIELD(threads), "threads to use (default: all processors)", 0},
     [FLAG_HELP] = {"help", NULL, NULL, FIELD(help), "print this help", 'h'},
@@ -117,7 +125,8 @@ static bool takes(const command *chosen, int id) {
 }
 
 void print_command_help(const command *chosen) {
-    printf("Usage: ebm %s %s [options]\n\n%s\n\nOptions:\n", chosen->name, chosen->operands, chosen->description);
+    printf("Usage: ebm %s %s%s[options]\n\n%s\n\nOptions:\n", chosen->name, chosen->operands,
+           chosen->operands[0] ? " " : "", chosen->description);
     for (int id = 0; id < flag_count(chosen); id++) {
         const flag *shown = flag_at(chosen, id);
         if (!takes(chosen, id)) continue;

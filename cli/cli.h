@@ -27,6 +27,7 @@ typedef enum {
     FLAG_REFERENCE_BASE,
     FLAG_REFERENCE_FUNCTIONS,
     FLAG_REFERENCE_DEBUG_FILE,
+    FLAG_DEVICE,
     FLAG_MODEL,
     FLAG_THREADS,
     FLAG_HELP,
@@ -44,6 +45,7 @@ typedef struct {
     unsigned threads, top;
     float min_confidence;
     ebm_sentence sentence;
+    ebm_device device;
     bool json, sentences, text, help;
     ebm_train_options train;
     const char *recipe;
@@ -84,6 +86,7 @@ typedef struct {
     const flag *own_flags;
     int own_flag_count;
     void (*print_default)(const flag *shown);
+    bool opens_own_device; /* so --device is not for its context */
 } command;
 
 #define INPUT_FLAGS (TAKES(FLAG_ARCH) | TAKES(FLAG_BASE) | TAKES(FLAG_FUNCTIONS) | TAKES(FLAG_DEBUG_FILE))
@@ -92,7 +95,7 @@ typedef struct {
      TAKES(FLAG_REFERENCE_DEBUG_FILE))
 
 extern const command functions_command, show_command, embed_command, match_command, search_command, index_command,
-    db_list_command, db_redo_command, corpus_command, train_command, eval_command;
+    db_list_command, db_redo_command, corpus_command, train_command, eval_command, selftest_command;
 
 /* argv[0] is the last word of the command's name. Returns an exit status; the caller frees `out->operands`. */
 int arguments_parse(arguments *out, const command *chosen, int argc, char **argv);

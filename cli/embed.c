@@ -125,6 +125,7 @@ const command embed_command = {
                    "-o writes them as a NumPy array of float32, a row for each function that 'ebm functions' lists.",
     .least_operands = 1,
     .most_operands = 1,
-    .flags = INPUT_FLAGS | TAKES(FLAG_JSON) | TAKES(FLAG_TEXT) | TAKES(FLAG_OUTPUT) | TAKES(FLAG_SENTENCE),
+    .flags = INPUT_FLAGS | TAKES(FLAG_JSON) | TAKES(FLAG_TEXT) | TAKES(FLAG_OUTPUT) | TAKES(FLAG_SENTENCE) |
+             TAKES(FLAG_DEVICE),
     .run = run,
 };

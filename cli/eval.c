@@ -135,7 +135,7 @@ const command eval_command = {
                    "optimisation, compiler, architecture and obfuscation. A LIST is comma-separated.",
     .least_operands = 1,
     .most_operands = 1,
-    .flags = TAKES(FLAG_JSON) | TAKES(FLAG_SENTENCE),
+    .flags = TAKES(FLAG_JSON) | TAKES(FLAG_SENTENCE) | TAKES(FLAG_DEVICE),
     .run = run,
     .own_flags = eval_flags,
     .own_flag_count = sizeof eval_flags / sizeof eval_flags[0],

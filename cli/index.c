@@ -80,7 +80,7 @@ const command index_command = {
                    "binaries are skipped, each with a line that says why.",
     .least_operands = 2,
     .most_operands = SIZE_MAX,
-    .flags = INPUT_FLAGS | TAKES(FLAG_LIBRARY) | TAKES(FLAG_VERSION),
+    .flags = INPUT_FLAGS | TAKES(FLAG_LIBRARY) | TAKES(FLAG_VERSION) | TAKES(FLAG_DEVICE),
     .run = run_index,
 };
 

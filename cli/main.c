@@ -8,7 +8,7 @@
 
 static const command *const commands[] = {
     &match_command,   &functions_command, &show_command,   &embed_command, &index_command, &search_command,
-    &db_list_command, &db_redo_command,   &corpus_command, &train_command, &eval_command,
+    &db_list_command, &db_redo_command,   &corpus_command, &train_command, &eval_command,  &selftest_command,
 };
 enum { COMMAND_COUNT = sizeof commands / sizeof commands[0] };
 
@@ -43,7 +43,8 @@ static int run_command(const command *chosen, int argc, char **argv) {
     if (exit_status == EXIT_SUCCESS && given.help) {
         print_command_help(chosen);
     } else if (exit_status == EXIT_SUCCESS) {
-        const ebm_context_options options = {given.threads, given.model, terminal_observer(), given.sentence};
+        const ebm_context_options options = {given.threads, given.model, terminal_observer(), given.sentence,
+                                             chosen->opens_own_device ? EBM_DEVICE_CPU : given.device};
         ebm_context *context = NULL;
         ebm_error error;
         ebm_status status = ebm_context_new(&context, &options, &error);

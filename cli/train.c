@@ -119,6 +119,9 @@ ebm_train_options train_options(const arguments *given) {
     options.output = given->output;
     options.model = given->model;
     options.threads = given->threads;
+    options.device = given->device;
+    const char *local_rank = getenv("OMPI_COMM_WORLD_LOCAL_RANK");
+    if (local_rank) options.gpu = (unsigned)strtoul(local_rank, NULL, 10);
     options.report = print_report;
     return options;
 }
@@ -154,7 +157,8 @@ const command train_command = {
                    "in that checkpoint's shape. It prints the loss, and at each checkpoint the validation MRR.",
     .least_operands = 1,
     .most_operands = 1,
-    .flags = TAKES(FLAG_OUTPUT) | TAKES(FLAG_JSON),
+    .flags = TAKES(FLAG_OUTPUT) | TAKES(FLAG_JSON) | TAKES(FLAG_DEVICE),
+    .opens_own_device = true,
     .run = run,
     .own_flags = train_flags,
     .own_flag_count = sizeof train_flags / sizeof train_flags[0],

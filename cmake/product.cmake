@@ -2,7 +2,8 @@
 include(GNUInstallDirs)
 
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
-add_library(libebm SHARED $<TARGET_OBJECTS:ebm_api> $<TARGET_OBJECTS:ebm_eval> $<TARGET_OBJECTS:ebm_train>)
+add_library(libebm SHARED $<TARGET_OBJECTS:ebm_api> $<TARGET_OBJECTS:ebm_eval> $<TARGET_OBJECTS:ebm_train>
+                          $<TARGET_OBJECTS:ebm_selftest>)
 target_link_libraries(libebm PRIVATE ebm_api ebm_eval ebm_train)
 target_include_directories(libebm INTERFACE ${PROJECT_SOURCE_DIR}/include)
 target_link_options(libebm PRIVATE LINKER:--version-script=${exports})

@@ -25,8 +25,9 @@ typedef enum {
     EBM_TOO_LARGE,    /* an input is past a stated limit */
     EBM_NO_MEMORY,
     EBM_IO_ERROR,
-    EBM_INDEX_ERROR, /* an index cannot be opened, read or written, or was made with another model */
-    EBM_MODEL_ERROR, /* a model cannot be loaded or used */
+    EBM_INDEX_ERROR,  /* an index cannot be opened, read or written, or was made with another model */
+    EBM_MODEL_ERROR,  /* a model cannot be loaded or used */
+    EBM_DEVICE_ERROR, /* there is no usable GPU, it failed, or a kernel fails the self-test */
 } ebm_status;
 
 /* Whether a failure concerns one input only, so that it is worth going on to the next. */
@@ -46,6 +47,24 @@ typedef struct {
 
 EBM_API const char *ebm_version(void);
 
+/* ---- Devices: where a model runs. ---- */
+
+typedef enum {
+    EBM_DEVICE_CPU,
+    EBM_DEVICE_CUDA, /* the first visible NVIDIA GPU; it multiplies in bfloat16, so vectors differ slightly */
+} ebm_device;
+
+/* A kernel passes if its difference from the reference, as a share of the largest number, is within the tolerance. */
+typedef struct {
+    const char *backend, *kernel;
+    double difference, tolerance;
+} ebm_kernel_result;
+
+typedef void ebm_kernel_report(void *user, const ebm_kernel_result *result);
+
+/* Tests every kernel, forward and backward. `report` may be NULL. A short form runs anyway before a GPU is used. */
+EBM_API ebm_status ebm_selftest(ebm_device device, ebm_kernel_report *report, void *user, ebm_error *error);
+
 /* ---- Contexts: threads and a model. A context must outlive every index and reference that is opened with it. ---- */
 
 typedef struct ebm_context ebm_context;
@@ -63,6 +82,7 @@ typedef struct {
     const char *model; /* a checkpoint folder, in place of the built-in model; it is loaded when first needed */
     ebm_observer observer;
     ebm_sentence sentence;
+    ebm_device device;
 } ebm_context_options;
 
 EBM_API ebm_status ebm_context_new(ebm_context **out, const ebm_context_options *options, ebm_error *error);

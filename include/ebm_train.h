@@ -71,9 +71,11 @@ typedef struct {
     const char *optimiser; /* for matrices: "adamw" or "muon"; NULL is Muon from scratch, and else AdamW */
 
     ebm_team team;
+    ebm_device device;
+    unsigned gpu;       /* which one, modulo those that are visible: a member's rank on its own machine */
     unsigned threads;   /* 0: all processors */
     unsigned memory_mb; /* for activations; what does not fit is computed twice */
-    bool f32_products;  /* else they are in bfloat16 where the processor has it */
+    bool f32_products;  /* else they are in bfloat16 where the device has it */
     const char *dtype;  /* of the saved weights: "f16", "bf16" or "f32" */
 
     /* Called after each step with the observer's `user`; may be NULL. Returning false stops the run, as a kill would.

@@ -1,6 +1,8 @@
 #include <string.h>
 
 #include "api/objects.h"
+#include "model/network.h"
+#include "selftest/selftest.h"
 
 const char *ebm_version(void) {
     return EBM_VERSION;
@@ -19,6 +21,8 @@ ebm_status ebm_context_new(ebm_context **out, const ebm_context_options *options
     context->model_folder = chosen.model ? strdup(chosen.model) : NULL;
     ebm_status status = chosen.model && !context->model_folder ? fail_memory(error)
                                                                : pool_new(&context->workers, chosen.threads, error);
+    if (status == EBM_OK)
+        status = device_open(&context->kernels, chosen.device, 0, chosen.device != EBM_DEVICE_CPU, error);
     if (status != EBM_OK) {
         ebm_context_free(context);
         return status;
@@ -42,8 +46,12 @@ const char *context_model_name(const ebm_context *context) {
 ebm_status context_load_model(ebm_context *context, ebm_error *error) {
     if (context->loaded) return EBM_OK;
     model *opened = NULL;
-    ebm_status status = model_open(&opened, context->model_folder, error);
-    if (status == EBM_OK) context->loaded = opened;
+    ebm_status status = model_open_on(&opened, context->model_folder, context->kernels, error);
+    status = backend_verdict(context->kernels, status, error);
+    if (status == EBM_OK)
+        context->loaded = opened;
+    else
+        model_close(opened);
     return ebm_blames_input(status) ? EBM_MODEL_ERROR : status;
 }
 

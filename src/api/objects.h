@@ -7,6 +7,7 @@
 
 struct ebm_context {
     pool *workers;
+    const struct backend *kernels;
     ebm_observer observer;
     char *model_folder; /* NULL for the built-in model */
     model *loaded;      /* NULL until it is needed */

@@ -13,6 +13,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/error.h"
+
 typedef struct backend backend;
 
 /* One thread's use of a back end. Failure, which is lack of memory, is sticky: run a whole pass, then check once. */
@@ -74,6 +76,9 @@ struct backend {
     /* If products round their operands to bfloat16, the back end that does not, and shares this one's memory. */
     const backend *exact;
     size_t pack_tokens; /* how many tokens it is best to give a kernel at a time */
+    /* Only a GPU's back end has this. It waits, and reports and clears the calling thread's first failure. Until then
+     * that thread's kernels do nothing, and what they would yield is NaN. */
+    ebm_status (*check)(ebm_error *error);
 
     float *(*allocate)(size_t floats); /* on a cache line; NULL when out of memory */
     void (*release)(float *items);
@@ -144,6 +149,17 @@ const backend *backend_best(bool may_round);
 
 static inline const backend *exact_backend(const backend *kernels) {
     return kernels->exact ? kernels->exact : kernels;
+}
+
+/* A GPU wants one calling thread, and few large kernels. */
+static inline bool is_gpu(const backend *kernels) {
+    return kernels->check != NULL;
+}
+
+/* A failure of the GPU is the cause of whatever else went wrong, and so replaces `status`. */
+static inline ebm_status backend_verdict(const backend *kernels, ebm_status status, ebm_error *error) {
+    if (is_gpu(kernels)) TRY(kernels->check(error));
+    return status;
 }
 
 static inline void copy_floats(const backend *kernels, float *to, const float *from, size_t count) {

@@ -125,3 +125,13 @@ batch_slice slice_of(const batch *sentences, size_t first, size_t count) {
     for (size_t i = 0; i < count; i++) slice.longest = MAX(slice.longest, slice.token_counts.lengths[i]);
     return slice;
 }
+
+size_t pack_end(const batch *sentences, const model *network, size_t first, size_t limit) {
+    /* What a large model keeps of a pack for the backward pass stays near 4 GiB. */
+    const model_config *config = &network->config;
+    size_t floats_per_token = config->layers * (4 * config->width + 2 * config->mlp_width) + config->width;
+    size_t most = MIN(network->kernels->pack_tokens, ((size_t)1 << 30) / floats_per_token), end = first + 1;
+    const uint32_t *lengths = sentences->token_counts.items;
+    for (size_t tokens = lengths[first]; end < limit && tokens + lengths[end] <= most; end++) tokens += lengths[end];
+    return end;
+}

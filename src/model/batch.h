@@ -37,6 +37,9 @@ typedef struct {
 
 batch_slice slice_of(const batch *sentences, size_t first, size_t count);
 
+/* Where a pack that starts at sentence `first` ends, at `limit` or before. It has at least one sentence. */
+size_t pack_end(const batch *sentences, const model *network, size_t first, size_t limit);
+
 /* Keeps `limit` of the `count` tokens, in evenly spaced windows from the first token to the last. */
 void keep_windows(uint32_t *tokens, size_t count, size_t limit);
 

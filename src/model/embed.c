@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/map.h"
-#include "model/passes.h"
+#include "model/embed_packs.h"
 
 enum { SENTENCES_PER_REPORT = 512 };
 
@@ -22,31 +22,13 @@ typedef struct {
     embedder *workers;
 } embed_job;
 
-/* Yields room for the pooled states, and after them for the vector. */
-static float *carve_passes(carver *from, transformer_pass *body, head_pass *head) {
-    body->kept = carve(from, transformer_kept(body));
-    body->temporary = carve(from, transformer_temporary(body));
-    head->kept = carve(from, head_kept(head));
-    return carve(from, 2 * body->network->config.width + model_dimensions(body->network));
-}
-
 /* Yields false when out of memory. */
 static bool embed_sentence(float *vector, embedder *worker, const model *network, const char *text) {
     batch_clear(&worker->sentence);
     if (!batch_add(&worker->sentence, network, text)) return false;
-    lane on = {.kernels = network->kernels};
-    transformer_pass body = {.network = network, .on = &on, .in = slice_of(&worker->sentence, 0, 1)};
-    head_pass head = {.network = network, .on = &on, .in = body.in};
-    carver sizer = {0};
-    carve_passes(&sizer, &body, &head);
-    if (!workspace_reserve(&worker->memory, on.kernels, sizer.used)) return false;
-    float *pooled = carve_passes(&(carver){worker->memory.items, 0}, &body, &head);
-    float *result = pooled + 2 * network->config.width;
-    pooled_forward(pooled, &body);
-    head_forward(result, pooled, &head);
-    on.kernels->download(vector, result, model_dimensions(network));
+    if (!embed_slice(vector, &worker->memory, network, slice_of(&worker->sentence, 0, 1))) return false;
     for (size_t i = 0; i < model_dimensions(network); i++) worker->overflowed |= !isfinite(vector[i]);
-    return !on.failed;
+    return true;
 }
 
 static void embed_task(void *context, size_t index, unsigned thread) {
@@ -60,6 +42,9 @@ static void embed_task(void *context, size_t index, unsigned thread) {
 
 static ebm_status embed_chosen(embed_job job, size_t count, pool *workers, const ebm_observer *observer,
                                ebm_error *error) {
+    if (is_gpu(job.network->kernels))
+        return embed_in_packs(&(embed_request){job.network, job.sentences, job.chosen, count, job.vectors}, workers,
+                              observer, error);
     job.workers = calloc(pool_size(workers), sizeof *job.workers);
     if (!job.workers) return fail_memory(error);
     for (size_t done = 0; done < count;) {
@@ -78,7 +63,7 @@ static ebm_status embed_chosen(embed_job job, size_t count, pool *workers, const
     }
     free(job.workers);
     if (out_of_memory) return fail_memory(error);
-    return overflowed ? fail(error, EBM_BAD_INPUT, "the model's weights give a vector that is not finite") : EBM_OK;
+    return overflowed ? fail_overflow(error) : EBM_OK;
 }
 
 /* `originals` gets the first sentence that equals each one, and `chosen` those that are their own. */

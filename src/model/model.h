@@ -16,7 +16,7 @@ uint64_t model_hash(const model *opened);
 /* The version of the sentence that it was trained on, or 0 if the checkpoint does not say. */
 unsigned model_sentence_version(const model *opened);
 
-/* vectors: (count, dimensions), each of unit length. Each depends on its own sentence alone, bit for bit. */
+/* vectors: (count, dimensions), each of unit length. On the CPU each depends on its own sentence alone, bit for bit. */
 ebm_status model_embed(float *vectors, const model *opened, const char *const *sentences, size_t count, pool *workers,
                        const ebm_observer *observer, ebm_error *error);
 

@@ -1,4 +1,5 @@
-ebm_module(train ebm_model)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET GLOBAL libzstd)
+ebm_module(train ebm_model ebm_selftest PkgConfig::zstd)
 
 if(cmocka_FOUND)
   add_executable(oracle_probe ${PROJECT_SOURCE_DIR}/tests/oracle/probe.c)

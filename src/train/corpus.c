@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/map.h"
+#include "train/shard.h"
 
 enum { SPLIT, PROJECT, SETTING, KEY, BLOCKS, SENTENCE, FIELD_COUNT };
 enum { MAX_SENTENCE_SIZE = 1 << 30, MAX_SETTINGS = 4096 };
@@ -111,6 +112,7 @@ static ebm_status load(corpus *out, ebm_error *error) {
         close(descriptor);
         return fail(error, EBM_BAD_INPUT, "is not a regular file");
     }
+    TRY(shards_expand(&out->file, out->path, error));
     TRY(read_header(out, error));
     TRY(read_rows(out, error));
     function_list *splits[] = {&out->training, &out->validation};

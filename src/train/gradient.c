@@ -5,8 +5,6 @@
 #include "train/language.h"
 #include "train/team.h"
 
-enum { SUM_CHUNK = 1 << 14 };
-
 typedef struct {
     size_t first;
     transformer_pass pass;
@@ -39,8 +37,12 @@ struct differentiator {
     float target_weight;
 };
 
+static size_t chunk_size(const model *network) {
+    return is_gpu(network->kernels) ? 1 << 26 : 1 << 14;
+}
+
 static size_t chunk_count(const model *network) {
-    return (trained_count(network) + SUM_CHUNK - 1) / SUM_CHUNK;
+    return (trained_count(network) + chunk_size(network) - 1) / chunk_size(network);
 }
 
 ebm_status differentiator_new(differentiator **out, const model *network, pool *workers, const ebm_team *team,
@@ -102,13 +104,9 @@ static void cut_shards(differentiator *engine, const token_list *lengths) {
 }
 
 static void cut_packs(shard *part, const model *network, const batch *sentences) {
-    const uint32_t *lengths = sentences->token_counts.items;
     part->packs.count = 0;
     for (size_t first = part->first, end; first < part->first + part->count; first = end) {
-        size_t tokens = lengths[first];
-        for (end = first + 1; end < part->first + part->count && tokens + lengths[end] <= network->kernels->pack_tokens;
-             end++)
-            tokens += lengths[end];
+        end = pack_end(sentences, network, first, part->first + part->count);
         transformer_pass pass = {network, &part->on, slice_of(sentences, first, end - first), .for_training = true};
         array_push(&part->packs, (pack){.first = first, .pass = pass});
     }
@@ -155,7 +153,8 @@ static bool plan(differentiator *engine, const batch *sentences, bool contrastiv
 static void sum_task(void *context, size_t chunk, unsigned worker) {
     (void)worker;
     differentiator *engine = context;
-    size_t start = chunk * SUM_CHUNK, count = MIN(SUM_CHUNK, trained_count(engine->network) - start);
+    size_t size = chunk_size(engine->network), start = chunk * size,
+           count = MIN(size, trained_count(engine->network) - start);
     for (size_t i = 1; i < engine->shard_count; i++)
         engine->network->kernels->add_scaled(engine->shards[0].gradient.items + start,
                                              engine->shards[i].gradient.items + start, 1, count);
@@ -164,7 +163,8 @@ static void sum_task(void *context, size_t chunk, unsigned worker) {
 static void square_task(void *context, size_t chunk, unsigned worker) {
     (void)worker;
     differentiator *engine = context;
-    size_t start = chunk * SUM_CHUNK, count = MIN(SUM_CHUNK, trained_count(engine->network) - start);
+    size_t size = chunk_size(engine->network), start = chunk * size,
+           count = MIN(size, trained_count(engine->network) - start);
     const float *sum = engine->shards[0].gradient.items + start;
     engine->squares[chunk] = engine->network->kernels->dot(sum, sum, count);
 }

@@ -1,13 +1,13 @@
 #include "train/language.h"
 
-enum { MOST_ROWS = 256, MOST_LOGITS = 1 << 24 };
+enum { MOST_ROWS = 256, MOST_LOGITS = 1 << 24, GPU_FACTOR = 16 };
 
 typedef struct {
     float *states, *d_states, *logits;
 } chunk_memory;
 
 static size_t chunk_rows(const model *network) {
-    return MIN(MOST_ROWS, MOST_LOGITS / network->config.vocabulary);
+    return MIN(MOST_ROWS, MOST_LOGITS / network->config.vocabulary) * (is_gpu(network->kernels) ? GPU_FACTOR : 1);
 }
 
 static chunk_memory carve_chunk(carver *from, const model *network) {
@@ -35,7 +35,7 @@ double language_loss(float *gradient, const transformer_pass *pass, const uint32
     kernels->zero(last.d_states, tokens * width);
     double loss = 0;
     for (uint32_t token = 0; token < tokens;) {
-        uint32_t places[MOST_ROWS], wanted[MOST_ROWS];
+        uint32_t places[MOST_ROWS * GPU_FACTOR], wanted[MOST_ROWS * GPU_FACTOR];
         size_t rows = 0;
         for (; token < tokens && rows < chunk_rows(network); token++) {
             places[rows] = token;

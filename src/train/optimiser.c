@@ -35,7 +35,7 @@ ebm_status optimiser_init(optimiser *out, model *network, pool *workers, const e
         const parameter *each = &network->parameters.items[i];
         if (each->offset < network->trained_start || each->offset >= network->trained_end) continue;
         bool by_muon = uses_muon && (each->role == ROLE_MATRIX || each->role == ROLE_OUTPUT);
-        size_t size = tensor_size(&each->stored), chunk = by_muon ? size : UPDATE_CHUNK;
+        size_t size = tensor_size(&each->stored), chunk = by_muon || is_gpu(network->kernels) ? size : UPDATE_CHUNK;
         for (size_t start = 0; start < size; start += chunk)
             array_push(&out->tasks, (struct update_task){each, each->offset - network->trained_start + start,
                                                          MIN(chunk, size - start), by_muon});

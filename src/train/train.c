@@ -9,14 +9,15 @@
 #include <unistd.h>
 
 #include "model/adapt.h"
-#include "train/augment.h"
+#include "selftest/selftest.h"
+#include "train/feeder.h"
 #include "train/initialise.h"
 #include "train/options.h"
 #include "train/state.h"
 #include "train/team.h"
 #include "train/validate.h"
 
-enum { PROGRESS_SCALE = 1000 };
+enum { PROGRESS_SCALE = 1000, MOST_BATCHES_AHEAD = 16 };
 
 typedef struct {
     ebm_train_options options;
@@ -25,14 +26,13 @@ typedef struct {
     number_type stored;
     int folder; /* the output, open and locked */
     corpus source;
+    const backend *kernels;
     pool *workers;
     model *network;
     sampler *drawer;
     differentiator *engine;
     optimiser updater;
-    training_pair *pairs;
-    examples made;
-    ARRAY(char) text;
+    feeder *supply;
     run_position position;
     double started;                              /* on the clock, as if the run had never stopped */
     double stepping_seconds, tokens, steps_here; /* of this process alone */
@@ -76,7 +76,7 @@ static ebm_status adopt_model(run *state, const backend *kernels, ebm_error *err
 /* `config` is the shape of a model from scratch. */
 static ebm_status prepare_model(run *state, model_config config, ebm_error *error) {
     const ebm_train_options *options = &state->options;
-    const backend *kernels = backend_best(!options->f32_products);
+    const backend *kernels = state->kernels;
     TRY(options->model ? adopt_model(state, kernels, error)
                        : model_from_scratch(&state->network, config, &state->source, options->seed, kernels, error));
     model *network = state->network;
@@ -103,51 +103,43 @@ static ebm_status find_position(run *state, ebm_error *error) {
                 options->output);
 }
 
+/* One thread drives a GPU, and the others prepare its batches. */
+static ebm_status start_threads(run *state, ebm_error *error) {
+    const ebm_train_options *options = &state->options;
+    unsigned threads = options->threads ? options->threads : (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
+    bool on_gpu = is_gpu(state->kernels);
+    feed_source from = {options, state->current, &state->source, state->drawer, state->network};
+    TRY(feeder_new(&state->supply, from, on_gpu ? MIN(threads, MOST_BATCHES_AHEAD) : 0, error));
+    return pool_new(&state->workers, on_gpu ? 1 : options->threads, error);
+}
+
 static ebm_status prepare(run *state, ebm_error *error) {
     const ebm_train_options *options = &state->options;
     model_config config = {0};
     TRY(options_settle(&state->options, &state->current, &state->stored, error));
     if (!options->model) TRY(config_from_options(&config, options, error));
+    TRY(device_open(&state->kernels, options->device, options->gpu, !options->f32_products, error));
     observer_progress(state->observer, "reading the corpus", 0, 0);
     TRY(corpus_open(&state->source, options->corpus, error));
     TRY(sampler_new(&state->drawer, &state->source, options, error));
     TRY(prepare_model(state, config, error));
     if (!options->team.rank) TRY(claim_output(state, error));
-    TRY(pool_new(&state->workers, options->threads, error));
+    TRY(start_threads(state, error));
     TRY(differentiator_new(&state->engine, state->network, state->workers, &options->team,
                            (size_t)options->memory_mb << 20, error));
     TRY(optimiser_init(&state->updater, state->network, state->workers, options, error));
-    state->pairs = calloc(options->pairs, sizeof *state->pairs);
-    return state->pairs ? find_position(state, error) : fail_memory(error);
+    return find_position(state, error);
 }
 
-static ebm_status add_pair(run *state, const training_pair *pair, ebm_error *error) {
-    size_t size = (size_t)MAX(pair->sides[0]->size, pair->sides[1]->size) + 1;
-    if (!array_reserve(&state->text, size + 2 * augmented_size(size))) return fail_memory(error);
-    pair_text text = {.seed = pair->seed};
-    for (unsigned side = 0; side < 2; side++) {
-        char *varied = state->text.items + size + side * augmented_size(size);
-        TRY(corpus_read(state->text.items, &state->source, pair->sides[side], error));
-        augment(varied, state->text.items, &state->options, pair->seed, side);
-        text.sentences[side] = varied;
-        text.settings[side] = state->source.settings.items[pair->sides[side]->setting];
-    }
-    return state->current->add_pair(&state->made, state->network, &text) ? EBM_OK : fail_memory(error);
-}
-
-/* Every member of a team draws the whole batch, and works on its share. */
 static ebm_status differentiate_batch(batch_gradient *out, run *state, ebm_error *error) {
     const ebm_train_options *options = &state->options;
     const ebm_team *team = &options->team;
-    sampler_draw(state->pairs, state->drawer, state->position.step);
-    examples_clear(&state->made);
-    size_t end = team_share(team, team->rank + 1, options->pairs);
-    for (size_t i = team_share(team, team->rank, options->pairs); i < end; i++)
-        TRY(add_pair(state, &state->pairs[i], error));
-    state->tokens += team_total(team, (double)state->made.sentences.tokens.count);
-    if (state->current->predicts_tokens) return differentiate_language(out, state->engine, &state->made, error);
-    contrast objective = {state->pairs, options->pairs, model_dimensions(state->network), options->temperature};
-    return differentiate_contrast(out, state->engine, &state->made.sentences, &objective, error);
+    const fed_batch *fed;
+    TRY(feeder_take(&fed, state->supply, state->position.step, error));
+    state->tokens += team_total(team, (double)fed->made.sentences.tokens.count);
+    if (state->current->predicts_tokens) return differentiate_language(out, state->engine, &fed->made, error);
+    contrast objective = {fed->pairs, options->pairs, model_dimensions(state->network), options->temperature};
+    return differentiate_contrast(out, state->engine, &fed->made.sentences, &objective, error);
 }
 
 /* A team goes by rank 0's clock, so that all take the same steps at the same rate. */
@@ -225,9 +217,7 @@ ebm_status ebm_train(const ebm_train_options *options, const ebm_observer *obser
     run state = {.options = *options, .observer = observer, .folder = -1};
     ebm_status status = prepare(&state, error);
     if (status == EBM_OK) status = run_steps(&state, error);
-    array_free(&state.text);
-    examples_free(&state.made);
-    free(state.pairs);
+    feeder_free(state.supply);
     optimiser_free(&state.updater);
     differentiator_free(state.engine);
     sampler_free(state.drawer);
@@ -235,5 +225,5 @@ ebm_status ebm_train(const ebm_train_options *options, const ebm_observer *obser
     pool_free(state.workers);
     corpus_close(&state.source);
     if (state.folder >= 0) close(state.folder);
-    return status;
+    return state.kernels ? backend_verdict(state.kernels, status, error) : status;
 }

@@ -9,7 +9,7 @@ import pytest
 
 from harness import EBM, ROOT, output, refusal, rows, run
 
-COMMANDS = ["match", "functions", "show", "embed", "index", "search", "db list", "db redo", "corpus"]
+COMMANDS = ["match", "functions", "show", "embed", "index", "search", "db list", "db redo", "corpus", "selftest"]
 
 
 @pytest.mark.parametrize("command", COMMANDS)

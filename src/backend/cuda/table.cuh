@@ -1,0 +1,77 @@
+/* The back end's table, and the choice of a GPU. */
+#pragma once
+
+#include "backend/cuda/attention.cuh"
+#include "backend/cuda/elements.cuh"
+#include "backend/cuda/embeddings.cuh"
+#include "backend/cuda/rows.cuh"
+
+constexpr int OLDEST_CAPABILITY = 8;
+
+static bool is_usable() {
+    int count = 0;
+    return cudaGetDeviceCount(&count) == cudaSuccess && count > 0;
+}
+
+static backend table_of(const char *name, const backend *exact) {
+    backend table = {};
+    table.name = name;
+    table.is_usable = is_usable;
+    table.exact = exact;
+    table.pack_tokens = 1 << 16;
+    table.check = check;
+    table.allocate = allocate;
+    table.release = release;
+    table.upload = upload;
+    table.download = download;
+    table.zero = zero;
+    table.copy = copy;
+    table.multiply = exact ? multiply_rounded : multiply_exactly;
+    table.add_scaled = add_scaled;
+    table.scale = scale_by;
+    table.dot = dot;
+    table.gather_forward = gather_forward;
+    table.gather_backward = gather_backward;
+    table.bag_forward = bag_forward;
+    table.bag_backward = bag_backward;
+    table.bias_forward = bias_forward;
+    table.bias_backward = bias_backward;
+    table.norm_forward = norm_forward;
+    table.norm_backward = norm_backward;
+    table.rotate = rotate;
+    table.attention_forward = attention_forward;
+    table.attention_backward = attention_backward;
+    table.swiglu_forward = swiglu_forward;
+    table.swiglu_backward = swiglu_backward;
+    table.pool_forward = pool_forward;
+    table.pool_backward = pool_backward;
+    table.unit_forward = unit_forward;
+    table.unit_backward = unit_backward;
+    table.cross_entropy = cross_entropy;
+    table.adamw = adamw;
+    return table;
+}
+
+ebm_status cuda_start(const backend **out, unsigned gpu, ebm_error *error) {
+    static const backend exact = table_of("cuda-f32", nullptr), rounding = table_of("cuda-bf16", &exact);
+    int count = 0, chosen = 0, capability = 0;
+    cudaError_t found = cudaGetDeviceCount(&count);
+    if (found == cudaErrorInsufficientDriver)
+        return fail(error, EBM_DEVICE_ERROR, "no usable GPU: NVIDIA's driver is missing, or older than CUDA %d needs",
+                    CUDART_VERSION / 1000);
+    if (found != cudaSuccess || count < 1)
+        return fail(error, EBM_DEVICE_ERROR, "no usable GPU: %s",
+                    cudaGetErrorString(found == cudaSuccess ? cudaErrorNoDevice : found));
+    chosen = (int)(gpu % (unsigned)count);
+    /* What this thread has kept lies on the GPU that it used before. */
+    if (chosen != current.gpu) current.clear();
+    current.gpu = chosen;
+    if (succeeds(cudaSetDevice(chosen)))
+        succeeds(cudaDeviceGetAttribute(&capability, cudaDevAttrComputeCapabilityMajor, chosen));
+    TRY(check(error));
+    if (capability < OLDEST_CAPABILITY)
+        return fail(error, EBM_DEVICE_ERROR, "no usable GPU: GPU %d has compute capability %d, and bfloat16 needs %d",
+                    chosen, capability, OLDEST_CAPABILITY);
+    *out = &rounding;
+    return EBM_OK;
+}

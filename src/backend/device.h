@@ -1,0 +1,10 @@
+/* The way to a GPU's back end. Jobs use device_open in selftest/selftest.h, which tests it first. */
+#ifndef EBM_BACKEND_DEVICE_H
+#define EBM_BACKEND_DEVICE_H
+
+#include "backend/backend.h"
+
+/* Makes a GPU the calling thread's: number `gpu`, modulo those that are visible. Yields the back end that rounds. */
+ebm_status cuda_start(const backend **out, unsigned gpu, ebm_error *error);
+
+#endif

@@ -1,0 +1,1 @@
+ebm_module(selftest ebm_backend)

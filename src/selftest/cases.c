@@ -1,0 +1,204 @@
+/* A case for each kernel of the table, forward and then backward. Outputs start as random numbers, so a kernel that
+ * adds where it should overwrite differs, and so does the opposite. */
+#include "base/array.h"
+#include "selftest/probe.h"
+
+static float *take(probe *state, size_t count) {
+    return probe_take(state, count, FILL_SIGNED);
+}
+
+static float *take_rows(probe *state) {
+    return take(state, state->shape.in.total * state->shape.width);
+}
+
+static void try_memory(probe *state) {
+    size_t rows = state->shape.in.total, width = state->shape.width;
+    float *to = take(state, rows * (width + 3)), *from = take(state, rows * (width + 1)), *zeros = take_rows(state);
+    if (state->on.failed) return;
+    state->on.kernels->copy(to, width + 3, from, width + 1, rows, width);
+    state->on.kernels->zero(zeros, rows * width);
+}
+
+static void try_arithmetic(probe *state) {
+    size_t count = state->shape.in.total * state->shape.width;
+    float *sums = take_rows(state), *scaled = take_rows(state);
+    if (state->on.failed) return;
+    state->on.kernels->add_scaled(sums, scaled, 0.7F, count);
+    state->on.kernels->scale(scaled, 1.3F, count);
+    state->result = state->on.kernels->dot(sums, scaled, count);
+}
+
+/* Each way to transpose, with and without adding, and with gaps between the rows. */
+static void try_products(probe *state) {
+    size_t rows = state->shape.in.total, columns = state->shape.table_rows, depth = state->shape.width;
+    const float *left = probe_take(state, (rows + 3) * (depth + 3), FILL_EIGHTHS);
+    const float *right = probe_take(state, (depth + 1) * (columns + 1), FILL_EIGHTHS);
+    for (int variant = 0; variant < 6; variant++) {
+        bool turns_left = variant / 2 == 1, turns_right = variant / 2 == 2;
+        product job = {.out = probe_take(state, rows * (columns + 2), FILL_EIGHTHS),
+                       .stride = columns + 2,
+                       .left = {left, (turns_left ? rows : depth) + 3, turns_left},
+                       .right = {right, (turns_right ? depth : columns) + 1, turns_right},
+                       .rows = rows,
+                       .columns = columns,
+                       .depth = depth,
+                       .add = variant % 2};
+        if (!state->on.failed) state->on.kernels->multiply(&state->on, &job);
+    }
+}
+
+static void try_linear(probe *state) {
+    size_t rows = state->shape.in.total, inputs = state->shape.width, outputs = state->shape.table_rows;
+    linear layer = {take(state, outputs * inputs), inputs, outputs};
+    float *in = take_rows(state), *d_in = take_rows(state), *d_weight = take(state, outputs * inputs);
+    float *out = take(state, rows * outputs), *d_out = take(state, rows * outputs);
+    if (state->on.failed) return;
+    linear_forward(&state->on, out, in, layer, rows, false);
+    linear_backward(&state->on, d_in, d_weight, d_out, in, layer, rows, false);
+}
+
+static void try_gather(probe *state) {
+    size_t count = state->shape.in.total, width = state->shape.width;
+    const uint32_t *rows = probe_indices(state, count, state->shape.table_rows);
+    float *table = take(state, state->shape.table_rows * width), *out = take_rows(state), *d_out = take_rows(state);
+    if (state->on.failed) return;
+    state->on.kernels->gather_forward(out, table, rows, count, width);
+    state->on.kernels->gather_backward(table, d_out, rows, count, width);
+}
+
+static void try_bag(probe *state) {
+    sequences sizes = state->shape.in;
+    size_t width = state->shape.width, table_rows = state->shape.table_rows;
+    const uint32_t *rows = probe_indices(state, sizes.total, table_rows);
+    bag_entry *entries = arena_new(&state->host, sizes.total, sizeof *entries);
+    float *table = take(state, table_rows * width), *d_table = take(state, table_rows * width);
+    float *gains = take(state, table_rows), *d_gains = take(state, table_rows);
+    float *d_out = take(state, sizes.count * width), *outs = take(state, 2 * sizes.count * width);
+    state->on.failed |= !entries;
+    if (state->on.failed) return;
+    for (size_t i = 0; i < sizes.total; i++) entries[i] = (bag_entry){rows[i], 1 / (float)(1 + i % 9)};
+    for (size_t plain = 0; plain < 2; plain++) {
+        bags in = {table, plain ? NULL : gains, width, entries, sizes};
+        state->on.kernels->bag_forward(outs + plain * sizes.count * width, &in);
+        state->on.kernels->bag_backward(d_table, plain ? NULL : d_gains, d_out, &in);
+    }
+}
+
+static void try_bias(probe *state) {
+    float *out = take_rows(state), *d_out = take_rows(state), *bias = take(state, state->shape.width);
+    if (state->on.failed) return;
+    state->on.kernels->bias_forward(out, bias, state->shape.in.total, state->shape.width);
+    state->on.kernels->bias_backward(bias, d_out, state->shape.in.total, state->shape.width);
+}
+
+static void try_norm(probe *state) {
+    size_t rows = state->shape.in.total, width = state->shape.width;
+    float *in = take_rows(state), *d_in = take_rows(state), *out = take_rows(state), *d_out = take_rows(state);
+    float *weight = take(state, width), *d_weight = take(state, width);
+    if (state->on.failed) return;
+    state->on.kernels->norm_forward(out, in, weight, rows, width, 0.01F);
+    state->on.kernels->norm_backward(d_in, d_weight, d_out, in, weight, rows, width, 0.01F);
+}
+
+static void try_rotate(probe *state) {
+    sequences in = state->shape.in;
+    attention_shape shape = state->shape.attention;
+    float *qkv = take(state, in.total * qkv_width(shape)), *d_qkv = take(state, in.total * qkv_width(shape));
+    const float *angles = take(state, in.total * shape.head_width);
+    if (state->on.failed) return;
+    state->on.kernels->rotate(qkv, angles, in, shape, 1);
+    state->on.kernels->rotate(d_qkv, angles, in, shape, -1);
+}
+
+static void attend(probe *state, bool causal) {
+    sequences in = state->shape.in;
+    attention_shape shape = state->shape.attention;
+    shape.causal = causal;
+    size_t inputs = in.total * qkv_width(shape), outputs = in.total * shape.heads * shape.head_width;
+    float *qkv = take(state, inputs), *d_qkv = take(state, inputs);
+    float *out = take(state, outputs), *d_out = take(state, outputs);
+    state->on.failed |= !workspace_reserve(&state->scratch, state->on.kernels, attention_scratch(in.total));
+    if (state->on.failed) return;
+    state->on.scratch = state->scratch.items;
+    /* Larger scores make the weights uneven, as a trained model's are. */
+    state->on.kernels->scale(qkv, 2, inputs);
+    state->on.kernels->attention_forward(&state->on, out, qkv, in, shape);
+    state->on.kernels->attention_backward(&state->on, d_qkv, d_out, qkv, in, shape);
+}
+
+static void try_attention(probe *state) {
+    attend(state, false);
+}
+
+static void try_causal_attention(probe *state) {
+    attend(state, true);
+}
+
+static void try_swiglu(probe *state) {
+    size_t rows = state->shape.in.total, width = state->shape.width;
+    float *in = take(state, 2 * rows * width), *d_in = take(state, 2 * rows * width);
+    float *out = take_rows(state), *d_out = take_rows(state);
+    if (state->on.failed) return;
+    state->on.kernels->swiglu_forward(out, in, rows, width);
+    state->on.kernels->swiglu_backward(d_in, d_out, in, rows, width);
+}
+
+static void try_pool(probe *state) {
+    sequences over = state->shape.in;
+    size_t width = state->shape.width;
+    float *in = probe_take(state, over.total * width, FILL_EIGHTHS), *d_in = take_rows(state);
+    float *out = take(state, 2 * over.count * width), *d_out = take(state, 2 * over.count * width);
+    float *winners = take(state, over.count * width);
+    if (state->on.failed) return;
+    state->on.kernels->pool_forward(out, winners, in, over, width);
+    state->on.kernels->pool_backward(d_in, d_out, winners, over, width);
+}
+
+static void try_unit(probe *state) {
+    size_t rows = state->shape.in.total, width = state->shape.width;
+    float *in = probe_take(state, rows * width, FILL_POSITIVE), *d_in = take_rows(state);
+    float *out = take_rows(state), *d_out = take_rows(state), *norms = take(state, rows);
+    if (state->on.failed) return;
+    state->on.kernels->zero(in, width);
+    state->on.kernels->unit_forward(out, norms, in, rows, width);
+    state->on.kernels->unit_backward(d_in, d_out, out, norms, rows, width);
+}
+
+static void try_cross_entropy(probe *state) {
+    size_t rows = state->shape.in.total, width = 4 * state->shape.table_rows + 3;
+    uint32_t *targets = probe_indices(state, rows, width - 1);
+    float *logits = probe_take(state, rows * width, FILL_LOGITS);
+    if (state->on.failed) return;
+    /* A target is never masked. */
+    for (size_t row = 0; row < rows; row++) targets[row] += (row * width + targets[row]) % 4 == 3;
+    state->result = state->on.kernels->cross_entropy(logits, targets, rows, width, 8, 0.5F);
+}
+
+static void try_adamw(probe *state) {
+    size_t count = state->shape.in.total * state->shape.width;
+    float *weights = take_rows(state), *first = take_rows(state), *gradient = take_rows(state);
+    float *second = probe_take(state, count, FILL_POSITIVE);
+    if (state->on.failed) return;
+    state->on.kernels->adamw(weights, first, second, gradient, count,
+                             &(adamw_step){0.1F, 0.5F, 0.9F, 0.98F, 0.01F, 3, 1.5F, 2.5F});
+}
+
+const probe_case probe_cases[] = {
+    {"copy and zero", try_memory, false},
+    {"add, scale and dot", try_arithmetic, false},
+    {"products", try_products, false},
+    {"linear", try_linear, true},
+    {"gather", try_gather, false},
+    {"bag", try_bag, false},
+    {"bias", try_bias, false},
+    {"norm", try_norm, false},
+    {"rotate", try_rotate, false},
+    {"attention", try_attention, true},
+    {"causal attention", try_causal_attention, true},
+    {"swiglu", try_swiglu, false},
+    {"pool", try_pool, false},
+    {"unit", try_unit, false},
+    {"cross entropy", try_cross_entropy, false},
+    {"adamw", try_adamw, false},
+};
+const size_t probe_case_count = COUNT_OF(probe_cases);
