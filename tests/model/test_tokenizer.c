@@ -96,11 +96,43 @@ TEST(what_is_not_implemented_is_refused_by_name) {
     free(file.bytes);
 }
 
+/* Makes a learned tokenizer split as a pretrained one does. */
+static buffer with_pattern(buffer learned) {
+    buffer isolated = replace_text(learned, "{\"String\":\" \"},\"behavior\":\"Removed\"",
+                                   "{\"Regex\":\"\\\\p{N}{1,3}|c\"},\"behavior\":\"Isolated\"");
+    buffer file = replace_text(isolated, "\"normalizer\":null", "\"normalizer\":{\"type\":\"NFC\"}");
+    free(isolated.bytes);
+    return file;
+}
+
+TEST(a_pattern_keeps_spaces_and_stops_merges) {
+    static const struct {
+        const char *text;
+        uint32_t tokens[5];
+    } cases[] = {{"abc e\xcc\x81", {MERGED, 'c', ' ', 0xc3, 0xa9}},
+                 {"\xff ab<BLK>\xc3", {0xff, ' ', MERGED, BLK, 0xc3}}};
+    buffer learned = learn_small(), file = with_pattern(learned);
+    tokenizer *parsed;
+    tokenizer_scratch scratch = {0};
+    assert_int_equal(tokenizer_parse(&parsed, file.bytes, file.size, MERGED + 2, NULL), EBM_OK);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        token_list tokens = encode(parsed, &scratch, cases[i].text);
+        assert_int_equal(tokens.count, COUNT_OF(cases[i].tokens));
+        assert_memory_equal(tokens.items, cases[i].tokens, sizeof cases[i].tokens);
+        array_free(&tokens);
+    }
+    tokenizer_scratch_free(&scratch);
+    tokenizer_free(parsed);
+    free(learned.bytes);
+    free(file.bytes);
+}
+
 TEST(a_damaged_file_is_refused_or_gives_ids_in_range) {
     model *tiny = tiny_model(tiny_config());
+    buffer patterned = with_pattern(tiny->tokenizer_file);
     size_t accepted = 0, rounds = 600;
     for (unsigned seed = 0; seed < rounds; seed++) {
-        buffer file = damage(tiny->tokenizer_file, SIZE_MAX, seed);
+        buffer file = damage(seed % 3 ? tiny->tokenizer_file : patterned, SIZE_MAX, seed);
         tokenizer *parsed = NULL;
         if (tokenizer_parse(&parsed, file.bytes, file.size, tiny->config.vocabulary, NULL) == EBM_OK) {
             tokenizer_scratch scratch = {0};
@@ -114,6 +146,7 @@ TEST(a_damaged_file_is_refused_or_gives_ids_in_range) {
         free(file.bytes);
     }
     assert_in_range(accepted, 1, rounds - 1);
+    free(patterned.bytes);
     model_close(tiny);
 }
 
@@ -124,6 +157,7 @@ int main(void) {
         cmocka_unit_test(learning_stops_at_the_vocabulary_size),
         cmocka_unit_test(windows_reach_from_the_first_token_to_the_last),
         cmocka_unit_test(what_is_not_implemented_is_refused_by_name),
+        cmocka_unit_test(a_pattern_keeps_spaces_and_stops_merges),
         cmocka_unit_test(a_damaged_file_is_refused_or_gives_ids_in_range),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

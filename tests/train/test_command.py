@@ -115,3 +115,13 @@ def test_two_ranks_of_two_micro_batches_update_as_one_big_batch(run, tmp_path):
     assert alone[-1]["mrr"] == pytest.approx(together[-1]["mrr"], abs=0.01)
     first, second = (array("f", weights(tmp_path / name)) for name in ("alone", "together"))
     assert max(abs(a - b) for a, b in zip(first, second, strict=True)) < 1e-3
+
+
+@pytest.mark.parametrize("name", ["../model.safetensors", "absent.safetensors", 7])
+def test_an_index_of_shards_names_files_in_its_own_folder(name, run, tmp_path):
+    folder = shutil.copytree(ROOT / "models" / "default", tmp_path / "sharded")
+    (folder / "model.safetensors").rename(tmp_path / "model.safetensors")
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": {"model.norm.weight": name}}))
+    done = run("embed", "--text", "recipe.txt", "--model", "sharded")
+    assert done.returncode == 1
+    assert ("absent.safetensors: No such file" if name == "absent.safetensors" else "weight_map") in done.stderr
