@@ -8,7 +8,7 @@ get_target_property(program_needs ebm LINK_LIBRARIES)
 list(REMOVE_ITEM program_needs libebm)
 set(program_objects $<TARGET_OBJECTS:ebm>)
 
-# Those of tools/gpu/ and bench/ that the packed programs share. cli/team.c is compiled again, without MPI.
+# The packed programs' own parts. cli/team.c is compiled again, without MPI.
 add_library(pack_shared OBJECT EXCLUDE_FROM_ALL tools/gpu/no_onednn.c)
 add_library(pack_team OBJECT EXCLUDE_FROM_ALL cli/team.c)
 add_library(pack_bench OBJECT EXCLUDE_FROM_ALL bench/gpu.c)
@@ -38,8 +38,9 @@ function(ebm_device_build name kernels)
   foreach(program ${name}_trainer ${name}_bench)
     target_link_libraries(${program} PRIVATE ${kernels} pack_shared ${library_needs})
     # Unlike RUNPATH, RPATH also serves the libraries' own needs.
-    target_link_options(${program} PRIVATE LINKER:--as-needed,--disable-new-dtags)
-    set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${name}/pack BUILD_RPATH "$ORIGIN/lib")
+    target_link_options(${program} PRIVATE -static-libstdc++ LINKER:--as-needed,--disable-new-dtags)
+    set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${name}/pack
+                                                BUILD_RPATH "$ORIGIN/lib;/usr/local/cuda/lib64")
   endforeach()
   set_target_properties(${name}_trainer PROPERTIES OUTPUT_NAME ebm)
   set_target_properties(${name}_bench PROPERTIES OUTPUT_NAME ebm-bench)

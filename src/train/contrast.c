@@ -21,18 +21,18 @@ static void mask_row(float *row, size_t pair, const contrast *job) {
 double contrast_loss(lane *on, float *d_vectors, float *scores, const float *vectors, const contrast *job) {
     const backend *kernels = on->kernels;
     size_t count = 2 * job->pair_count, width = job->dimensions;
-    float *row = malloc(2 * count * sizeof *row);
-    on->failed |= !row;
+    float *masks = malloc(contrast_scratch(job->pair_count) * sizeof *masks);
+    on->failed |= !masks;
     kernels->zero(d_vectors, count * width);
     double loss = 0;
-    for (size_t first = 0; row && first < job->pair_count; first += CHUNK_PAIRS) {
+    for (size_t first = 0; masks && first < job->pair_count; first += CHUNK_PAIRS) {
         size_t pairs = MIN(CHUNK_PAIRS, job->pair_count - first), start = 2 * first * width;
         uint32_t targets[CHUNK_PAIRS];
         for (size_t i = 0; i < pairs; i++) {
-            mask_row(row, first + i, job);
-            kernels->upload(scores + i * 2 * count, row, 2 * count);
+            mask_row(masks + i * 2 * count, first + i, job);
             targets[i] = (uint32_t)(2 * (first + i) + 1);
         }
+        kernels->upload(scores, masks, pairs * 2 * count);
         /* A vector is both an input and a weight, and gets the gradient of each. */
         linear against = {vectors, width, count};
         linear_forward(on, scores, vectors + start, against, 2 * pairs, true);
@@ -40,6 +40,6 @@ double contrast_loss(lane *on, float *d_vectors, float *scores, const float *vec
             kernels->cross_entropy(scores, targets, pairs, 2 * count, 1 / job->temperature, 1 / (float)job->pair_count);
         linear_backward(on, d_vectors + start, d_vectors, scores, vectors + start, against, 2 * pairs, true);
     }
-    free(row);
+    free(masks);
     return loss / (double)job->pair_count;
 }

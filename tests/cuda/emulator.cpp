@@ -197,22 +197,22 @@ struct blas_matrix {
     cudaDataType type;
     cublasOperation_t operation;
     size_t leading;
-
-    void open(device_access &access, size_t rows, size_t columns) const {
-        size_t height = operation == CUBLAS_OP_N ? rows : columns, lines = operation == CUBLAS_OP_N ? columns : rows;
-        require(height && lines && leading >= height, "a matrix is empty, or its leading dimension is too small");
-        access.open(items, ((lines - 1) * leading + height) * (type == CUDA_R_32F ? 4 : 2));
-    }
-
-    float at(size_t row, size_t column) const {
-        size_t i = operation == CUBLAS_OP_N ? row + column * leading : column + row * leading;
-        if (type == CUDA_R_32F) return ((const float *)items)[i];
-        uint32_t bits = (uint32_t)((const bfloat *)items)[i].bits << 16;
-        float value;
-        memcpy(&value, &bits, sizeof value);
-        return value;
-    }
 };
+
+static void open_matrix(device_access &access, blas_matrix of, size_t rows, size_t columns) {
+    size_t height = of.operation == CUBLAS_OP_N ? rows : columns, lines = of.operation == CUBLAS_OP_N ? columns : rows;
+    require(height && lines && of.leading >= height, "a matrix is empty, or its leading dimension is too small");
+    access.open(of.items, ((lines - 1) * of.leading + height) * (of.type == CUDA_R_32F ? 4 : 2));
+}
+
+static float element(const blas_matrix &of, size_t row, size_t column) {
+    size_t i = of.operation == CUBLAS_OP_N ? row + column * of.leading : column + row * of.leading;
+    if (of.type == CUDA_R_32F) return ((const float *)of.items)[i];
+    uint32_t bits = (uint32_t)((const bfloat *)of.items)[i].bits << 16;
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
 
 static cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t a_operation, cublasOperation_t b_operation,
                                    int m, int n, int k, const float *alpha, const void *a_items, cudaDataType a_type,
@@ -222,13 +222,13 @@ static cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t a_op
     require(handle && a_type == b_type && c_type == CUDA_R_32F, "cuBLAS has no such product");
     blas_matrix a = {a_items, a_type, a_operation, (size_t)lda}, b = {b_items, b_type, b_operation, (size_t)ldb};
     device_access access;
-    a.open(access, m, k);
-    b.open(access, k, n);
-    blas_matrix{c_items, c_type, CUBLAS_OP_N, (size_t)ldc}.open(access, m, n);
+    open_matrix(access, a, m, k);
+    open_matrix(access, b, k, n);
+    open_matrix(access, {c_items, c_type, CUBLAS_OP_N, (size_t)ldc}, m, n);
     for (int column = 0; column < n; column++)
         for (int row = 0; row < m; row++) {
             float sum = 0, &out = c_items[row + (size_t)column * ldc];
-            for (int i = 0; i < k; i++) sum += a.at(row, i) * b.at(i, column);
+            for (int i = 0; i < k; i++) sum += element(a, row, i) * element(b, i, column);
             out = *alpha * sum + (*beta == 0 ? 0 : *beta * out);
         }
     return CUBLAS_STATUS_SUCCESS;
@@ -248,8 +248,10 @@ static const char *cublasGetStatusString(cublasStatus_t) {
 
 /* ---- Launches ---- */
 
-template <class T> struct own {
+template <class T> class own {
     T values[THREADS];
+
+  public:
     own() {
         memset(values, 0xff, sizeof values);
     }
