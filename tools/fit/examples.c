@@ -7,7 +7,7 @@
 static const size_t examples_per_group[EXAMPLE_KIND_COUNT] = {
     [WHOLE] = 20, [PARTIAL] = 14, [SMALL] = 100, [UNRELATED] = 14};
 /* Kept and dropped functions come in runs of about a source file. */
-enum { LONGEST_RUN = 120, FEWEST_KEPT = 12, MOST_KEPT = 300 };
+enum { LONGEST_RUN = 120, FEWEST_KEPT = 12, MOST_KEPT = 300, TWIN_SPACING = 6 };
 
 typedef struct {
     uint64_t random;
@@ -141,6 +141,38 @@ static example make(maker *making, example_kind kind, const labelled_set *refere
     return made;
 }
 
+static size_t find_name(const labelled_set *in, uint64_t name) {
+    size_t index = 0;
+    while (index < in->set.count && in->names[index] != name) index++;
+    return index;
+}
+
+static void copy_looks(labelled_set *in, size_t to, size_t from) {
+    function_profile *profiles = (function_profile *)in->set.profiles, kept = profiles[to];
+    profiles[to] = profiles[from];
+    profiles[to].unit = kept.unit;
+    profiles[to].callees = kept.callees;
+    profiles[to].callee_count = kept.callee_count;
+    memmove((int8_t *)in->set.vectors + to * in->set.dimensions, in->set.vectors + from * in->set.dimensions,
+            in->set.dimensions);
+}
+
+/* Macros and templates make functions that only context tells apart. This makes some more, in sets that `take` made. */
+static void make_twins(maker *making, example *made) {
+    size_t model = 0, counterpart = SIZE_MAX;
+    for (size_t i = 0; i < made->target.set.count / TWIN_SPACING; i++) {
+        size_t here = random_below(&making->random, made->target.set.count),
+               there = find_name(&made->reference, made->target.names[here]);
+        if (there == made->reference.set.count || made->target.set.profiles[here].callee_count > 2) continue;
+        if (counterpart == SIZE_MAX || random_share(&making->random) < 0.3f) {
+            model = here;
+            counterpart = there;
+        }
+        copy_looks(&made->target, here, model);
+        copy_looks(&made->reference, there, counterpart);
+    }
+}
+
 /* Unoptimised code against optimised is the hardest case, so it comes up more often. */
 static const build *draw(maker *making, const build_array *builds, char group, bool is_inside) {
     bool wants_unoptimised = random_share(&making->random) < 0.12f;
@@ -160,6 +192,7 @@ void examples_make(example_array *out, const build_array *builds, char held_out,
                 const build *target = draw(&making, builds, first->group, true);
                 const build *reference = draw(&making, builds, first->group, kind != UNRELATED);
                 example made = make(&making, kind, &reference->functions, &target->functions);
+                if ((kind == WHOLE || kind == PARTIAL) && i % 3 == 0) make_twins(&making, &made);
                 made.is_held_out = first->group == held_out;
                 require(array_push(out, made), "out of memory");
             }
