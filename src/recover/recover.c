@@ -105,8 +105,7 @@ static void follow_link(discovery *finder, const trace_link *link, unit_array *a
         !discovery_holds_code(image_segment_at(finder->loaded, address)))
         return;
     uint32_t index = map_get(seen, address);
-    if (index != MAP_ABSENT)
-        added->items[index].is_called |= link->flags & LINK_CALL;
+    if (index < added->count) added->items[index].is_called |= link->flags & LINK_CALL;
     else if (array_push(added, (unit){.address = address,
                                       .request.entry = link->target,
                                       .is_mode_certain = true,
