@@ -141,6 +141,16 @@ def test_programs_give_no_names_away(tmp_path: Path) -> None:
     ]
 
 
+@pytest.mark.skipif(bool(missing_packages([Setting.parse("mips-gcc-O2")])), reason="needs the MIPS cross compiler")
+def test_mips_programs_export_nothing(tmp_path: Path) -> None:
+    layout = Layout(tmp_path)
+    projects = read_projects(tmp_path, '[demo]\nsplit = "validation"\ngroup = "a"\nsources = ["*.c"]\n')
+    caller = "int secret(void);\nint caller(void) { return secret(); }\n"
+    write_files(layout.source("demo"), {"a.c": caller, "b.c": function("secret")})
+    assert build_native(layout, projects, "mips-gcc-O2.a", "mips-gcc-O2.elf") == 0
+    assert b"secret" not in layout.program("a-mips-gcc-O2").with_suffix(".stripped").read_bytes()
+
+
 def test_prebuilt_archives_lose_reserved_members(tmp_path: Path) -> None:
     write_files(tmp_path, {"own.c": function("own"), "copy.c": function("yaml_parser_load")})
     run(["gcc", "-c", "own.c", "copy.c"], tmp_path)

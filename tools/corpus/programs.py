@@ -24,6 +24,10 @@ def link_objects(output: Path, objects: list[Path], root: Path, setting: Setting
         link = [*setting.command, "-w", "-fPIE", "-static" if static else "-pie", "-Wl,-z,muldefs"]
         link += ["main.c", *map(str, shuffled), "-lm", "-o", "program"]
 
+        # Unless told otherwise, the MIPS linker exports every global symbol that is reached through the GOT.
+        (scratch / "exports.map").write_text("{ local: *; };\n")
+        link.append("-Wl,--version-script=exports.map")
+
         # Left undefined, a missing symbol would be an import that gives its name away. As data, it adds no function.
         (scratch / "main.c").write_text(MAIN)
         missing = sorted(set(UNDEFINED.findall(attempt(link, scratch).stderr)))
