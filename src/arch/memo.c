@@ -51,16 +51,18 @@ static void move_effects(effect *out, const effect *effects, size_t count, uint6
 static const entry *find(const memo *known, uint64_t window, unsigned length, unsigned phase) {
     uint64_t key = first_bytes(window, length);
     const entry *found = &known->entries[place_of(key, phase, ENTRY_BITS)];
-    return length && found->length == length && found->key == key && found->phase == phase ? found : NULL;
+    return found->length == length && found->key == key && found->phase == phase ? found : NULL;
 }
 
 bool memo_recall(const memo *known, instruction *out, effect *effects, const uint8_t *bytes, size_t available) {
     if (available < KEY_BYTES) return false;
     uint64_t window = load_integer(bytes, KEY_BYTES, false);
     unsigned phase = out->address & known->phase_mask;
-    const entry *found =
-        find(known, window, known->lengths[place_of(first_bytes(window, PREFIX_BYTES), 0, PREFIX_BITS)], phase);
-    for (unsigned length = 1; !found && length < PREFIX_BYTES; length++) found = find(known, window, length, phase);
+    unsigned guess = known->lengths[place_of(first_bytes(window, PREFIX_BYTES), 0, PREFIX_BITS)];
+    const entry *found = guess ? find(known, window, guess, phase) : NULL;
+    /* A short instruction may be known, but not with what follows it here. */
+    for (unsigned length = 1; !guess && !found && length < PREFIX_BYTES; length++)
+        found = find(known, window, length, phase);
     if (!found) return false;
     out->length = found->length;
     out->flow = found->flow;

@@ -6,6 +6,8 @@
 
 /* A round is a step deeper into the call graph, or into a chain of functions that do not return. */
 enum { MAX_ROUNDS = 200 };
+/* A chain of calls longer than this is left to the reading of gaps, which takes it in one round. */
+enum { PATIENT_ROUNDS = 64 };
 /* Tracing stops for good after following this many instructions for each byte of code, far more than real code needs.
  */
 enum { EFFORT_PER_BYTE = 16, EFFORT_ALLOWANCE = 1 << 20 };
@@ -105,7 +107,8 @@ static void follow_link(discovery *finder, const trace_link *link, unit_array *a
         !discovery_holds_code(image_segment_at(finder->loaded, address)))
         return;
     uint32_t index = map_get(seen, address);
-    if (index < added->count) added->items[index].is_called |= link->flags & LINK_CALL;
+    if (index < added->count)
+        added->items[index].is_called |= link->flags & LINK_CALL;
     else if (array_push(added, (unit){.address = address,
                                       .request.entry = link->target,
                                       .is_mode_certain = true,
@@ -128,7 +131,7 @@ static void learn_no_returns(discovery *finder, map *news) {
 }
 
 /* Takes in what the units just traced have shown. Says whether any unit needs tracing now. */
-static bool learn(discovery *finder) {
+static bool learn(discovery *finder, bool adds_units) {
     unit_array added = {0};
     map seen = {0}, news = {0};
     learn_no_returns(finder, &news);
@@ -139,6 +142,7 @@ static bool learn(discovery *finder) {
             each->needs_trace |= map_get(&news, link->target & ~(uint64_t)finder->customs.mode_mask) != MAP_ABSENT;
         }
     }
+    if (!adds_units) added.count = 0;
     bool changed = added.count > 0;
     array_each (each, &finder->units) {
         changed |= each->needs_trace;
@@ -170,7 +174,9 @@ static ebm_status discover(discovery *finder, const ebm_observer *observer, ebm_
         trace_units(finder, observer);
         if (finder->failed || finder->units.failed || finder->result->known.failed) return fail_memory(error);
         if (round == MAX_ROUNDS || is_exhausted(finder)) return EBM_OK;
-        if (!learn(finder) && !gaps_fill(finder) && !cold_adopt(finder))
+        bool is_patient = (round + 1) % PATIENT_ROUNDS != 0, has_learned = learn(finder, is_patient);
+        if (has_learned && is_patient) continue;
+        if (!gaps_fill(finder) && !has_learned && !cold_adopt(finder))
             return finder->failed ? fail_memory(error) : EBM_OK;
     }
 }

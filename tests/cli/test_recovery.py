@@ -107,3 +107,12 @@ def test_compressed_instructions_mean_the_same(build):
     for level in ("O0", "O2"):
         short, long = build("riscv64", level), build("riscv64-uncompressed", level)
         assert [short[name]["sentence"] for name in short.truth] == [long[name]["sentence"] for name in short.truth]
+
+
+def test_a_chain_of_200_000_calls_is_found_whole(tmp_path):
+    count = 200_000
+    chain = "".join(f"f{i}: push %rax; call f{i + 1}; pop %rcx; ret\n" for i in range(count - 1))
+    (tmp_path / "chain.s").write_text(f".globl f0\n{chain}f{count - 1}: ret\n")
+    tool("clang", *CPUS["x86_64"], "-c", tmp_path / "chain.s", "-o", tmp_path / "chain.o")
+    tool("ld.lld", "-s", "-e", "f0", tmp_path / "chain.o", "-o", tmp_path / "chain")
+    assert [row["size"] for row in rows("functions", tmp_path / "chain")] == [8] * (count - 1) + [1]
