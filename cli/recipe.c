@@ -84,15 +84,14 @@ static int prepare_output(const arguments *given) {
 }
 
 int recipe_run(const arguments *given, const ebm_team *team) {
-    recipe *steps = need(calloc(1, sizeof *steps));
-    int exit_status = read_text(steps, given->recipe);
-    for (char *rest = steps->text; rest && exit_status == EXIT_SUCCESS;)
-        exit_status = add_stage(steps, strsep(&rest, "\n"), given);
-    if (exit_status == EXIT_SUCCESS) exit_status = chain_stages(steps, given->recipe);
+    recipe steps = {0};
+    int exit_status = read_text(&steps, given->recipe);
+    for (char *rest = steps.text; rest && exit_status == EXIT_SUCCESS;)
+        exit_status = add_stage(&steps, strsep(&rest, "\n"), given);
+    if (exit_status == EXIT_SUCCESS) exit_status = chain_stages(&steps, given->recipe);
     if (exit_status == EXIT_SUCCESS) exit_status = prepare_output(given);
-    for (size_t i = 0; i < steps->count; i++)
-        if (exit_status == EXIT_SUCCESS) exit_status = train_stage(steps->stages[i], team, given->json);
-    for (size_t i = 0; i < steps->count; i++) free(steps->folders[i]);
-    free(steps);
+    for (size_t i = 0; i < steps.count; i++)
+        if (exit_status == EXIT_SUCCESS) exit_status = train_stage(steps.stages[i], team, given->json);
+    for (size_t i = 0; i < steps.count; i++) free(steps.folders[i]);
     return exit_status;
 }

@@ -1,4 +1,5 @@
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "output.h"
@@ -85,17 +86,19 @@ static void print_record(const char *stage, const ebm_train_report *report, doub
     json_t *figures = need(json_object());
     for (size_t i = 0; i < report->validation_count; i++)
         json_object_set_new(figures, report->validations[i].name, need(json_real(report->validations[i].mrr)));
-    print_json(json_pack("{ss sI sf sf sf sf so}", "stage", stage, "step", (json_int_t)report->step, "loss", loss,
-                         "tokens_per_second", report->tokens_per_second, "seconds", report->seconds, "seconds_left",
-                         report->seconds_left, "mrr", figures),
+    print_json(json_pack("{ss sI so? sf sf sf so}", "stage", stage, "step", (json_int_t)report->step, "loss",
+                         json_real(loss), "tokens_per_second", report->tokens_per_second, "seconds", report->seconds,
+                         "seconds_left", report->seconds_left, "mrr", figures),
                6);
 }
 
 static void print_line(const char *stage, const ebm_train_report *report, double loss) {
-    unsigned long long left = (unsigned long long)report->seconds_left;
-    printf("%s step %6llu  loss %6.3f  %7.0f tokens/s  %llu:%02llu:%02llu left%s\n", stage,
-           (unsigned long long)report->step, loss, report->tokens_per_second, left / 3600, left / 60 % 60, left % 60,
-           report->saved ? "  saved" : "");
+    unsigned long long step = report->step, left = (unsigned long long)report->seconds_left;
+    if (isnan(loss))
+        printf("%s had finished, at step %llu\n", stage, step);
+    else
+        printf("%s step %6llu  loss %6.3f  %7.0f tokens/s  %llu:%02llu:%02llu left%s\n", stage, step, loss,
+               report->tokens_per_second, left / 3600, left / 60 % 60, left % 60, report->saved ? "  saved" : "");
     for (const ebm_validation *each = report->validations; each < report->validations + report->validation_count;
          each++)
         printf("  %-8s MRR %.3f in a pool of %zu\n", each->name, each->mrr, each->pool);

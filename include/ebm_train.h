@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
     uint64_t step;
-    double loss; /* of this step */
+    double loss; /* of this step; NaN if a resumed run had no step left to take */
     double tokens_per_second, seconds, seconds_left;
     bool saved; /* a checkpoint of this step is on disk, and `validations` are its figures */
     const ebm_validation *validations;

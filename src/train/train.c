@@ -197,7 +197,7 @@ static ebm_status run_steps(run *state, ebm_error *error) {
     unsigned interval = state->options.checkpoint_steps;
     for (bool finished = false; !finished;) {
         ebm_validation results[COMPARISON_COUNT];
-        ebm_train_report report = {.validations = results};
+        ebm_train_report report = {.loss = NAN, .validations = results};
         /* A resumed run may have spent its budget already, and then only writes its model again. */
         if (progress(state, 0) < 1) TRY(take_step(&report.loss, state, error));
         finished = progress(state, 0) >= 1;

@@ -45,7 +45,8 @@ static ebm_status add_pool(sentence_list *sentences, size_t *size, const corpus 
     ebm_status status = EBM_OK;
     for (size_t i = 0; i < 2 * *size && status == EBM_OK; i++) {
         const char *text;
-        status = corpus_copy(&text, source, members.items[i % *size].sides[i / *size], memory, error);
+        status = corpus_copy(&text, source, i < *size ? members.items[i].sides[0] : members.items[i - *size].sides[1],
+                             memory, error);
         array_push(sentences, text);
     }
     array_free(&members);

@@ -68,7 +68,7 @@ buffer replace_text(buffer original, const char *old, const char *replacement) {
     size_t before = (size_t)(found - original.bytes), after = original.size - before - strlen(old);
     buffer copy = {malloc(before + strlen(replacement) + after), before + strlen(replacement) + after};
     assert_non_null(copy.bytes);
-    memcpy(mempcpy(mempcpy(copy.bytes, original.bytes, before), replacement, strlen(replacement)), found + strlen(old),
-           after);
+    uint8_t *end = mempcpy(mempcpy(copy.bytes, original.bytes, before), replacement, strlen(replacement));
+    memcpy(end, original.bytes + original.size - after, after);
     return copy;
 }
