@@ -7,7 +7,7 @@
 #define LEAST_LIKELY 0.03f
 #define LOGIT_SCALE 8.0f
 /* A function with more neighbours is judged by its first. */
-enum { MAX_NEIGHBOURS = 256 };
+enum { MAX_NEIGHBOURS = 256, FEW_NEIGHBOURS = 6 };
 
 /* Which neighbours of the target function are looked for among which of the reference function. */
 static const relation_kind comparisons[][2] = {
@@ -69,6 +69,23 @@ void standings_update(matcher *matching) {
         }
     }
     for (size_t i = 0; i < EVIDENCE_COUNT; i++) matching->typical[i] = total > 0 ? (float)(sums[i] / total) : 0;
+    matching->matched_share =
+        (float)(total / (double)(MIN(matching->target.set->count, matching->reference.set->count) + 1));
+}
+
+/* A lone match among strangers is a coincidence more often than not. */
+static float unmatched_share(const side *of, const standing *standings, size_t function) {
+    static const relation_kind kinds[] = {LIES_NEAR, CALLEES, CALLERS};
+    float unmatched = 0, total = 1;
+    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
+        size_t count;
+        const uint32_t *neighbours = related(of, kinds[kind], function, &count);
+        for (size_t i = 0; i < MIN(count, FEW_NEIGHBOURS); i++) {
+            unmatched += 1 - standings[neighbours[i]].mass;
+            total++;
+        }
+    }
+    return unmatched / total;
 }
 
 static void measure_rivalry(const matcher *matching, size_t function, const pair *each, float *out) {
@@ -84,7 +101,10 @@ static void measure_rivalry(const matcher *matching, size_t function, const pair
     *out++ = lead(ours->logit, bounded_logit(each));
     *out++ = lead(theirs->logit, bounded_logit(each));
     *out++ = fabsf(evidence_of(each, EVIDENCE_LENGTH_RATIO) - matching->typical[EVIDENCE_LENGTH_RATIO]);
-    *out = matching->typical[EVIDENCE_GROUPS + 4 * GROUP_FIELD];
+    *out++ = matching->typical[EVIDENCE_GROUPS + 4 * GROUP_FIELD];
+    *out++ = sqrtf(fminf(matching->matched_share, 1));
+    *out++ = unmatched_share(&matching->target, matching->target_standings, function);
+    *out = unmatched_share(&matching->reference, matching->reference_standings, each->reference);
 }
 
 /* Spreads the likely matches of the function's neighbours over `scores`, or with a factor of 0 wipes them. */

@@ -70,7 +70,7 @@ enum {
     EVIDENCE_LENGTH_RATIO,
     EVIDENCE_GROUPS = 15, /* four for each group, of which the first is their overlap */
     EVIDENCE_COUNT = EVIDENCE_GROUPS + 4 * GROUP_COUNT,
-    RIVALRY_COUNT = 9,
+    RIVALRY_COUNT = 12,
     CONTEXT_COUNT = 44,
     FEATURE_COUNT = EVIDENCE_COUNT + RIVALRY_COUNT + CONTEXT_COUNT,
     HIDDEN_COUNT = 24,
@@ -133,6 +133,7 @@ typedef struct {
     pair_list *pairs;  /* by target function */
     standing *reference_standings, *target_standings;
     float typical[EVIDENCE_COUNT]; /* the mean evidence of likely pairs: how alike these two builds are */
+    float matched_share;           /* of the smaller side: whether the two have anything to do with each other */
     size_t kept;                   /* pairs that outlast a stage */
     unsigned stage;
     pool *workers;

@@ -5,7 +5,7 @@
 #include "fit.h"
 
 static const size_t examples_per_group[EXAMPLE_KIND_COUNT] = {
-    [WHOLE] = 20, [PARTIAL] = 14, [SMALL] = 100, [UNRELATED] = 14};
+    [WHOLE] = 20, [PARTIAL] = 14, [SMALL] = 100, [UNRELATED] = 30};
 /* Kept and dropped functions come in runs of about a source file. */
 enum { LONGEST_RUN = 120, FEWEST_KEPT = 12, MOST_KEPT = 300, TWIN_SPACING = 6 };
 
@@ -136,8 +136,10 @@ static example make(maker *making, example_kind kind, const labelled_set *refere
     }
     example made = {.kind = kind};
     made.reference = take(making, reference, keep_runs(making, reference, runs[0], singles[0]), shuffles);
-    made.target = take(making, target, keep_runs(making, target, runs[1], singles[1]),
-                       shuffles && random_share(&making->random) < 0.5f);
+    bool is_small = kind == UNRELATED && random_share(&making->random) < 0.3f;
+    made.target =
+        take(making, target, is_small ? keep_window(making, target) : keep_runs(making, target, runs[1], singles[1]),
+             shuffles && random_share(&making->random) < 0.5f);
     return made;
 }
 
