@@ -31,8 +31,10 @@ enable_testing()
 include(cmake/capstone.cmake)
 include(cmake/modules.cmake)
 
-foreach(module base format arch recover describe backend selftest model train match index api eval)
-  add_subdirectory(src/${module})
+file(GLOB modules CONFIGURE_DEPENDS src/*/CMakeLists.txt)
+foreach(module ${modules})
+  get_filename_component(folder ${module} DIRECTORY)
+  add_subdirectory(${folder})
 endforeach()
 
 if(EBM_FUZZ)

@@ -155,7 +155,7 @@ static int apply_flag(arguments *out, const command *chosen, int code, const cha
     if (id < 0) return report_usage(chosen->name, "unknown option %s", word);
     const flag *found = flag_at(chosen, id);
     if (!takes(chosen, id)) return report_usage(chosen->name, "%s does not take --%s", chosen->name, found->name);
-    void *field = (char *)out + found->offset;
+    void *field = (id >= FLAG_COUNT && out->own ? (char *)out->own : (char *)out) + found->offset;
     if (id < FLAG_COUNT) out->given |= TAKES(id);
     if (!found->kind)
         *(bool *)field = true;
@@ -172,6 +172,7 @@ int arguments_parse(arguments *out, const command *chosen, int argc, char **argv
             (struct option){each->name, each->kind ? required_argument : no_argument, NULL, FIRST_LONG_CODE + id};
     }
     *out = (arguments){.operands = need(calloc((size_t)argc, sizeof *out->operands)), .top = 5, .min_confidence = -1};
+    if (chosen->own_size) out->own = need(calloc(1, chosen->own_size));
     out->train = ebm_train_defaults();
     out->words = argv;
     out->word_count = argc;

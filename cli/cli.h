@@ -52,6 +52,7 @@ typedef struct {
     char **words; /* as arguments_parse was given them */
     int word_count;
     ebm_eval_options eval;
+    void *own; /* the command's `own_size` bytes, zeroed before its flags are read */
 } arguments;
 
 typedef struct {
@@ -85,6 +86,7 @@ typedef struct {
     /* Flags that no other command takes, and what --help adds to each, if anything. */
     const flag *own_flags;
     int own_flag_count;
+    size_t own_size; /* if it is set, their offsets are into `own` */
     void (*print_default)(const flag *shown);
     bool opens_own_device; /* so --device is not for its context */
 } command;
@@ -95,9 +97,10 @@ typedef struct {
      TAKES(FLAG_REFERENCE_DEBUG_FILE))
 
 extern const command functions_command, show_command, embed_command, match_command, search_command, index_command,
-    db_list_command, db_redo_command, corpus_command, train_command, eval_command, selftest_command;
+    diff_command, identify_command, scan_command, db_list_command, db_relabel_command, db_remove_command,
+    db_check_command, db_copy_command, db_redo_command, corpus_command, train_command, eval_command, selftest_command;
 
-/* argv[0] is the last word of the command's name. Returns an exit status; the caller frees `out->operands`. */
+/* argv[0] is the last word of the command's name. Returns an exit status; the caller frees `operands` and `own`. */
 int arguments_parse(arguments *out, const command *chosen, int argc, char **argv);
 void print_command_help(const command *chosen);
 

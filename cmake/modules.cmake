@@ -21,3 +21,8 @@ function(ebm_module name)
     add_test(NAME ${name}_${stem} COMMAND ${name}_${stem})
   endforeach()
 endfunction()
+
+# Marks a module that defines functions of the public API, so that libebm holds the whole of it.
+function(ebm_public_module name)
+  set_property(GLOBAL APPEND PROPERTY EBM_PUBLIC_MODULES ebm_${name})
+endfunction()

@@ -2,9 +2,12 @@
 include(GNUInstallDirs)
 
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
-add_library(libebm SHARED $<TARGET_OBJECTS:ebm_api> $<TARGET_OBJECTS:ebm_eval> $<TARGET_OBJECTS:ebm_train>
-                          $<TARGET_OBJECTS:ebm_selftest>)
-target_link_libraries(libebm PRIVATE ebm_api ebm_eval ebm_train)
+get_property(public_modules GLOBAL PROPERTY EBM_PUBLIC_MODULES)
+add_library(libebm SHARED)
+foreach(module ${public_modules})
+  target_sources(libebm PRIVATE $<TARGET_OBJECTS:${module}>)
+  target_link_libraries(libebm PRIVATE ${module})
+endforeach()
 target_include_directories(libebm INTERFACE ${PROJECT_SOURCE_DIR}/include)
 target_link_options(libebm PRIVATE LINKER:--version-script=${exports})
 # Before version 1, a minor release may change the ABI.

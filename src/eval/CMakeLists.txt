@@ -1,1 +1,2 @@
 ebm_module(eval ebm_api)
+ebm_public_module(eval)

@@ -1,1 +1,2 @@
 ebm_module(selftest ebm_backend)
+ebm_public_module(selftest)

@@ -1,0 +1,56 @@
+/* Indexes: many known files, analysed once and kept together. This is part of ebm.h: include that. */
+#ifndef EBM_H
+#include "ebm.h"
+#elif !defined(EBM_INDEX_H)
+#define EBM_INDEX_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct ebm_index ebm_index;
+
+/* With `create`, a missing index is made, and is removed on closing if it is still empty. */
+EBM_API ebm_status ebm_index_open(ebm_index **out, ebm_context *context, const char *path, bool create,
+                                  ebm_error *error);
+EBM_API void ebm_index_close(ebm_index *index);
+
+/* Whether `path` is a database, so that ebm_reference_open will read it as an index. */
+EBM_API bool ebm_is_index(const char *path);
+
+typedef struct {
+    const char *library; /* by default, each file's name less its extension */
+    const char *version;
+    ebm_open_options open;
+} ebm_add_options;
+
+typedef struct {
+    size_t added, present, skipped; /* files */
+    size_t functions;               /* in the files added */
+} ebm_add_counts;
+
+/* Adds a file, or all the binaries under a folder, and adds to `counts`. Each file goes in whole or not at all, and
+ * one that is there under the same library and version changes nothing. In a folder, what cannot be read is skipped
+ * with a notice. */
+EBM_API ebm_status ebm_index_add(ebm_index *index, const char *path, const ebm_add_options *options,
+                                 ebm_add_counts *counts, ebm_error *error);
+
+typedef struct {
+    const char *library;
+    const char *version; /* or NULL */
+    const char *file;
+    size_t function_count;
+} ebm_index_entry;
+
+/* Calls `visit` for each indexed file, earliest first. An entry lives only during its call. */
+EBM_API ebm_status ebm_index_list(ebm_index *index, void (*visit)(void *user, const ebm_index_entry *entry), void *user,
+                                  ebm_error *error);
+
+/* Analyses and embeds every stored file again, with this version of ebm and the context's model, in one transaction. */
+EBM_API ebm_status ebm_index_redo(ebm_index *index, ebm_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
