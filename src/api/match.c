@@ -10,10 +10,16 @@ struct ebm_reference {
     catalog known;
 };
 
+typedef struct {
+    ebm_hit shown;
+    uint32_t known; /* its function in the catalog */
+} found_hit;
+
 struct ebm_results {
-    size_t function_count;
-    size_t *starts; /* function i has hits[starts[i]] up to hits[starts[i + 1]] */
-    ARRAY(ebm_hit) hits;
+    const catalog *known;
+    size_t function_count, shown_count; /* hits past `shown_count` are only runners-up */
+    size_t *starts;                     /* function i has hits[starts[i]] up to hits[starts[i + 1]] */
+    ARRAY(found_hit) hits;
     arena memory;
 };
 
@@ -88,28 +94,31 @@ static void add_hit(ebm_results *results, const catalog *known, const candidate 
     ebm_hit hit = {known->symbols.items[found->reference].name, found->similarity, found->confidence, 0, NULL};
     uint32_t earlier = map_get(first_hits, found->reference);
     if (earlier < results->hits.count) {
-        hit.sources = results->hits.items[earlier].sources;
-        hit.source_count = results->hits.items[earlier].source_count;
+        hit.sources = results->hits.items[earlier].shown.sources;
+        hit.source_count = results->hits.items[earlier].shown.source_count;
     } else {
         hit.sources = catalog_sources(&hit.source_count, known, found->reference, &results->memory);
         map_put(first_hits, found->reference, (uint32_t)results->hits.count);
     }
-    if (!hit.sources || !array_push(&results->hits, hit)) results->hits.failed = true;
+    if (!hit.sources || !array_push(&results->hits, (found_hit){hit, found->reference})) results->hits.failed = true;
 }
 
-/* Keeps every candidate, or, if `chosen` is given, those of its picks that have a name. */
+/* Keeps every candidate, or, if `chosen` is given, those of its picks that have a name, each with its runner-up. */
 static ebm_status gather_results(ebm_results **out, const catalog *known, const ranking *ranked, size_t count,
                                  const candidate *const *chosen, ebm_error *error) {
     ebm_results *results = calloc(1, sizeof *results);
     if (!results) return fail_memory(error);
-    results->function_count = count;
+    *results = (ebm_results){.known = known, .function_count = count, .shown_count = chosen ? 1 : SIZE_MAX};
     results->starts = arena_new(&results->memory, count + 1, sizeof *results->starts);
     map first_hits = {0};
     for (size_t i = 0; results->starts && !results->hits.failed && i < count; i++) {
-        for (size_t j = ranked->starts[i]; j < ranked->starts[i + 1] && !results->hits.failed; j++) {
-            const candidate *found = &ranked->candidates[j];
-            if (!chosen || (found == chosen[i] && known->symbols.items[found->reference].name))
-                add_hit(results, known, found, &first_hits);
+        const candidate *pick = chosen ? chosen[i] : NULL, *end = ranked->candidates + ranked->starts[i + 1];
+        size_t room = !chosen ? SIZE_MAX : pick && known->symbols.items[pick->reference].name;
+        if (pick && room) add_hit(results, known, pick, &first_hits);
+        for (const candidate *found = ranked->candidates + ranked->starts[i]; found < end && room; found++) {
+            if (found == pick) continue;
+            add_hit(results, known, found, &first_hits);
+            room--;
         }
         results->starts[i + 1] = results->hits.count;
     }
@@ -162,10 +171,33 @@ ebm_status ebm_match(ebm_results **out, const ebm_reference *reference, const eb
     return status;
 }
 
-const ebm_hit *ebm_results_hit(const ebm_results *results, size_t function, size_t rank) {
+static const ebm_hit *any_hit(const ebm_results *results, size_t function, size_t rank) {
     if (function >= results->function_count || rank >= results->starts[function + 1] - results->starts[function])
         return NULL;
-    return &results->hits.items[results->starts[function] + rank];
+    return &results->hits.items[results->starts[function] + rank].shown;
+}
+
+const ebm_hit *ebm_results_hit(const ebm_results *results, size_t function, size_t rank) {
+    return rank < results->shown_count ? any_hit(results, function, rank) : NULL;
+}
+
+const ebm_hit *results_runner_up(const ebm_results *results, size_t function) {
+    return any_hit(results, function, 1);
+}
+
+const function_profile *results_profile(const ebm_results *results, const ebm_hit *hit) {
+    return &results->known->profiles.items[((const found_hit *)hit)->known];
+}
+
+bool results_are_linked(const ebm_results *results, const ebm_hit *hit, known_link link, const ebm_hit *other) {
+    if (link == KNOWN_CALLER) return results_are_linked(results, other, KNOWN_CALLEE, hit);
+    const function_profile *profile = results_profile(results, hit);
+    uint32_t here = ((const found_hit *)hit)->known, there = ((const found_hit *)other)->known;
+    if (link == KNOWN_NEIGHBOUR)
+        return MAX(here, there) - MIN(here, there) == 1 && profile->unit == results_profile(results, other)->unit;
+    for (size_t i = 0; i < profile->callee_count; i++)
+        if (results->known->first_copy[profile->callees[i]] == there) return true;
+    return false;
 }
 
 void ebm_results_free(ebm_results *results) {

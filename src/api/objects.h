@@ -45,6 +45,15 @@ ebm_status embed_compact(int8_t **out, ebm_context *context, const program *anal
 ebm_status blocks_from_input(block_set *out, ebm_context *context, const input *source, const char *title,
                              ebm_error *error);
 
+/* What stands behind the hits of `results`, for a report that explains them. Each `hit` must come from `results`. */
+typedef enum { KNOWN_CALLEE, KNOWN_CALLER, KNOWN_NEIGHBOUR } known_link;
+/* The anchors and sizes of the known function. */
+const function_profile *results_profile(const ebm_results *results, const ebm_hit *hit);
+/* Whether the known function of `other` is a callee or a caller of that of `hit`, or lies right beside it. */
+bool results_are_linked(const ebm_results *results, const ebm_hit *hit, known_link link, const ebm_hit *other);
+/* The best candidate for a function besides its first hit, or NULL. It may have no name. */
+const ebm_hit *results_runner_up(const ebm_results *results, size_t function);
+
 /* The library that a file stands for unless the user names one. Release it with free(). */
 char *library_of_path(const char *path);
 
