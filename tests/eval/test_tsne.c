@@ -14,7 +14,7 @@ static double distance(point a, point b) {
 /* Each cluster lies along an axis of its own, so all are equally far apart: the case that most wants to collapse. */
 static void check_clusters(size_t cluster_count, size_t size) {
     static float values[MOST_POINTS][DIMENSIONS];
-    const float *vectors[MOST_POINTS];
+    const float *vectors[MOST_POINTS] = {0};
     point places[MOST_POINTS];
     size_t count = cluster_count * size;
     for (size_t i = 0; i < count; i++) {
