@@ -45,8 +45,11 @@ static int run_command(const command *chosen, int argc, char **argv) {
     if (exit_status == EXIT_SUCCESS && given.help) {
         print_command_help(chosen);
     } else if (exit_status == EXIT_SUCCESS) {
-        const ebm_context_options options = {given.threads, given.model, terminal_observer(), given.sentence,
-                                             chosen->opens_own_device ? EBM_DEVICE_CPU : given.device};
+        const ebm_context_options options = {.threads = given.threads,
+                                             .model = given.model,
+                                             .observer = terminal_observer(),
+                                             .sentence = given.sentence,
+                                             .device = chosen->opens_own_device ? EBM_DEVICE_CPU : given.device};
         ebm_context *context = NULL;
         ebm_error error;
         ebm_status status = ebm_context_new(&context, &options, &error);

@@ -76,6 +76,13 @@ typedef enum {
     EBM_SENTENCE_PAPER,    /* the disassembly, less addresses, strings and raw bytes */
 } ebm_sentence;
 
+/* The numbers that the CPU multiplies when it embeds. Int8 is faster, and changes the vectors slightly. */
+typedef enum {
+    EBM_PRECISION_OF_MODEL, /* int8 for the built-in model, and f32 for a checkpoint */
+    EBM_PRECISION_F32,
+    EBM_PRECISION_INT8,
+} ebm_precision;
+
 /* Zero gives the default of each field, here and in all other options. So does NULL in place of the options. */
 typedef struct {
     unsigned threads;  /* by default, one for each processor; answers do not depend on it */
@@ -83,6 +90,7 @@ typedef struct {
     ebm_observer observer;
     ebm_sentence sentence;
     ebm_device device;
+    ebm_precision precision;
 } ebm_context_options;
 
 EBM_API ebm_status ebm_context_new(ebm_context **out, const ebm_context_options *options, ebm_error *error);
