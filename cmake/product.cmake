@@ -35,3 +35,15 @@ install(TARGETS ebm libebm)
 install(DIRECTORY include/ TYPE INCLUDE)
 install(FILES ${PROJECT_BINARY_DIR}/ebm.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 install(FILES LICENSE TYPE DOC)
+install(FILES examples/match.c DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
+install(FILES shell/ebm.bash RENAME ebm DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(FILES shell/_ebm DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
+install(FILES shell/ebm.fish DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
+# The man page comes from the program's own --help.
+install(CODE "execute_process(COMMAND \"${PROJECT_SOURCE_DIR}/tools/make-manual\" \"$<TARGET_FILE:ebm>\"
+                              OUTPUT_FILE \"${PROJECT_BINARY_DIR}/ebm.1\" COMMAND_ERROR_IS_FATAL ANY)")
+install(FILES ${PROJECT_BINARY_DIR}/ebm.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+
+# Nothing builds this by default. It gives clang-tidy the example's flags.
+add_executable(example-match EXCLUDE_FROM_ALL examples/match.c)
+target_link_libraries(example-match PRIVATE libebm)

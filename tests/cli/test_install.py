@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from harness import ROOT, output, tool
+from harness import ROOT, renamed, symbols, tool
+from usage import options_by_command
 
 pytestmark = pytest.mark.unsanitized
 
@@ -31,14 +32,30 @@ def test_the_library_exports_its_header_and_nothing_else(prefix):
     assert set(exported.split()) == set(re.findall(r"^EBM_API [^(]*?(\w+)\(", headers, re.MULTILINE))
 
 
-def test_the_example_in_the_manual_builds_with_pkg_config(built, prefix, tmp_path):
-    (example,) = re.findall(r"```c\n(.*?)```", (ROOT / "docs/library.md").read_text(), re.DOTALL)
-    (tmp_path / "example.c").write_text(example)
+def test_the_example_builds_with_pkg_config_and_escapes_names(built, prefix, tmp_path):
     library = next(prefix.rglob("ebm.pc")).parent.parent
     environment = os.environ | {"PKG_CONFIG_PATH": str(library / "pkgconfig"), "LD_LIBRARY_PATH": str(library)}
     flags = tool("pkg-config", "--cflags", "--libs", "ebm", env=environment).split()
-    tool("cc", "-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "example.c", *flags, cwd=tmp_path)
-    files = (built / "x86_64.o", built / "x86_64.stripped")
-    table = output("match", *files).splitlines()[1:-1]
-    expected = [f"{line.split()[0]} {line.split()[-1]}" for line in table]
-    assert tool(tmp_path / "a.out", *files, env=environment).splitlines() == expected != []
+    example = prefix / "share/doc/ebm/examples/match.c"
+    tool("cc", "-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Werror", example, *flags, cwd=tmp_path)
+
+    names = {address: name for name, address in symbols(built / "x86_64.elf").items()}
+    address, longest = max(names.items(), key=lambda item: len(item[1]))
+    reference = renamed(built / "x86_64.o", tmp_path / "odd.o", longest.encode(), b"\x1b[2J\n\x9b")
+    names[address] = r"\x1b[2J\x0a\x9b"
+    printed = tool(tmp_path / "a.out", reference, built / "x86_64.stripped", env=environment)
+    assert printed.splitlines() == [f"{address:#x} {name}" for address, name in sorted(names.items())]
+
+
+def test_the_man_page_holds_every_command_and_option(prefix):
+    page = (prefix / "share/man/man1/ebm.1").read_text()
+    assert "@VERSION@" not in page and "@COMMANDS@" not in page
+    sections = page.replace(r"\-", "-").split('.SS "ebm ')[1:]
+    for section, (command, options) in zip(sections, options_by_command().items(), strict=True):
+        assert section.startswith(f"{command} ")
+        assert re.findall(r"^\.TP\n\\fB(?:-., )?(--[\w-]+)", section, re.MULTILINE) == options
+
+
+def test_completion_is_installed_where_the_shells_look(prefix):
+    for path in ("bash-completion/completions/ebm", "zsh/site-functions/_ebm", "fish/vendor_completions.d/ebm.fish"):
+        assert "completion for ebm" in (prefix / "share" / path).read_text()
