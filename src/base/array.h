@@ -4,7 +4,9 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define COUNT_OF(fixed) (sizeof(fixed) / sizeof((fixed)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -42,11 +44,25 @@ void *array_grow(void *items, size_t *capacity, bool *failed, size_t wanted, siz
     for (__typeof__(&*(array)->items) item = (array)->items; /* NOLINT(bugprone-macro-parentheses) */                  \
          (item) && (item) < (array)->items + (array)->count; (item)++)
 
+static inline uint64_t leading_key(const void *item) {
+    uint64_t key;
+    memcpy(&key, item, sizeof key);
+    return key;
+}
+
 /* In items sorted by a leading uint64_t, the index of the first whose key is at least `key`. */
-size_t lower_bound(const void *items, size_t count, size_t item_size, unsigned long long key);
+static inline size_t lower_bound(const void *items, size_t count, size_t item_size, uint64_t key) {
+    if (!count) return 0;
+    size_t low = 0;
+    for (size_t half; (half = count / 2); count -= half)
+        low += leading_key((const char *)items + (low + half - 1) * item_size) < key ? half : 0;
+    return low + (leading_key((const char *)items + low * item_size) < key);
+}
 #define array_lower_bound(array, key) lower_bound((array)->items, (array)->count, sizeof *(array)->items, (key))
 
 /* Orders items by a leading uint64_t. */
 int compare_keys(const void *a, const void *b);
+/* Several times as fast as qsort. spare: (count). */
+void sort_numbers(uint64_t *numbers, uint64_t *spare, size_t count);
 
 #endif

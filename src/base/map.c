@@ -6,20 +6,6 @@
 
 enum { SMALL_CAPACITY = 2048 };
 
-struct map_slot {
-    uint64_t key;
-    uint32_t value, generation;
-};
-
-/* The slot that holds `key`, or the empty one where it belongs. */
-static struct map_slot *find_slot(const map *table, uint64_t key) {
-    size_t index = (size_t)((key ^ key >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
-    for (;; index++) {
-        struct map_slot *slot = &table->slots[index & (table->capacity - 1)];
-        if (slot->generation != table->generation || slot->key == key) return slot;
-    }
-}
-
 static bool grow(map *table) {
     map grown = {.count = table->count, .capacity = table->capacity ? 2 * table->capacity : 64, .generation = 1};
     grown.slots = calloc(grown.capacity, sizeof *grown.slots);
@@ -28,17 +14,11 @@ static bool grow(map *table) {
     for (size_t i = 0; i < table->capacity; i++) {
         struct map_slot slot = table->slots[i];
         if (slot.generation == table->generation)
-            *find_slot(&grown, slot.key) = (struct map_slot){slot.key, slot.value, grown.generation};
+            *map_find_slot(&grown, slot.key) = (struct map_slot){slot.key, slot.value, grown.generation};
     }
     free(table->slots);
     *table = grown;
     return true;
-}
-
-uint32_t map_get(const map *table, uint64_t key) {
-    if (!table->count) return MAP_ABSENT;
-    const struct map_slot *slot = find_slot(table, key);
-    return slot->generation == table->generation ? slot->value : MAP_ABSENT;
 }
 
 bool map_put(map *table, uint64_t key, uint32_t value) {
@@ -46,7 +26,7 @@ bool map_put(map *table, uint64_t key, uint32_t value) {
         table->failed = true;
         return false;
     }
-    struct map_slot *slot = find_slot(table, key);
+    struct map_slot *slot = map_find_slot(table, key);
     table->count += slot->generation != table->generation;
     *slot = (struct map_slot){key, value, table->generation};
     return true;

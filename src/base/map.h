@@ -15,7 +15,27 @@ typedef struct {
     bool failed;
 } map;
 
-uint32_t map_get(const map *table, uint64_t key);
+struct map_slot {
+    uint64_t key;
+    uint32_t value, generation;
+};
+
+/* The slot that holds `key`, or the empty one where it belongs. */
+static inline struct map_slot *map_find_slot(const map *table, uint64_t key) {
+    size_t index = (size_t)((key ^ key >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+    for (;; index++) {
+        struct map_slot *slot = &table->slots[index & (table->capacity - 1)];
+        if (slot->generation != table->generation || slot->key == key) return slot;
+    }
+}
+
+static inline uint32_t map_get(const map *table, uint64_t key) {
+    if (!table->count) return MAP_ABSENT;
+    const struct map_slot *slot = map_find_slot(table, key);
+    return slot->generation == table->generation ? slot->value : MAP_ABSENT;
+}
+
+
 /* Adds or replaces. */
 bool map_put(map *table, uint64_t key, uint32_t value);
 void map_clear(map *table);

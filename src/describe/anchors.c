@@ -10,7 +10,12 @@ enum { TABLE_BYTES = 16, TABLE_POINTERS = 4 };
 enum { NOTABLE_NUMBER = 10 };
 
 static void add_hash(describer *writer, anchor_kind kind, uint64_t hash) {
-    array_push(&writer->anchors, hash << ANCHOR_KIND_BITS | kind);
+    anchor made = hash << ANCHOR_KIND_BITS | kind;
+    /* Most anchors are repeats, which need not be sorted. */
+    uint32_t *recent = &writer->recent_anchors[hash % COUNT_OF(writer->recent_anchors)];
+    if (*recent < writer->anchors.count && writer->anchors.items[*recent] == made) return;
+    *recent = (uint32_t)writer->anchors.count;
+    array_push(&writer->anchors, made);
 }
 
 static void add_text(describer *writer, anchor_kind kind, const char *name) {

@@ -40,6 +40,7 @@ typedef struct {
     uint8_t last_kind; /* of the last event written, or EVENT_BLOCK before the first */
     bool owes_block;   /* empty blocks get no word */
     ARRAY(anchor) anchors;
+    uint32_t recent_anchors[1024]; /* by hash, where one may be in `anchors` */
     ARRAY(uint32_t) callees;
     ARRAY(uint64_t) constants;
     ARRAY(const char *) strings, imports;

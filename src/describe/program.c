@@ -44,7 +44,9 @@ static void finish_anchors(describer *writer, const label_array *labels, size_t 
     for (size_t i = array_lower_bound(labels, function); i < labels->count && labels->items[i].function == function;
          i++)
         array_push(&writer->anchors, labels->items[i].key);
-    array_sort(&writer->anchors, compare_keys);
+    size_t count = writer->anchors.count;
+    if (count > 1 && array_reserve(&writer->anchors, 2 * count))
+        sort_numbers(writer->anchors.items, writer->anchors.items + count, count);
     size_t kept = 0;
     array_each (each, &writer->anchors)
         if (!kept || writer->anchors.items[kept - 1] != *each) writer->anchors.items[kept++] = *each;

@@ -70,11 +70,9 @@ static const struct {
     [EVENT_STOP] = {"stop", 0, false},
 };
 
+/* Parts are a few letters long, so calling strlen and memcpy costs more than this. */
 static void append(describer *writer, const char *part) {
-    size_t length = strlen(part);
-    if (!array_reserve(&writer->sentence, writer->sentence.count + length + 1)) return;
-    memcpy(writer->sentence.items + writer->sentence.count, part, length + 1);
-    writer->sentence.count += length;
+    for (; *part; part++) array_push(&writer->sentence, *part);
 }
 
 static void start_word(describer *writer, const char *part) {

@@ -12,11 +12,17 @@ uint64_t territory_end(const tracer *tracing, uint64_t address) {
     return part && address - part->address < part->size ? part->address + part->size : 0;
 }
 
-bool decode_at(tracer *tracing, instruction *out, effect *effects, uint64_t address, uint64_t limit) {
+static const uint8_t *code_at(const tracer *tracing, uint64_t address, uint64_t limit, size_t *available) {
     uint64_t place = address & ~tracing->mode_mask;
+    const uint8_t *bytes = place < limit ? image_bytes_at(tracing->loaded, place, available) : NULL;
+    if (bytes) *available = MIN(*available, limit - place);
+    return bytes;
+}
+
+bool decode_at(tracer *tracing, instruction *out, effect *effects, uint64_t address, uint64_t limit) {
     size_t available;
-    const uint8_t *bytes = place < limit ? image_bytes_at(tracing->loaded, place, &available) : NULL;
-    return bytes && decoder_decode(tracing->lifter, out, effects, address, bytes, MIN(available, limit - place));
+    const uint8_t *bytes = code_at(tracing, address, limit, &available);
+    return bytes && decoder_decode(tracing->lifter, out, effects, address, bytes, available);
 }
 
 static bool may_fall(const instruction *each) {
@@ -28,19 +34,24 @@ static bool jumps_directly(const instruction *each) {
 }
 
 static void explore_from(tracer *tracing, uint64_t address) {
+    const uint8_t *bytes = NULL;
+    size_t available = 0;
     while (map_get(&tracing->decoded, address) == MAP_ABSENT &&
            tracing->instructions.count < MAX_FUNCTION_INSTRUCTIONS &&
            array_reserve(&tracing->effects, tracing->effects.count + MAX_EFFECTS)) {
         instruction next;
         effect *effects = tracing->effects.items + tracing->effects.count;
-        if (!decode_at(tracing, &next, effects, address, territory_end(tracing, address))) return;
+        if (!available) bytes = code_at(tracing, address, territory_end(tracing, address), &available);
+        if (!bytes || !decoder_decode(tracing->lifter, &next, effects, address, bytes, available)) return;
         next.first_effect = (uint32_t)tracing->effects.count;
         tracing->effects.count += next.effect_count;
         if (!map_put(&tracing->decoded, address, 0) || !array_push(&tracing->instructions, next)) return;
         if (jumps_directly(&next) && territory_end(tracing, next.target)) array_push(&tracing->pending, next.target);
         if (!may_fall(&next)) return;
         address += next.length;
-    }
+ bytes += next.length;
+ available -= next.length;
+}
 }
 
 /* Instructions come in runs that are in order already, so it is the runs that are sorted. Runs interleave only where

@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-/* Smaller numbers are never taken for addresses, or for pieces of one. */
-enum { SMALL_NUMBER = 4096 };
 /* How far past an address that a call is given the callee is assumed to write. */
 enum { ESCAPE_REACH = 256 };
 
@@ -57,25 +55,6 @@ void machine_enter(machine *cpu, uint64_t address, size_t effect_count, unsigned
     values[REG_FLOAT] = unknown_value(ORIGIN_FLOAT);
 }
 
-value machine_read(machine *cpu, reg name) {
-    value found = cpu->state.values[name];
-    /* Code restores the global pointer from places that are not followed. */
-    if (name == cpu->customs.global && name != REG_UNKNOWN && found.kind != VALUE_CONSTANT && cpu->global_pointer)
-        return constant_value((int64_t)cpu->global_pointer, true);
-    return found;
-}
-
-bool machine_is_address(const machine *cpu, value candidate) {
-    uint64_t number = cpu->word == 4 ? (uint32_t)candidate.number : (uint64_t)candidate.number;
-    if (candidate.is_address) return true;
-    if (cpu->loaded->position_independent || number < SMALL_NUMBER || candidate.kind == VALUE_STACK) return false;
-    return image_segment_at(cpu->loaded, number) || image_import_at(cpu->loaded, number);
-}
-
-origin machine_origin(const machine *cpu, value of) {
-    return machine_is_address(cpu, of) && of.kind != VALUE_ENTRY ? ORIGIN_GLOBAL : of.origin;
-}
-
 value *machine_find_slot(machine *cpu, int64_t offset) {
     for (unsigned i = 0; i < cpu->slot_count; i++) {
         if (cpu->slot_offsets[i] != offset) continue;
@@ -99,14 +78,6 @@ value machine_read_slot(machine *cpu, int64_t offset) {
         return argument_value(cpu->customs.argument_count +
                               (uint64_t)(offset - cpu->customs.stack_arguments) / cpu->word);
     return unknown_value(offset == 0 && cpu->customs.link == REG_UNKNOWN ? ORIGIN_CALLER : ORIGIN_COMPUTED);
-}
-
-void machine_use(machine *cpu, value used) {
-    if (cpu->recording && used.source < cpu->notes.count) cpu->notes.items[used.source].is_used = true;
-}
-
-void machine_absorb(machine *cpu, value piece) {
-    if (cpu->recording && piece.source < cpu->notes.count) cpu->notes.items[piece.source].is_absorbed = true;
 }
 
 void machine_mark_data(machine *cpu, uint64_t address, uint64_t size) {
@@ -214,12 +185,6 @@ void machine_start_recording(machine *cpu) {
     cpu->recording = true;
     cpu->events.count = cpu->event_sources.count = 0;
     map_clear(&cpu->pieces);
-}
-
-void machine_record(machine *cpu, event happened, uint32_t source) {
-    if (!cpu->recording) return;
-    happened.position = cpu->position;
-    if (array_push(&cpu->event_sources, source) && !array_push(&cpu->events, happened)) cpu->event_sources.count--;
 }
 
 /* Several paths may each make the same piece, of which the merged value remembers one. */

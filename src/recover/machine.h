@@ -34,6 +34,8 @@ typedef struct {
 _Static_assert(sizeof(value) == 16, "values are copied and compared in bulk");
 
 enum { MAX_SLOTS = 112 };
+/* Smaller numbers are never taken for addresses, or for pieces of one. */
+enum { SMALL_NUMBER = 4096 };
 
 typedef struct {
     uint32_t bound; /* the limit last put on an index, or 0 */
@@ -78,7 +80,6 @@ bool machine_failed(const machine *cpu);
 
 /* Forgets slots and notes, and sets the state to that on entry to the function at `address`. */
 void machine_enter(machine *cpu, uint64_t address, size_t effect_count, unsigned slot_limit);
-value machine_read(machine *cpu, reg name);
 /* `source` is one more than the effect's index, or 0 for an effect outside the function. */
 void machine_run(machine *cpu, const effect *step, uint32_t source);
 /* `target` is what is called. A tail call has the return address on the stack already, where the CPU keeps it there. */
@@ -89,19 +90,14 @@ void machine_mark_data(machine *cpu, uint64_t address, uint64_t size);
 bool machine_merge(const machine *cpu, value *values, uint32_t *count, uint32_t *bound);
 
 void machine_start_recording(machine *cpu);
-/* Adds an event at the current position, if recording. A `source` makes it provisional. */
-void machine_record(machine *cpu, event happened, uint32_t source);
 /* Drops the provisional events that were absorbed. */
 void machine_finish_recording(machine *cpu);
 
 /* For machine.c and evaluate.c. */
-bool machine_is_address(const machine *cpu, value candidate);
 /* The second adds the slot, if there is room. Both may return NULL. */
 value *machine_find_slot(machine *cpu, int64_t offset);
 value *machine_slot(machine *cpu, int64_t offset);
 value machine_read_slot(machine *cpu, int64_t offset);
-void machine_use(machine *cpu, value used);
-void machine_absorb(machine *cpu, value piece);
 
 static inline value unknown_value(origin from) {
     return (value){.kind = VALUE_UNKNOWN, .origin = from & 15};
@@ -111,6 +107,38 @@ static inline value constant_value(int64_t number, bool is_address) {
     return (value){.number = number, .kind = VALUE_CONSTANT, .is_address = is_address, .origin = ORIGIN_CONSTANT};
 }
 
-origin machine_origin(const machine *cpu, value of);
+static inline value machine_read(machine *cpu, reg name) {
+    value found = cpu->state.values[name];
+    /* Code restores the global pointer from places that are not followed. */
+    if (name == cpu->customs.global && name != REG_UNKNOWN && found.kind != VALUE_CONSTANT && cpu->global_pointer)
+        return constant_value((int64_t)cpu->global_pointer, true);
+    return found;
+}
+
+static inline bool machine_is_address(const machine *cpu, value candidate) {
+    uint64_t number = cpu->word == 4 ? (uint32_t)candidate.number : (uint64_t)candidate.number;
+    if (candidate.is_address) return true;
+    if (cpu->loaded->position_independent || number < SMALL_NUMBER || candidate.kind == VALUE_STACK) return false;
+    return image_segment_at(cpu->loaded, number) || image_import_at(cpu->loaded, number);
+}
+
+static inline origin machine_origin(const machine *cpu, value of) {
+    return machine_is_address(cpu, of) && of.kind != VALUE_ENTRY ? ORIGIN_GLOBAL : of.origin;
+}
+
+static inline void machine_use(machine *cpu, value used) {
+    if (cpu->recording && used.source < cpu->notes.count) cpu->notes.items[used.source].is_used = true;
+}
+
+static inline void machine_absorb(machine *cpu, value piece) {
+    if (cpu->recording && piece.source < cpu->notes.count) cpu->notes.items[piece.source].is_absorbed = true;
+}
+
+/* Adds an event at the current position, if recording. A `source` makes it provisional. */
+static inline void machine_record(machine *cpu, event happened, uint32_t source) {
+    if (!cpu->recording) return;
+    happened.position = cpu->position;
+    if (array_push(&cpu->event_sources, source) && !array_push(&cpu->events, happened)) cpu->event_sources.count--;
+}
 
 #endif

@@ -12,6 +12,9 @@ enum { PATIENT_ROUNDS = 64 };
  */
 enum { EFFORT_PER_BYTE = 16, EFFORT_ALLOWANCE = 1 << 20 };
 enum { UNITS_PER_REPORT = 2048 };
+/* A function that never returns is short as a rule, and finding one means tracing its callers again. So a unit that is
+ * known to have more bytes than this waits for the short ones, but for no more than so many rounds. */
+enum { SHORT_UNIT = 256, MAX_ROUNDS_WAITED = 12 };
 
 bool discovery_holds_code(const image_segment *segment) {
     return segment && segment->bytes && (segment->flags & (SEGMENT_CODE | SEGMENT_STUBS)) == SEGMENT_CODE;
@@ -69,10 +72,17 @@ static void trace_one(void *context, size_t index, unsigned worker) {
     each->is_news = true;
 }
 
-static void trace_units(discovery *finder, const ebm_observer *observer) {
+static bool is_short(const unit *each) {
+    uint64_t end = MIN(each->size ? each->request.limit : each->traced.end, each->request.limit);
+    return end <= each->address + SHORT_UNIT;
+}
+
+static void trace_units(discovery *finder, bool may_wait, const ebm_observer *observer) {
+    bool only_short = false;
+    array_each (each, &finder->units) only_short |= may_wait && each->needs_trace && is_short(each);
     ARRAY(unit *) waiting = {0};
     array_each (each, &finder->units)
-        if (each->needs_trace) array_push(&waiting, each); /* NOLINT(bugprone-sizeof-expression) */
+        if (each->needs_trace && (!only_short || is_short(each))) array_push(&waiting, each); /* NOLINT(bugprone-sizeof-expression) */
     trace_job job = {.finder = finder};
     for (size_t done = 0; done < waiting.count; done += UNITS_PER_REPORT) {
         observer_progress(observer, "finding functions", finder->units.count - waiting.count + done,
@@ -170,11 +180,12 @@ static ebm_status discover(discovery *finder, const ebm_observer *observer, ebm_
     for (unsigned round = 0;; round++) {
         if (finder->units.count > MAX_FUNCTIONS)
             return fail(error, EBM_TOO_LARGE, "has more than the limit of %d functions", MAX_FUNCTIONS);
+        bool is_last = round == MAX_ROUNDS || is_exhausted(finder), is_patient = (round + 1) % PATIENT_ROUNDS != 0;
         set_limits(finder);
-        trace_units(finder, observer);
+        trace_units(finder, !is_last && is_patient && (round + 1) % MAX_ROUNDS_WAITED != 0, observer);
         if (finder->failed || finder->units.failed || finder->result->known.failed) return fail_memory(error);
-        if (round == MAX_ROUNDS || is_exhausted(finder)) return EBM_OK;
-        bool is_patient = (round + 1) % PATIENT_ROUNDS != 0, has_learned = learn(finder, is_patient);
+        if (is_last) return EBM_OK;
+        bool has_learned = learn(finder, is_patient);
         if (has_learned && is_patient) continue;
         if (!gaps_fill(finder) && !has_learned && !cold_adopt(finder))
             return finder->failed ? fail_memory(error) : EBM_OK;

@@ -63,6 +63,12 @@ static void begin(tracer *tracing) {
     array_push(&tracing->pending, tracing->request.entry);
 }
 
+static bool has_arm_before(const tracer *tracing, size_t first, uint64_t limit) {
+    for (size_t i = first; i < tracing->arms.count; i++)
+        if (MIN(tracing->arms.items[i].from, tracing->arms.items[i].to) < limit) return true;
+    return false;
+}
+
 static void follow(tracer *tracing) {
     trace_request *request = &tracing->request;
     bool is_measured = request->own_end >= request->limit;
@@ -70,16 +76,18 @@ static void follow(tracer *tracing) {
     for (unsigned round = 1;; round++) {
         graph_explore(tracing);
         graph_build_blocks(tracing);
+        size_t known_arms = tracing->arms.count;
         propagate(tracing);
         tracing->effort += tracing->instructions.count;
         if (round == MAX_ROUNDS || has_failed(tracing)) return;
-        if (tracing->pending.count) continue;
         uint64_t cut = is_measured ? 0 : extent_find_cut(tracing);
-        if (cut) {
+        /* The tables of the code beyond a cut are not worth following. */
+        if (cut && !has_arm_before(tracing, known_arms, cut)) {
             request->limit = cut;
             begin(tracing);
             continue;
         }
+        if (tracing->pending.count) continue;
         if (!is_measured) request->own_end = extent_end(tracing);
         is_measured = true;
         extent_queue_holes(tracing);
