@@ -31,9 +31,7 @@ static uint64_t skip_filler(tracer *tracing, uint64_t address, uint64_t limit, b
 
 /* The blocks that a block's edges lead to. */
 static uint32_t successor(const tracer *tracing, const block *from, uint32_t index) {
-    if (index == 0) return from->falls ? from->next : NO_BLOCK;
-    if (index == 1) return from->taken;
-    return graph_block_at(tracing, tracing->arms.items[from->first_arm + index - 2].to);
+    return index || from->falls ? graph_successor(tracing, from, index) : NO_BLOCK;
 }
 
 typedef struct {

@@ -98,8 +98,9 @@ uint32_t graph_block_at(const tracer *tracing, uint64_t address) {
     return tracing->blocks.items[holder].first == index ? holder : NO_BLOCK;
 }
 
-const instruction *block_last(const tracer *tracing, const block *of) {
-    return &tracing->instructions.items[of->first + of->count - 1];
+uint32_t graph_successor(const tracer *tracing, const block *from, uint32_t edge) {
+    if (edge < 2) return edge ? from->taken : from->next;
+    return graph_block_at(tracing, tracing->arms.items[from->first_arm + edge - 2].to);
 }
 
 uint64_t block_end(const tracer *tracing, const block *of) {
@@ -108,7 +109,8 @@ uint64_t block_end(const tracer *tracing, const block *of) {
 }
 
 block *block_in_order(const tracer *tracing, size_t entry_block, size_t position) {
-    return &tracing->blocks.items[(entry_block + position) % tracing->blocks.count];
+    size_t index = entry_block + position;
+ return &tracing->blocks.items[index < tracing->blocks.count ? index : index - tracing->blocks.count];
 }
 
 enum { STARTS_BLOCK = 1, IS_LABEL = 2, IS_ROOT = 4 };
@@ -167,7 +169,7 @@ void graph_build_blocks(tracer *tracing) {
         uint32_t marks = tracing->block_of.items[i];
         if (marks || i == 0)
             tracing->blocks.items[tracing->blocks.count++] = (block){.address = tracing->instructions.items[i].address,
-                                                                     .first = (uint32_t)i,
+                                                                     .first = (uint32_t)i, .rank = NO_BLOCK,
                                                                      .is_label = marks & IS_LABEL,
                                                                      .is_root = marks & IS_ROOT};
         tracing->blocks.items[tracing->blocks.count - 1].count++;
@@ -175,4 +177,36 @@ void graph_build_blocks(tracer *tracing) {
     }
     count_predecessor(tracing, graph_block_at(tracing, tracing->request.entry));
     array_each (each, &tracing->blocks) connect(tracing, each);
+}
+
+/* Appends the blocks that are first reached from `root`, in reverse postorder. Taking the last edge first keeps that
+ * close to address order. */
+static void order_from(tracer *tracing, uint32_t root) {
+    block *blocks = tracing->blocks.items;
+    open_block *stack = tracing->visits.items;
+    size_t depth = 0, first = tracing->order.count;
+    for (uint32_t next = root;;) {
+        if (next != NO_BLOCK && blocks[next].rank == NO_BLOCK) {
+            blocks[next].rank = 0;
+            stack[depth++] = (open_block){next, 2 + blocks[next].arm_count};
+        }
+        while (depth && !stack[depth - 1].edges_left) tracing->order.items[tracing->order.count++] = stack[--depth].block;
+        if (!depth) break;
+        next = graph_successor(tracing, &blocks[stack[depth - 1].block], --stack[depth - 1].edges_left);
+    }
+    for (uint32_t *low = tracing->order.items + first, *high = tracing->order.items + tracing->order.count; low + 1 < high; low++) {
+        uint32_t other = *--high;
+        *high = *low;
+        *low = other;
+    }
+}
+
+bool graph_order_blocks(tracer *tracing, uint32_t entry) {
+    size_t count = tracing->blocks.count;
+    tracing->order.count = 0;
+    if (!array_reserve(&tracing->order, count) || !array_reserve(&tracing->visits, count)) return false;
+    order_from(tracing, entry);
+    for (uint32_t root = 0; tracing->order.count < count; root++) order_from(tracing, root);
+    for (uint32_t rank = 0; rank < count; rank++) tracing->blocks.items[tracing->order.items[rank]].rank = rank;
+    return true;
 }

@@ -5,8 +5,8 @@
 
 /* A function with very many blocks gets fewer stack slots, so that its states fit in this many values. */
 enum { STATE_BUDGET = 1 << 22 };
-/* States settle within a few sweeps. Only code made to be slow needs more. */
-enum { MAX_SWEEPS = 64 };
+/* A block settles within a few runs. Only code made to be slow needs more. */
+enum { MAX_RUNS = 64 };
 /* Instructions. */
 enum { MAX_PADDING = 16 };
 
@@ -19,11 +19,13 @@ static void store_state(tracer *tracing, block *into) {
     memcpy(state_of(tracing, into), state->values, state->count * sizeof(value));
     into->value_count = state->count;
     into->bound = state->bound;
+ tracing->held = into;
 }
 
 static void run_effects(tracer *tracing, const block *current) {
     machine *cpu = &tracing->cpu;
-    memcpy(cpu->state.values, state_of(tracing, current), current->value_count * sizeof(value));
+    if (tracing->held != current) memcpy(cpu->state.values, state_of(tracing, current), current->value_count * sizeof(value));
+ tracing->held = NULL;
     cpu->state.count = current->value_count;
     cpu->state.bound = current->bound;
     cpu->tested = 0;
@@ -117,37 +119,36 @@ static void flow_into(tracer *tracing, uint32_t index, reach how) {
     /* With one way in, the newest state is the whole truth. A seeded block has one more, which may close a loop. */
     if (!into->reached || into->predecessors == 1)
         store_state(tracing, into);
-    else if (!machine_merge(&tracing->cpu, state_of(tracing, into), &into->value_count, &into->bound))
-        return;
+    else if (!machine_merge(&tracing->cpu, state_of(tracing, into), &into->value_count, &into->bound)) return;
     into->reached = (uint8_t)how;
-    into->is_queued = true;
-    tracing->first_queued = MIN(tracing->first_queued, index);
-    tracing->last_queued = MAX(tracing->last_queued, index);
+    tracing->queued.items[into->rank / 64] |= UINT64_C(1) << into->rank % 64;
+    tracing->first_queued = MIN(tracing->first_queued, into->rank / 64);
+    tracing->queued.count = MAX(tracing->queued.count, into->rank / 64 + 1);
 }
 
 static void jump_into(tracer *tracing, const block *from, uint32_t index, reach how) {
     if (!is_dead_end(tracing, from, index)) flow_into(tracing, index, how);
 }
 
-/* Sweeps in address order, which is near enough the order of execution. */
+/* Always runs the earliest block that waits, so that a loop tends to settle before what follows it is run. */
 static void settle(tracer *tracing, reach how) {
-    for (unsigned sweep = 0; tracing->first_queued != NO_BLOCK && sweep < MAX_SWEEPS; sweep++) {
-        uint32_t index = tracing->first_queued;
-        for (tracing->first_queued = NO_BLOCK; index <= tracing->last_queued; index++) {
-            block *current = &tracing->blocks.items[index];
-            if (tracing->first_queued == index) tracing->first_queued = NO_BLOCK;
-            if (!current->is_queued) continue;
-            current->is_queued = false;
-            run_block(tracing, current);
-            if (current->falls) flow_into(tracing, current->next, how);
-            jump_into(tracing, current, current->taken, how);
-            for (uint32_t i = 0; i < current->arm_count; i++)
-                jump_into(tracing, current, graph_block_at(tracing, tracing->arms.items[current->first_arm + i].to),
-                          how);
+    while (tracing->first_queued < tracing->queued.count) {
+        uint64_t *word = &tracing->queued.items[tracing->first_queued];
+        if (!*word) {
+            tracing->first_queued++;
+            continue;
         }
+        block *current = &tracing->blocks.items[tracing->order.items[64 * tracing->first_queued + (size_t)__builtin_ctzll(*word)]];
+        *word &= *word - 1;
+        if (current->runs == MAX_RUNS) continue;
+        current->runs++;
+        run_block(tracing, current);
+        for (uint32_t edge = 1 + current->arm_count; edge; edge--)
+            jump_into(tracing, current, graph_successor(tracing, current, edge), how);
+        if (current->falls) flow_into(tracing, current->next, how);
     }
-    tracing->first_queued = NO_BLOCK;
-    tracing->last_queued = 0;
+    tracing->first_queued = SIZE_MAX;
+    tracing->queued.count = 0;
 }
 
 static bool is_own_code(const tracer *tracing, const block *candidate) {
@@ -246,9 +247,9 @@ void propagate(tracer *tracing) {
     size_t room = STATE_BUDGET / count, slots = MIN(MAX_SLOTS, room - MIN(room, cpu->customs.limit));
     tracing->stride = cpu->customs.limit + slots;
     machine_enter(cpu, tracing->request.entry, tracing->effects.count, (unsigned)slots);
-    if (!array_resize(&tracing->states, count * tracing->stride) || machine_failed(cpu)) return;
+    if (!array_resize(&tracing->states, count * tracing->stride) || !array_reserve(&tracing->queued, count / 64 + 1) || !graph_order_blocks(tracing, entry) || machine_failed(cpu)) return;
 
-    tracing->first_queued = NO_BLOCK;
+memset(tracing->queued.items, 0, (count / 64 + 1) * sizeof(uint64_t));
     flow_into(tracing, entry, REACHED);
     settle(tracing, REACHED);
     reach_doubtful_code(tracing, entry);

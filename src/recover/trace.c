@@ -24,7 +24,7 @@ ebm_status tracer_new(tracer **out, const image *loaded, const map *known, ebm_e
 #define EACH_ARRAY(action)                                                                                             \
     action(instructions) action(sorted) action(runs) action(effects) action(pending) action(roots) action(arms)        \
         action(blocks) action(block_of) action(states) action(links) action(far_arms) action(stubs)                    \
-            action(stub_effects)
+            action(stub_effects) action(order) action(visits) action(queued)
 #define EACH_MAP(action) action(decoded) action(resolved) action(rooted) action(tables) action(stub_index)
 
 void tracer_free(tracer *tracing) {

@@ -20,9 +20,10 @@ typedef struct {
     uint32_t next, taken;          /* blocks */
     uint32_t first_arm, arm_count; /* in `arms` */
     uint32_t predecessors;
+    uint32_t rank; /* in `order` */
     uint32_t value_count, bound; /* of the state on entry */
-    uint8_t reached;
-    bool is_queued, is_root;
+    uint8_t reached, runs;
+    bool is_root;
     bool is_label;     /* a basic block starts here */
     bool falls;        /* control does go on to what follows */
     bool is_frameless; /* at its end */
@@ -32,6 +33,10 @@ typedef struct {
     uint64_t address;
     uint32_t first, count;
 } instruction_run;
+
+typedef struct {
+    uint32_t block, edges_left;
+} open_block;
 
 /* One target of an indirect jump. */
 typedef struct {
@@ -63,7 +68,11 @@ struct tracer {
     ARRAY(uint32_t) block_of; /* by instruction */
     ARRAY(value) states;
     size_t stride;
-    uint32_t first_queued, last_queued; /* blocks */
+    ARRAY(uint32_t) order;              /* blocks, each before those that it leads to, but for loops */
+    ARRAY(open_block) visits;                /* while they are put in order */
+    ARRAY(uint64_t) queued;             /* a bit for each block, by rank */
+    size_t first_queued;                /* no word of `queued` before this has a bit set */
+    const block *held;                  /* the block whose state on entry the machine holds, or NULL */
     ARRAY(trace_link) links, far_arms;  /* the second are arms outside the function */
     map tables;                         /* where the function's constant arrays start */
     trace found;
@@ -73,6 +82,10 @@ struct tracer {
     ARRAY(effect) stub_effects;
 };
 
+static inline const instruction *block_last(const tracer *tracing, const block *of) {
+    return &tracing->instructions.items[of->first + of->count - 1];
+}
+
 /* graph.c */
 /* The end of the part of the function's territory that holds `address`, or 0. */
 uint64_t territory_end(const tracer *tracing, uint64_t address);
@@ -81,7 +94,9 @@ bool decode_at(tracer *tracing, instruction *out, effect *effects, uint64_t addr
 void graph_explore(tracer *tracing);
 void graph_build_blocks(tracer *tracing);
 uint32_t graph_block_at(const tracer *tracing, uint64_t address);
-const instruction *block_last(const tracer *tracing, const block *of);
+/* The block that an edge leads to: the next, the one taken, then the arms. */
+uint32_t graph_successor(const tracer *tracing, const block *from, uint32_t edge);
+bool graph_order_blocks(tracer *tracing, uint32_t entry);
 /* Without the mode. */
 uint64_t block_end(const tracer *tracing, const block *of);
 /* Blocks before the entry are cold, and come last. */
