@@ -13,7 +13,7 @@ build = cmake -S . -B $(1) --log-level=WARNING -DCMAKE_BUILD_TYPE=Release -DEBM_
 run_tests = ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-tests=error && \
 	EBM=$(abspath $(1))/ebm $(PYTHON) -m pytest $(2)
 CHECKED = -DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_FLAGS_DEBUG=-g -O1"
-C_FILES = $(shell find include src cli tests fuzz tools bench -name '*.[ch]' -o -name '*.cu*' -o -name '*.cpp')
+C_FILES = $(shell find $(wildcard include src cli examples tests fuzz tools bench) -name '*.[ch]' -o -name '*.cu*' -o -name '*.cpp')
 
 .PHONY: all cuda gpu-pack install test sanitize lint fuzz fit bench clean
 
@@ -39,7 +39,7 @@ sanitize:
 	$(call run_tests,$(BUILD)/sanitize,tests/cli -m "not unsanitized")
 
 lint: all
-	clang-format --dry-run -Werror $(C_FILES)
+	@clang-format --dry-run -Werror $(C_FILES)
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy

@@ -444,6 +444,25 @@ static bool lift_arm(lifting *lift) {
     return true;
 }
 
+/* BL, outside an IT block and with no condition. */
+static bool lift_plain_call(lifting *lift) {
+    uint64_t here = lift->out->address;
+    if (lift->available < 4 || lift->loaded->cpu.big_endian) return false;
+    uint64_t word = load_integer(lift->bytes, 4, false);
+    if (here & 1 && (word & 0xd000f800) == 0xd000f000) {
+        /* Two high bits of the distance are stored as whether they equal its sign. */
+        uint64_t sign = bit_field(word, 10, 1), high = bit_field(word, 29, 1) << 1 | bit_field(word, 27, 1);
+        uint64_t halves = (sign ? 4 | high : 3 - high) << 21 | bit_field(word, 0, 10) << 11 | bit_field(word, 16, 11);
+        lift_flow(lift, FLOW_CALL, here + 4 + 2 * (uint64_t)sign_extend(halves, 24));
+    } else if (here % 4 == 0 && word >> 24 == 0xeb) {
+        lift_flow(lift, FLOW_CALL, here + 8 + 4 * (uint64_t)sign_extend(bit_field(word, 0, 24), 24));
+    } else {
+        return false;
+    }
+    lift->out->length = 4;
+    return true;
+}
+
 /* Most ARM instructions have "always" in their top four bits, and few pairs of Thumb halfwords do. */
 static bool looks_thumb(const image *loaded, uint64_t address, bool neighbour_is_thumb) {
     if (loaded->cpu.thumb_only || address & 2) return true;
@@ -482,4 +501,5 @@ const cpu_lifter arm_lifter = {.capstone = CS_ARCH_ARM,
                                .mode = arm_mode,
                                .customs = arm_customs,
                                .lift = lift_arm,
+                               .lift_relative = lift_plain_call,
                                .looks_thumb = looks_thumb};

@@ -54,9 +54,10 @@ static operand read_operand(lifting *lift, const cs_arm64 *arm, unsigned index) 
     return in_register(TEMPORARY(1));
 }
 
+/* By the condition as instructions encode it, halved. */
+static const condition conditions[] = {IF_EQUAL, IF_BELOW, IF_LESS, IF_OTHER, IF_ABOVE, IF_LESS, IF_GREATER, IF_OTHER};
+
 static void test_condition(lifting *lift, const cs_arm64 *arm, reg out) {
-    static const condition conditions[] = {IF_EQUAL, IF_BELOW, IF_LESS,    IF_OTHER,
-                                           IF_ABOVE, IF_LESS,  IF_GREATER, IF_OTHER};
     lift_test_flags(lift, conditions[(unsigned)(arm->cc - ARM64_CC_EQ) / 2 % COUNT_OF(conditions)], out, REG_FLAGS);
 }
 
@@ -144,11 +145,6 @@ static bool lift_unary_or_move(lifting *lift, unsigned id, const cs_arm64 *arm) 
     case ARM64_INS_MOVZ: lift_move(lift, size, out, read_operand(lift, arm, 1)); break;
     case ARM64_INS_MOVN: lift_move(lift, size, out, immediate(~read_operand(lift, arm, 1).immediate)); break;
     case ARM64_INS_MOVK: lift_insert_half(lift, size, out, (uint16_t)operands[1].imm, operands[1].shift.value); break;
-    case ARM64_INS_ADR: lift_address(lift, out, (uint64_t)operands[1].imm); break;
-    case ARM64_INS_ADRP:
-        lift->is_tied_to_place = true;
-        lift_address(lift, out, (uint64_t)operands[1].imm)->flags |= EFFECT_QUIET;
-        break;
     case ARM64_INS_MVN: lift_unary(lift, OP_NOT, size, out, read_operand(lift, arm, 1).name); break;
     case ARM64_INS_NEG:
     case ARM64_INS_NEGS:
@@ -231,30 +227,8 @@ static bool lift_memory(lifting *lift, const cs_insn *code) {
 }
 
 static bool lift_control(lifting *lift, unsigned id, const cs_arm64 *arm) {
-    const cs_arm64_op *operands = arm->operands;
     reg first = operand_register(arm, 0);
     switch (id) {
-    case ARM64_INS_B:
-        lift_flow(lift, FLOW_JUMP, (uint64_t)operands[0].imm);
-        if (arm->cc == ARM64_CC_INVALID || arm->cc >= ARM64_CC_AL) break;
-        test_condition(lift, arm, REG_UNKNOWN);
-        lift_branch(lift, (uint64_t)operands[0].imm);
-        break;
-    case ARM64_INS_CBZ:
-    case ARM64_INS_CBNZ:
-        lift_test(lift, IF_EQUAL, REG_UNKNOWN, first, immediate(0));
-        lift_branch(lift, (uint64_t)operands[1].imm);
-        break;
-    case ARM64_INS_TBZ:
-    case ARM64_INS_TBNZ: {
-        bool is_sign = operands[1].imm == 8 * size_of(arm) - 1;
-        if (!is_sign)
-            lift_binary(lift, OP_AND, 8, TEMPORARY(0), first, immediate((int64_t)REG_BIT(operands[1].imm & 63)));
-        lift_test(lift, is_sign ? IF_LESS : IF_EQUAL, REG_UNKNOWN, is_sign ? first : TEMPORARY(0), immediate(0));
-        lift_branch(lift, (uint64_t)operands[2].imm);
-        break;
-    }
-    case ARM64_INS_BL: lift_flow(lift, FLOW_CALL, (uint64_t)operands[0].imm); break;
     case ARM64_INS_BR:
     case ARM64_INS_BRAA:
     case ARM64_INS_BRAAZ:
@@ -336,6 +310,47 @@ static bool lift_arm64(lifting *lift) {
     return true;
 }
 
+/* TBZ and TBNZ. */
+static void test_bit(lifting *lift, reg tested, unsigned bit) {
+    bool is_sign = bit % 32 == 31;
+    if (!is_sign) lift_binary(lift, OP_AND, 8, TEMPORARY(0), tested, immediate((int64_t)REG_BIT(bit)));
+    lift_test(lift, is_sign ? IF_LESS : IF_EQUAL, REG_UNKNOWN, is_sign ? tested : TEMPORARY(0), immediate(0));
+}
+
+static uint64_t branch_target(const lifting *lift, uint64_t word, unsigned low, unsigned width) {
+    return lift->out->address + 4 * (uint64_t)sign_extend(bit_field(word, low, width), width);
+}
+
+static bool lift_branch_or_address(lifting *lift) {
+    if (lift->available < 4 || lift->out->address & 3) return false;
+    uint64_t word = load_integer(lift->bytes, 4, false), here = lift->out->address;
+    reg first = word % 32 == 31 ? REG_ZERO : GENERAL(word % 32);
+    if ((word & 0x7c000000) == 0x14000000) { /* B, BL */
+        lift_flow(lift, word >> 31 ? FLOW_CALL : FLOW_JUMP, branch_target(lift, word, 0, 26));
+    } else if ((word & 0xff00000e) == 0x5400000e) { /* B.AL */
+        lift_flow(lift, FLOW_JUMP, branch_target(lift, word, 5, 19));
+    } else if (word >> 24 == 0x54) { /* B.cond, BC.cond */
+        lift_test_flags(lift, conditions[bit_field(word, 1, 3)], REG_UNKNOWN, REG_FLAGS);
+        lift_branch(lift, branch_target(lift, word, 5, 19));
+    } else if ((word & 0x7e000000) == 0x34000000) { /* CBZ, CBNZ */
+        lift_test(lift, IF_EQUAL, REG_UNKNOWN, first, immediate(0));
+        lift_branch(lift, branch_target(lift, word, 5, 19));
+    } else if ((word & 0x7e000000) == 0x36000000) {
+        test_bit(lift, first, (unsigned)(word >> 31 << 5 | bit_field(word, 19, 5)));
+        lift_branch(lift, branch_target(lift, word, 5, 14));
+    } else if ((word & 0x1f000000) == 0x10000000) { /* ADR, ADRP */
+        uint64_t distance = (uint64_t)sign_extend(bit_field(word, 5, 19) << 2 | bit_field(word, 29, 2), 21);
+        if (word >> 31)
+            lift_address(lift, first, (here & ~UINT64_C(0xfff)) + (distance << 12))->flags |= EFFECT_QUIET;
+        else
+            lift_address(lift, first, here + distance);
+    } else {
+        return false;
+    }
+    lift->out->length = 4;
+    return true;
+}
+
 static cpu_customs arm64_customs(const image *loaded) {
     (void)loaded;
     return (cpu_customs){
@@ -358,5 +373,9 @@ static cs_mode arm64_mode(cpu_kind cpu, bool thumb) {
     return CS_MODE_LITTLE_ENDIAN;
 }
 
-const cpu_lifter arm64_lifter = {
-    .capstone = CS_ARCH_ARM64, .wants_detail = true, .mode = arm64_mode, .customs = arm64_customs, .lift = lift_arm64};
+const cpu_lifter arm64_lifter = {.capstone = CS_ARCH_ARM64,
+                                 .wants_detail = true,
+                                 .mode = arm64_mode,
+                                 .customs = arm64_customs,
+                                 .lift = lift_arm64,
+                                 .lift_relative = lift_branch_or_address};

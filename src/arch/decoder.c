@@ -86,7 +86,7 @@ const cs_insn *lift_disassemble(lifting *lift, size_t offset) {
 bool decoder_decode(decoder *lifter, instruction *out, effect *effects, uint64_t address, const uint8_t *bytes,
                     size_t available) {
     *out = (instruction){.address = address};
-    if (lifter->known && memo_recall(lifter->known, out, effects, bytes, available)) return true;
+
     lifting lift = {.owner = lifter,
                     .loaded = lifter->loaded,
                     .out = out,
@@ -94,6 +94,8 @@ bool decoder_decode(decoder *lifter, instruction *out, effect *effects, uint64_t
                     .bytes = bytes,
                     .available = available,
                     .word = lifter->loaded->cpu.pointer_size};
+    if (lifter->cpu->lift_relative && lifter->cpu->lift_relative(&lift)) return true;
+    if (lifter->known && memo_recall(lifter->known, out, effects, bytes, available)) return true;
     if (!lifter->cpu->lift(&lift)) return false;
     if (lifter->known && !lift.is_tied_to_place) memo_keep(lifter->known, out, effects, bytes, available);
     return true;

@@ -27,6 +27,9 @@ typedef struct {
     cpu_customs (*customs)(const image *loaded);
     /* Sets the length, flow and effects. */
     bool (*lift)(lifting *lift);
+    /* The same for the usual instructions with a distance in them, which are seldom alike and so are not worth
+     * remembering. It leaves the others untouched, and returns false. May be NULL. */
+    bool (*lift_relative)(lifting *lift);
     /* Whether the function at `bytes` looks like Thumb code. NULL where there is one mode. */
     bool (*looks_thumb)(const image *loaded, uint64_t address, bool neighbour_is_thumb);
 } cpu_lifter;

@@ -141,9 +141,9 @@ static void lift_transfer(lifting *lift, flow kind, const cs_x86_op *to) {
 }
 
 /* Jcc, SETcc and CMOVcc keep their condition in the low bits of the opcode. */
+static const condition conditions[8] = {IF_OTHER, IF_BELOW, IF_EQUAL, IF_ABOVE, IF_LESS, IF_OTHER, IF_LESS, IF_GREATER};
+
 static bool lift_conditional(lifting *lift, const cs_x86 *x86) {
-    static const condition conditions[8] = {IF_OTHER, IF_BELOW, IF_EQUAL, IF_ABOVE,
-                                            IF_LESS,  IF_OTHER, IF_LESS,  IF_GREATER};
     unsigned opcode = x86->opcode[0] == 0x0f ? 0x100u | x86->opcode[1] : x86->opcode[0];
     condition kind = conditions[opcode >> 1 & 7];
     const cs_x86_op *operands = x86->operands;
@@ -458,6 +458,26 @@ static bool lift_x86(lifting *lift) {
     return true;
 }
 
+/* CALL, JMP and Jcc with a 32-bit distance and no prefix. */
+static bool lift_near_branch(lifting *lift) {
+    const uint8_t *bytes = lift->bytes;
+    if (lift->available < 6) return false;
+    bool is_conditional = bytes[0] == 0x0f && bytes[1] >> 4 == 8;
+    if (!is_conditional && bytes[0] >> 1 != 0xe8 >> 1) return false;
+    lift->out->length = is_conditional ? 6 : 5;
+    uint64_t distance = (uint64_t)sign_extend(load_integer(bytes + lift->out->length - 4, 4, false), 32);
+    uint64_t target = lift->out->address + lift->out->length + distance;
+    if (lift->word == 4) target = (uint32_t)target;
+    if (is_conditional) {
+        lift_test_flags(lift, conditions[bytes[1] >> 1 & 7], REG_UNKNOWN, REG_FLAGS);
+        lift_branch(lift, target);
+    } else {
+        lift_transfer(lift, bytes[0] & 1 ? FLOW_JUMP : FLOW_CALL,
+                      &(cs_x86_op){.type = X86_OP_IMM, .imm = (int64_t)target});
+    }
+    return true;
+}
+
 static cpu_customs x86_customs(const image *loaded) {
     cpu_customs customs = {.name = "x86",
                            .limit = GENERAL(R15) + 1,
@@ -493,5 +513,9 @@ static cs_mode x86_mode(cpu_kind cpu, bool thumb) {
     return cpu.pointer_size == 8 ? CS_MODE_64 : CS_MODE_32;
 }
 
-const cpu_lifter x86_lifter = {
-    .capstone = CS_ARCH_X86, .wants_detail = true, .mode = x86_mode, .customs = x86_customs, .lift = lift_x86};
+const cpu_lifter x86_lifter = {.capstone = CS_ARCH_X86,
+                               .wants_detail = true,
+                               .mode = x86_mode,
+                               .customs = x86_customs,
+                               .lift = lift_x86,
+                               .lift_relative = lift_near_branch};

@@ -35,7 +35,6 @@ static inline uint32_t map_get(const map *table, uint64_t key) {
     return slot->generation == table->generation ? slot->value : MAP_ABSENT;
 }
 
-
 /* Adds or replaces. */
 bool map_put(map *table, uint64_t key, uint32_t value);
 void map_clear(map *table);

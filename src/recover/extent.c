@@ -59,7 +59,7 @@ uint64_t extent_find_cut(tracer *tracing) {
     crossing *crossings = calloc(tracing->blocks.count + 1, sizeof *crossings);
     if (!crossings) return 0;
     survey_edges(tracing, crossings);
-    uint32_t bound_to = 0, branches_to = 0, arms_to = 0;
+    uint32_t bound_to = 0, branches_to = 0, arms_to = 0, jumps_to = 0;
     uint64_t end = 0, cut = 0;
     bool may_hide_code = false; /* what follows the last block may be this function's, though nothing leads there */
     for (uint32_t index = 0; index < tracing->blocks.count && !cut; index++) {
@@ -72,7 +72,9 @@ uint64_t extent_find_cut(tracer *tracing) {
             /* Compilers also jump over the padding before a loop, and to a lone return. */
             bool is_usual_jump = crossings[index].lowest_later == index ||
                                  (each->count == 1 && block_last(tracing, each)->flow == FLOW_RETURN);
-            if (place_of(tracing, after) < place ? is_jumped_to || (!may_hide_code && !saw_data)
+            /* The function that is jumped to may itself jump back to one that lies in between. */
+            bool is_jumped_over = jumps_to >= index && index > branches_to;
+            if (place_of(tracing, after) < place ? is_jumped_over || (!may_hide_code && !saw_data)
                                                  : is_jumped_to && !is_usual_jump)
                 cut = place;
         }
@@ -82,12 +84,14 @@ uint64_t extent_find_cut(tracer *tracing) {
             if (to == NO_BLOCK || !is_in_main_part(tracing, &tracing->blocks.items[to])) continue;
             if (i > 1) arms_to = MAX(arms_to, to);
             /* A table may be a row of jumps. */
-            if (i != 1 || !each->is_frameless || (each->count == 1 && index && index <= arms_to))
+            if (i != 1 || !each->is_frameless || (each->count == 1 && index && index <= arms_to)) {
                 bound_to = MAX(bound_to, to);
-            else if (last->flags & INSTRUCTION_CONDITIONAL)
+            } else if (last->flags & INSTRUCTION_CONDITIONAL) {
                 branches_to = MAX(branches_to, to);
-            else
+            } else {
                 crossings[to].has_plain_jump = true;
+                jumps_to = MAX(jumps_to, to);
+            }
         }
         end = MAX(end, block_end(tracing, each));
         may_hide_code = last->flow == FLOW_CALL || last->flow == FLOW_STOP || last->flags & INSTRUCTION_INDIRECT;

@@ -49,9 +49,9 @@ static void explore_from(tracer *tracing, uint64_t address) {
         if (jumps_directly(&next) && territory_end(tracing, next.target)) array_push(&tracing->pending, next.target);
         if (!may_fall(&next)) return;
         address += next.length;
- bytes += next.length;
- available -= next.length;
-}
+        bytes += next.length;
+        available -= next.length;
+    }
 }
 
 /* Instructions come in runs that are in order already, so it is the runs that are sorted. Runs interleave only where
@@ -110,7 +110,7 @@ uint64_t block_end(const tracer *tracing, const block *of) {
 
 block *block_in_order(const tracer *tracing, size_t entry_block, size_t position) {
     size_t index = entry_block + position;
- return &tracing->blocks.items[index < tracing->blocks.count ? index : index - tracing->blocks.count];
+    return &tracing->blocks.items[index < tracing->blocks.count ? index : index - tracing->blocks.count];
 }
 
 enum { STARTS_BLOCK = 1, IS_LABEL = 2, IS_ROOT = 4 };
@@ -169,7 +169,8 @@ void graph_build_blocks(tracer *tracing) {
         uint32_t marks = tracing->block_of.items[i];
         if (marks || i == 0)
             tracing->blocks.items[tracing->blocks.count++] = (block){.address = tracing->instructions.items[i].address,
-                                                                     .first = (uint32_t)i, .rank = NO_BLOCK,
+                                                                     .first = (uint32_t)i,
+                                                                     .rank = NO_BLOCK,
                                                                      .is_label = marks & IS_LABEL,
                                                                      .is_root = marks & IS_ROOT};
         tracing->blocks.items[tracing->blocks.count - 1].count++;
@@ -190,11 +191,13 @@ static void order_from(tracer *tracing, uint32_t root) {
             blocks[next].rank = 0;
             stack[depth++] = (open_block){next, 2 + blocks[next].arm_count};
         }
-        while (depth && !stack[depth - 1].edges_left) tracing->order.items[tracing->order.count++] = stack[--depth].block;
+        while (depth && !stack[depth - 1].edges_left)
+            tracing->order.items[tracing->order.count++] = stack[--depth].block;
         if (!depth) break;
         next = graph_successor(tracing, &blocks[stack[depth - 1].block], --stack[depth - 1].edges_left);
     }
-    for (uint32_t *low = tracing->order.items + first, *high = tracing->order.items + tracing->order.count; low + 1 < high; low++) {
+    for (uint32_t *low = tracing->order.items + first, *high = tracing->order.items + tracing->order.count;
+         low + 1 < high; low++) {
         uint32_t other = *--high;
         *high = *low;
         *low = other;

@@ -19,13 +19,14 @@ static void store_state(tracer *tracing, block *into) {
     memcpy(state_of(tracing, into), state->values, state->count * sizeof(value));
     into->value_count = state->count;
     into->bound = state->bound;
- tracing->held = into;
+    tracing->held = into;
 }
 
 static void run_effects(tracer *tracing, const block *current) {
     machine *cpu = &tracing->cpu;
-    if (tracing->held != current) memcpy(cpu->state.values, state_of(tracing, current), current->value_count * sizeof(value));
- tracing->held = NULL;
+    if (tracing->held != current)
+        memcpy(cpu->state.values, state_of(tracing, current), current->value_count * sizeof(value));
+    tracing->held = NULL;
     cpu->state.count = current->value_count;
     cpu->state.bound = current->bound;
     cpu->tested = 0;
@@ -119,7 +120,8 @@ static void flow_into(tracer *tracing, uint32_t index, reach how) {
     /* With one way in, the newest state is the whole truth. A seeded block has one more, which may close a loop. */
     if (!into->reached || into->predecessors == 1)
         store_state(tracing, into);
-    else if (!machine_merge(&tracing->cpu, state_of(tracing, into), &into->value_count, &into->bound)) return;
+    else if (!machine_merge(&tracing->cpu, state_of(tracing, into), &into->value_count, &into->bound))
+        return;
     into->reached = (uint8_t)how;
     tracing->queued.items[into->rank / 64] |= UINT64_C(1) << into->rank % 64;
     tracing->first_queued = MIN(tracing->first_queued, into->rank / 64);
@@ -138,7 +140,8 @@ static void settle(tracer *tracing, reach how) {
             tracing->first_queued++;
             continue;
         }
-        block *current = &tracing->blocks.items[tracing->order.items[64 * tracing->first_queued + (size_t)__builtin_ctzll(*word)]];
+        block *current =
+            &tracing->blocks.items[tracing->order.items[64 * tracing->first_queued + (size_t)__builtin_ctzll(*word)]];
         *word &= *word - 1;
         if (current->runs == MAX_RUNS) continue;
         current->runs++;
@@ -247,9 +250,11 @@ void propagate(tracer *tracing) {
     size_t room = STATE_BUDGET / count, slots = MIN(MAX_SLOTS, room - MIN(room, cpu->customs.limit));
     tracing->stride = cpu->customs.limit + slots;
     machine_enter(cpu, tracing->request.entry, tracing->effects.count, (unsigned)slots);
-    if (!array_resize(&tracing->states, count * tracing->stride) || !array_reserve(&tracing->queued, count / 64 + 1) || !graph_order_blocks(tracing, entry) || machine_failed(cpu)) return;
+    if (!array_resize(&tracing->states, count * tracing->stride) || !array_reserve(&tracing->queued, count / 64 + 1) ||
+        !graph_order_blocks(tracing, entry) || machine_failed(cpu))
+        return;
 
-memset(tracing->queued.items, 0, (count / 64 + 1) * sizeof(uint64_t));
+    memset(tracing->queued.items, 0, (count / 64 + 1) * sizeof(uint64_t));
     flow_into(tracing, entry, REACHED);
     settle(tracing, REACHED);
     reach_doubtful_code(tracing, entry);

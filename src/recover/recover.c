@@ -82,7 +82,8 @@ static void trace_units(discovery *finder, bool may_wait, const ebm_observer *ob
     array_each (each, &finder->units) only_short |= may_wait && each->needs_trace && is_short(each);
     ARRAY(unit *) waiting = {0};
     array_each (each, &finder->units)
-        if (each->needs_trace && (!only_short || is_short(each))) array_push(&waiting, each); /* NOLINT(bugprone-sizeof-expression) */
+        if (each->needs_trace && (!only_short || is_short(each)))
+            array_push(&waiting, each); /* NOLINT(bugprone-sizeof-expression) */
     trace_job job = {.finder = finder};
     for (size_t done = 0; done < waiting.count; done += UNITS_PER_REPORT) {
         observer_progress(observer, "finding functions", finder->units.count - waiting.count + done,

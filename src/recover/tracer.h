@@ -20,7 +20,7 @@ typedef struct {
     uint32_t next, taken;          /* blocks */
     uint32_t first_arm, arm_count; /* in `arms` */
     uint32_t predecessors;
-    uint32_t rank; /* in `order` */
+    uint32_t rank;               /* in `order` */
     uint32_t value_count, bound; /* of the state on entry */
     uint8_t reached, runs;
     bool is_root;
@@ -68,13 +68,13 @@ struct tracer {
     ARRAY(uint32_t) block_of; /* by instruction */
     ARRAY(value) states;
     size_t stride;
-    ARRAY(uint32_t) order;              /* blocks, each before those that it leads to, but for loops */
-    ARRAY(open_block) visits;                /* while they are put in order */
-    ARRAY(uint64_t) queued;             /* a bit for each block, by rank */
-    size_t first_queued;                /* no word of `queued` before this has a bit set */
-    const block *held;                  /* the block whose state on entry the machine holds, or NULL */
-    ARRAY(trace_link) links, far_arms;  /* the second are arms outside the function */
-    map tables;                         /* where the function's constant arrays start */
+    ARRAY(uint32_t) order;             /* blocks, each before those that it leads to, but for loops */
+    ARRAY(open_block) visits;          /* while they are put in order */
+    ARRAY(uint64_t) queued;            /* a bit for each block, by rank */
+    size_t first_queued;               /* no word of `queued` before this has a bit set */
+    const block *held;                 /* the block whose state on entry the machine holds, or NULL */
+    ARRAY(trace_link) links, far_arms; /* the second are arms outside the function */
+    map tables;                        /* where the function's constant arrays start */
     trace found;
 
     map stub_index;

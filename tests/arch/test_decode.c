@@ -112,8 +112,45 @@ TEST(remembered_instructions_equal_fresh_ones) {
     }
 }
 
+/* Capstone prints a direct branch's target last. */
+TEST(branch_targets_are_those_that_capstone_prints) {
+    static const struct {
+        cpu_kind cpu;
+        unsigned mode;
+    } kinds[] = {{{CPU_X86, 8, false, false}, 0},
+                 {{CPU_X86, 4, false, false}, 0},
+                 {{CPU_ARM, 4, false, false}, 0},
+                 {{CPU_ARM, 4, false, false}, 1},
+                 {{CPU_ARM64, 8, false, false}, 0}};
+    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
+        image loaded = {.cpu = kinds[kind].cpu};
+        decoder *lifter;
+        assert_int_equal(decoder_new(&lifter, &loaded, NULL), EBM_OK);
+        unsigned compared = 0;
+        for (uint64_t i = 0; i < 20000; i++) {
+            uint64_t noise = hash_bytes(&i, sizeof i, 0), address = 0x10000000 + 4 * i + kinds[kind].mode;
+            if (loaded.cpu.family == CPU_X86 && i % 8 == 0) noise = noise << 8 | 0x0f;
+            instruction found;
+            effect effects[MAX_EFFECTS];
+            char text[200];
+            if (!decoder_decode(lifter, &found, effects, address, (const uint8_t *)&noise, sizeof noise) ||
+                (found.flow != FLOW_JUMP && found.flow != FLOW_CALL) || found.flags & VIA ||
+                decoder_print(lifter, text, sizeof text, address, (const uint8_t *)&noise, sizeof noise) !=
+                    found.length ||
+                !strstr(strrchr(text, ' '), "0x"))
+                continue;
+            uint32_t printed = (uint32_t)strtoull(strstr(strrchr(text, ' '), "0x"), NULL, 16);
+            assert_int_equal((uint32_t)found.target & ~(uint32_t)arch_customs(&loaded).mode_mask, printed);
+            compared++;
+        }
+        assert_true(compared > 500);
+        decoder_free(lifter);
+    }
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(flow_is_read_from_whole_instructions_only),
+    const struct CMUnitTest tests[] = {cmocka_unit_test(branch_targets_are_those_that_capstone_prints),
+                                       cmocka_unit_test(flow_is_read_from_whole_instructions_only),
                                        cmocka_unit_test(remembered_instructions_equal_fresh_ones),
                                        cmocka_unit_test(an_it_block_leaves_no_trace_in_the_decoder)};
     return cmocka_run_group_tests(tests, NULL, NULL);

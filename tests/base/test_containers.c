@@ -32,6 +32,21 @@ TEST(arena_refuses_a_size_that_overflows) {
     arena_free(&memory);
 }
 
+TEST(numbers_sort_as_with_qsort_and_are_found_as_by_a_scan) {
+    enum { MOST = 70 };
+    for (size_t count = 0; count <= MOST; count++) {
+        uint64_t sorted[MOST], expected[MOST], spare[MOST];
+        for (size_t i = 0; i < count; i++) sorted[i] = expected[i] = hash_bytes(&i, sizeof i, count) % 50;
+        sort_numbers(sorted, spare, count);
+        qsort(expected, count, sizeof *expected, compare_keys);
+        assert_memory_equal(sorted, expected, count * sizeof *sorted);
+        for (uint64_t key = 0, below = 0; key <= 50; key++) {
+            while (below < count && sorted[below] < key) below++;
+            assert_int_equal(lower_bound(sorted, count, sizeof *sorted, key), below);
+        }
+    }
+}
+
 TEST(array_grows_sorts_and_searches) {
     ARRAY(uint64_t) numbers = {0};
     for (uint64_t i = 0; i < 1000; i++) array_push(&numbers, i * 7 % 1000 * 2);
@@ -76,6 +91,7 @@ int main(void) {
         cmocka_unit_test(arena_gives_zeroed_aligned_memory_that_stays_put),
         cmocka_unit_test(arena_refuses_a_size_that_overflows),
         cmocka_unit_test(array_grows_sorts_and_searches),
+        cmocka_unit_test(numbers_sort_as_with_qsort_and_are_found_as_by_a_scan),
         cmocka_unit_test(map_adds_replaces_and_clears),
         cmocka_unit_test(hash_is_xxh3),
     };

@@ -116,3 +116,19 @@ def test_a_chain_of_200_000_calls_is_found_whole(tmp_path):
     tool("clang", *CPUS["x86_64"], "-c", tmp_path / "chain.s", "-o", tmp_path / "chain.o")
     tool("ld.lld", "-s", "-e", "f0", tmp_path / "chain.o", "-o", tmp_path / "chain")
     assert [row["size"] for row in rows("functions", tmp_path / "chain")] == [8] * (count - 1) + [1]
+
+
+def test_a_tail_call_ends_a_function_though_its_target_jumps_back(tmp_path):
+    source = """
+        .globl first
+        first: cbz x0, 1f; b last
+        1: stp x29, x30, [sp, -16]!; bl fail
+        uncalled: mov x0, 1; ret
+        earlier: mov x0, 2; ret
+        last: add x0, x0, 1; b earlier
+        fail: brk 0
+    """
+    (tmp_path / "jumps.s").write_text(source)
+    tool("clang", *CPUS["arm64"], "-c", tmp_path / "jumps.s", "-o", tmp_path / "jumps.o")
+    tool("ld.lld", "-s", "-e", "first", tmp_path / "jumps.o", "-o", tmp_path / "jumps")
+    assert [row["size"] for row in rows("functions", tmp_path / "jumps")] == [16, 8, 8, 8, 4]
