@@ -23,11 +23,15 @@ static void add_text(describer *writer, anchor_kind kind, const char *name) {
 }
 
 /* `what` tells apart facts that are made of the same numbers. */
-static void add_fact(describer *writer, anchor_kind kind, unsigned what, uint64_t first, uint64_t second) {
+static uint64_t hash_fact(unsigned what, uint64_t first, uint64_t second) {
     uint8_t bytes[16];
     store_integer(bytes, 8, false, first);
     store_integer(bytes + 8, 8, false, second);
-    add_hash(writer, kind, hash_bytes(bytes, sizeof bytes, what));
+    return hash_bytes(bytes, sizeof bytes, what);
+}
+
+static void add_fact(describer *writer, anchor_kind kind, unsigned what, uint64_t first, uint64_t second) {
+    add_hash(writer, kind, hash_fact(what, first, second));
 }
 
 static bool is_new(describer *writer, char list, const void *bytes, size_t size) {
@@ -46,9 +50,9 @@ static void add_constant(describer *writer, uint64_t raw) {
 }
 
 /* Compilers turn printf("text\n") into puts("text"). */
-static void add_string(describer *writer, const char *string) {
+static uint64_t hash_string(const char *string) {
     size_t length = strlen(string);
-    add_hash(writer, ANCHOR_STRING, hash_bytes(string, length - (length > 1 && string[length - 1] == '\n'), 0));
+    return hash_bytes(string, length - (length > 1 && string[length - 1] == '\n'), 0);
 }
 
 static bool add_pointed_strings(describer *writer, uint64_t address) {
@@ -87,7 +91,7 @@ static void add_data(describer *writer, uint64_t address) {
 static void add_reference(describer *writer, const event *happened, const reference *target) {
     switch (target->kind) {
     case REFERS_TO_STRING:
-        add_string(writer, target->name);
+        add_hash(writer, ANCHOR_STRING, hash_string(target->name));
         if (is_new(writer, 's', target->name, writer->string.count))
             array_push(&writer->strings, arena_text(writer->memory, target->name, writer->string.count));
         break;
@@ -148,4 +152,24 @@ void anchors_add(describer *writer, const event *happened, const reference *targ
     if (happened->kind == OP_ADD && number > 0 && number <= UINT16_MAX)
         add_fact(writer, ANCHOR_OFFSET, 0, (uint64_t)number, 0);
     add_constant(writer, happened->number);
+}
+
+static bool has_hash(const function_profile *profile, anchor_kind kind, uint64_t hash) {
+    anchor key = hash << ANCHOR_KIND_BITS | kind;
+    size_t index = lower_bound(profile->anchors, profile->anchor_count, sizeof key, key);
+    return index < profile->anchor_count && profile->anchors[index] == key;
+}
+
+bool profile_has_string(const function_profile *profile, const char *string) {
+    return has_hash(profile, ANCHOR_STRING, hash_string(string));
+}
+
+bool profile_has_import(const function_profile *profile, const program *analysed, const char *name) {
+    const char *known = imports_known_name(&analysed->storage->known_imports, name);
+    return known && has_hash(profile, ANCHOR_IMPORT, hash_bytes(known, strlen(known), 0));
+}
+
+bool profile_has_constant(const function_profile *profile, uint64_t constant) {
+    return has_hash(profile, ANCHOR_CONSTANT, hash_fact(0, (uint32_t)constant, 0)) &&
+           (constant <= UINT32_MAX || has_hash(profile, ANCHOR_CONSTANT, hash_fact(0, constant >> 32, 0)));
 }

@@ -82,6 +82,7 @@ static void describe_function(void *context, size_t index, unsigned worker) {
     finish_anchors(writer, &job->labels, index);
     job->analysed->functions[index] =
         (program_function){.address = found->address - (member ? member->address : 0),
+                           .entry = found->request.entry,
                            .size = found->size,
                            .name = found->name,
                            .member = member ? member->name : NULL,

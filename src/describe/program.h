@@ -40,6 +40,7 @@ typedef struct {
 
 typedef struct {
     uint64_t address; /* as users see it: within its member, without the Thumb bit */
+    uint64_t entry;   /* its code address in the image */
     uint64_t size;
     const char *name;   /* or NULL */
     const char *member; /* or NULL */
@@ -63,6 +64,11 @@ typedef struct {
 ebm_status program_analyse(program **out, const input *source, pool *workers, const ebm_observer *observer,
                            ebm_error *error);
 void program_free(program *analysed);
+
+/* Whether a profile holds the anchor for one of a function's strings, imports or constants. */
+bool profile_has_string(const function_profile *profile, const char *string);
+bool profile_has_import(const function_profile *profile, const program *analysed, const char *name);
+bool profile_has_constant(const function_profile *profile, uint64_t constant);
 
 /* Replaces each sentence with the paper's. `workers` are those that analysed it. Profiles stay as they are. */
 ebm_status program_use_paper_sentence(program *analysed, pool *workers, ebm_error *error);
