@@ -117,6 +117,10 @@ void report(const char *format, ...) __attribute__((format(printf, 1, 2)));
 int report_failure(ebm_status status, const ebm_error *error);
 int report_usage(const char *command_name, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* Keeps the command line, which ends with NULL, so that `secrets_hide` can take its passwords out of a message. */
+void secrets_note(char **words);
+void secrets_hide(char *message);
+
 /* Prints notices, and draws a progress bar if standard error is a terminal. */
 ebm_observer terminal_observer(void);
 void progress_clear(void);

@@ -88,6 +88,7 @@ int main(int argc, char **argv) {
     setvbuf(stderr, NULL, _IOLBF, 0);
     /* Passing a file size limit is then a failed write, which is reported and cleaned up like any other. */
     signal(SIGXFSZ, SIG_IGN);
+    secrets_note(argv);
     if (argc < 2) {
         print_help(stderr, NULL);
         return EXIT_USAGE;

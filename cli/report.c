@@ -64,6 +64,7 @@ void report(const char *format, ...) {
     va_start(values, format);
     vsnprintf(message, sizeof message, format, values);
     va_end(values);
+    secrets_hide(message);
     progress_clear();
     fputs("ebm: ", stderr);
     print_safely(stderr, message);

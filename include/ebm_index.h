@@ -18,6 +18,10 @@ EBM_API void ebm_index_close(ebm_index *index);
 /* Whether `path` is a database, so that ebm_reference_open will read it as an index. */
 EBM_API bool ebm_is_index(const char *path);
 
+/* `path` as output may show it: a URL loses its password and parameters. Release it with free(). It is NULL if memory
+ * runs out. */
+EBM_API char *ebm_index_name(const char *path);
+
 typedef struct {
     const char *library; /* by default, each file's name less its extension */
     const char *version;

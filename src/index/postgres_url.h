@@ -1,0 +1,16 @@
+/* PostgreSQL URLs, as text. This needs no libpq, so that a build without it keeps passwords to itself too. */
+#ifndef EBM_INDEX_POSTGRES_URL_H
+#define EBM_INDEX_POSTGRES_URL_H
+
+#include <stdbool.h>
+
+bool postgres_recognises(const char *location);
+
+/* Whether it is certain where the user and password end. If not, libpq may take part of a password for the name of a
+ * host or database, and then look it up or print it. */
+bool url_is_unambiguous(const char *url);
+
+/* A location as output may show it: less all that may be a password. Release it with free(). */
+char *location_name(const char *location);
+
+#endif
