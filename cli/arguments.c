@@ -66,12 +66,19 @@ static bool parse_device(void *field, const char *text) {
     return is_cuda || strcmp(text, "cpu") == 0;
 }
 
+static bool parse_precision(void *field, const char *text) {
+    bool is_int8 = strcmp(text, "int8") == 0;
+    *(ebm_precision *)field = is_int8 ? EBM_PRECISION_INT8 : EBM_PRECISION_F32;
+    return is_int8 || strcmp(text, "f32") == 0;
+}
+
 const value_kind text_value = {"a value that is not empty", parse_text}, whole_value = {"a whole number", parse_whole};
 static const value_kind arch_value = {"one of " ARCH_NAMES, parse_arch},
                         address_value = {"an address such as 0x8000000", parse_address},
                         count_value = {"a whole number from 1 to 1000", parse_count},
                         sentence_value = {"default or paper", parse_sentence},
                         device_value = {"cpu or cuda", parse_device},
+                        precision_value = {"f32 or int8", parse_precision},
                         probability_value = {"a number from 0 to 1", parse_probability};
 
 /* clang-format off */
@@ -105,6 +112,8 @@ static const flag flags[FLAG_COUNT] = {
                                    "--debug-file for REFERENCE", 0},
     [FLAG_DEVICE] = {"device", "NAME", &device_value, FIELD(device), "cpu (the default) or cuda", 0},
     [FLAG_MODEL] = {"model", "DIR", &text_value, FIELD(model), "a checkpoint to use in place of the built-in model", 0},
+    [FLAG_PRECISION] = {"precision", "KIND", &precision_value, FIELD(precision),
+                        "f32 or int8 (default: int8, or f32 with --model)", 0},
     [FLAG_THREADS] = {"threads", "N", &count_value, FIELD(threads), "threads to use (default: all processors)", 0},
     [FLAG_HELP] = {"help", NULL, NULL, FIELD(help), "print this help", 'h'},
 };

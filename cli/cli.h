@@ -29,6 +29,7 @@ typedef enum {
     FLAG_REFERENCE_DEBUG_FILE,
     FLAG_DEVICE,
     FLAG_MODEL,
+    FLAG_PRECISION,
     FLAG_THREADS,
     FLAG_HELP,
     FLAG_COUNT,
@@ -46,6 +47,7 @@ typedef struct {
     float min_confidence;
     ebm_sentence sentence;
     ebm_device device;
+    ebm_precision precision;
     bool json, sentences, text, help;
     ebm_train_options train;
     const char *recipe;

@@ -49,7 +49,8 @@ static int run_command(const command *chosen, int argc, char **argv) {
                                              .model = given.model,
                                              .observer = terminal_observer(),
                                              .sentence = given.sentence,
-                                             .device = chosen->opens_own_device ? EBM_DEVICE_CPU : given.device};
+                                             .device = chosen->opens_own_device ? EBM_DEVICE_CPU : given.device,
+                                             .precision = given.precision};
         ebm_context *context = NULL;
         ebm_error error;
         ebm_status status = ebm_context_new(&context, &options, &error);

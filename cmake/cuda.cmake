@@ -1,6 +1,6 @@
 # Builds of the program that link something else in place of src/backend/no_cuda.c. They reuse all the other objects.
 #   cuda       cuda/ebm and its libebm
-#   cuda-pack  the programs that tools/gpu/pack.py packs: no oneDNN, no MPI
+#   cuda-pack  the programs that tools/gpu/pack.py packs: no MPI
 #   emulated   the same kernels on the host, for the tests
 get_target_property(library_sources libebm SOURCES)
 get_target_property(library_needs libebm LINK_LIBRARIES)
@@ -9,11 +9,10 @@ list(REMOVE_ITEM program_needs libebm)
 set(program_objects $<TARGET_OBJECTS:ebm>)
 
 # The packed programs' own parts. cli/team.c is compiled again, without MPI.
-add_library(pack_shared OBJECT EXCLUDE_FROM_ALL tools/gpu/no_onednn.c)
 add_library(pack_team OBJECT EXCLUDE_FROM_ALL cli/team.c)
 add_library(pack_bench OBJECT EXCLUDE_FROM_ALL bench/gpu.c)
 target_compile_options(pack_team PRIVATE -UEBM_HAS_MPI)
-foreach(part pack_shared pack_team pack_bench)
+foreach(part pack_team pack_bench)
   target_link_libraries(${part} PRIVATE ebm_train)
 endforeach()
 
@@ -36,7 +35,7 @@ function(ebm_device_build name kernels)
   add_dependencies(${name}_trainer ebm)
   add_executable(${name}_bench EXCLUDE_FROM_ALL $<TARGET_OBJECTS:pack_bench>)
   foreach(program ${name}_trainer ${name}_bench)
-    target_link_libraries(${program} PRIVATE ${kernels} pack_shared ${library_needs})
+    target_link_libraries(${program} PRIVATE ${kernels} ${library_needs})
     # Unlike RUNPATH, RPATH also serves the libraries' own needs.
     target_link_options(${program} PRIVATE -static-libstdc++ LINKER:--as-needed,--disable-new-dtags)
     set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${name}/pack

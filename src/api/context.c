@@ -14,6 +14,10 @@ bool ebm_blames_input(ebm_status status) {
 
 ebm_status ebm_context_new(ebm_context **out, const ebm_context_options *options, ebm_error *error) {
     const ebm_context_options chosen = options ? *options : (ebm_context_options){0};
+    if ((unsigned)chosen.precision > EBM_PRECISION_INT8) return fail(error, EBM_BAD_ARGUMENT, "no such precision");
+    if (chosen.precision == EBM_PRECISION_INT8 && chosen.device != EBM_DEVICE_CPU)
+        return fail(error, EBM_BAD_ARGUMENT, "int8 runs only on the CPU");
+    bool may_round = chosen.device != EBM_DEVICE_CPU && chosen.precision != EBM_PRECISION_F32;
     ebm_context *context = calloc(1, sizeof *context);
     if (!context) return fail_memory(error);
     context->observer = chosen.observer;
@@ -21,8 +25,10 @@ ebm_status ebm_context_new(ebm_context **out, const ebm_context_options *options
     context->model_folder = chosen.model ? strdup(chosen.model) : NULL;
     ebm_status status = chosen.model && !context->model_folder ? fail_memory(error)
                                                                : pool_new(&context->workers, chosen.threads, error);
-    if (status == EBM_OK)
-        status = device_open(&context->kernels, chosen.device, 0, chosen.device != EBM_DEVICE_CPU, error);
+    if (status == EBM_OK) status = device_open(&context->kernels, chosen.device, 0, may_round, error);
+    bool wants_int8 =
+        chosen.precision == EBM_PRECISION_OF_MODEL ? !chosen.model : chosen.precision == EBM_PRECISION_INT8;
+    if (wants_int8 && chosen.device == EBM_DEVICE_CPU) context->kernels = backend_best_int8();
     if (status != EBM_OK) {
         ebm_context_free(context);
         return status;

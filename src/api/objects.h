@@ -12,7 +12,6 @@ struct ebm_context {
     char *model_folder; /* NULL for the built-in model */
     model *loaded;      /* NULL until it is needed */
     ebm_sentence sentence;
-    ebm_precision precision;
 };
 
 /* These set `context->loaded`. The second also refuses a model that was trained on another version of the sentence. */

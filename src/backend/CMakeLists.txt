@@ -1,11 +1,15 @@
-# oneDNN's own CMake package also asks for OpenCL's headers, which nothing here needs.
-find_library(DNNL_LIBRARY dnnl REQUIRED)
-ebm_module(backend ebm_base ${DNNL_LIBRARY} gomp m)
+ebm_module(backend ebm_base m)
 target_compile_options(ebm_backend PRIVATE -ffp-contract=fast -fno-math-errno)
 
 # Only these files use newer instructions, and backend.c asks the processor before it picks one.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set_source_files_properties(cpu_avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
-  set_source_files_properties(cpu_avx512.c PROPERTIES COMPILE_OPTIONS "-mavx512f;-mfma")
-  set_source_files_properties(bfloat.c PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512bw;-mavx512bf16")
+  set(avx2 -mavx2 -mfma -mf16c)
+  set(avx512 ${avx2} -mavx512f -mavx512bw)
+  set_property(SOURCE cpu_avx2.c cpu_avx2_int8.c PROPERTY COMPILE_OPTIONS ${avx2})
+  set_property(SOURCE cpu_avx2_vnni.c PROPERTY COMPILE_OPTIONS ${avx2} -mavxvnni)
+  set_property(SOURCE cpu_avx512.c PROPERTY COMPILE_OPTIONS ${avx512})
+  set_property(SOURCE cpu_avx512_vnni.c PROPERTY COMPILE_OPTIONS ${avx512} -mavx512vnni)
+  set_property(SOURCE cpu_avx512_bfloat.c PROPERTY COMPILE_OPTIONS ${avx512} -mavx512vnni -mavx512bf16)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64")
+  set_property(SOURCE cpu_neon_int8.c PROPERTY COMPILE_OPTIONS -march=armv8.2-a+dotprod)
 endif()

@@ -1,5 +1,11 @@
 #include "backend/backend.h"
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+#endif
+
 #include "backend/cpu.h"
 #include "base/array.h"
 
@@ -8,24 +14,40 @@ bool cpu_has_baseline(void) {
 }
 
 #ifdef __x86_64__
+/* Every processor with these two has F16C. */
 bool cpu_has_avx2(void) {
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+}
+
+/* Clang's __builtin_cpu_supports does not know this one. */
+bool cpu_has_avx2_vnni(void) {
+    unsigned features = 0, unused;
+    return cpu_has_avx2() && __get_cpuid_count(7, 1, &features, &unused, &unused, &unused) && features & bit_AVXVNNI;
 }
 
 bool cpu_has_avx512(void) {
     return cpu_has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw");
 }
 
+bool cpu_has_avx512_vnni(void) {
+    return cpu_has_avx512() && __builtin_cpu_supports("avx512vnni");
+}
+
 bool cpu_has_avx512_bfloat(void) {
-    return cpu_has_avx512() && __builtin_cpu_supports("avx512bf16");
+    return cpu_has_avx512_vnni() && __builtin_cpu_supports("avx512bf16");
+}
+#elif defined(__aarch64__)
+bool cpu_has_neon_dot(void) {
+    return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
 }
 #endif
 
 static const backend *const registry[] = {
 #ifdef __x86_64__
-    &backend_avx512_bfloat,
-    &backend_avx512,
-    &backend_avx2,
+    &backend_avx512_bfloat_int8, &backend_avx512_int8, &backend_avx2_vnni_int8, &backend_avx2_int8,
+    &backend_avx512_bfloat,      &backend_avx512,      &backend_avx2,
+#elif defined(__aarch64__)
+    &backend_neon_int8,
 #endif
     &backend_baseline,
 };
@@ -36,12 +58,23 @@ const backend *backend_at(size_t index) {
 
 const backend *backend_best(bool may_round) {
     for (size_t i = 0; i < COUNT_OF(registry); i++)
-        if (registry[i]->is_usable() && (may_round || !registry[i]->exact)) return registry[i];
+        if (!registry[i]->quantise && (may_round || !registry[i]->exact) && registry[i]->is_usable())
+            return registry[i];
     return &backend_reference;
+}
+
+const backend *backend_best_int8(void) {
+    for (size_t i = 0; i < COUNT_OF(registry); i++)
+        if (registry[i]->quantise && registry[i]->is_usable()) return registry[i];
+    return backend_best(false);
 }
 
 void linear_forward(lane *on, float *out, const float *in, linear layer, size_t rows, bool add) {
     if (!rows) return;
+    if (layer.quantised && on->kernels->quantise) {
+        on->kernels->quantised_forward(on, out, in, layer, rows, add);
+        return;
+    }
     operand inputs = {in, layer.inputs, false}, weight = {layer.weight, layer.inputs, true};
     on->kernels->multiply(on, &(product){out, layer.outputs, inputs, weight, rows, layer.outputs, layer.inputs, add});
 }

@@ -20,7 +20,7 @@ typedef struct backend backend;
 /* One thread's use of a back end. Failure, which is lack of memory, is sticky: run a whole pass, then check once. */
 typedef struct {
     const backend *kernels;
-    float *scratch; /* attention_scratch() floats */
+    float *scratch; /* attention_scratch() or quantised_scratch() floats */
     bool failed;
 } lane;
 
@@ -51,6 +51,18 @@ typedef struct {
     bool causal;
 } attention_shape;
 
+/* What attention's forward pass took and gave. */
+typedef struct {
+    const float *qkv, *out, *log_sums;
+} attended;
+
+/* A layer without bias. weight: (outputs, inputs), as PyTorch stores it. */
+typedef struct {
+    const float *weight;
+    size_t inputs, outputs;
+    const float *quantised; /* what the back end's `quantise` made of the weight, or NULL */
+} linear;
+
 typedef struct {
     uint32_t row;
     float weight;
@@ -62,6 +74,7 @@ typedef struct {
     size_t width;
     const bag_entry *entries;
     sequences sizes;
+    const uint8_t *halves; /* if set, the CPU's forward pass reads the table from here, in little-endian f16 */
 } bags;
 
 typedef struct {
@@ -73,7 +86,8 @@ typedef struct {
 struct backend {
     const char *name;
     bool (*is_usable)(void);
-    /* If products round their operands to bfloat16, the back end that does not, and shares this one's memory. */
+    /* If products round their operands to bfloat16 or int8, the back end that does not, and shares this one's memory.
+     */
     const backend *exact;
     size_t pack_tokens; /* how many tokens it is best to give a kernel at a time */
     /* Only a GPU's back end has this. It waits, and reports and clears the calling thread's first failure. Until then
@@ -88,6 +102,9 @@ struct backend {
     void (*copy)(float *to, size_t to_stride, const float *from, size_t from_stride, size_t rows, size_t width);
 
     void (*multiply)(lane *on, const product *job);
+    /* Only a back end for int8 has these. out: quantised_size() floats, for `layer.quantised`. */
+    void (*quantise)(lane *on, float *out, linear layer);
+    void (*quantised_forward)(lane *on, float *out, const float *in, linear layer, size_t rows, bool add);
     void (*add_scaled)(float *out, const float *in, float scale, size_t count);
     void (*scale)(float *items, float factor, size_t count);
     float (*dot)(const float *left, const float *right, size_t count);
@@ -111,9 +128,11 @@ struct backend {
     /* RoPE on the queries and keys, in place. angles: (positions, head_width), cosines and then sines. A `direction`
      * of -1 turns back, which is the backward pass. */
     void (*rotate)(float *qkv, const float *angles, sequences in, attention_shape shape, float direction);
-    /* out: (tokens, heads * head_width). The backward pass computes the scores again. */
-    void (*attention_forward)(lane *on, float *out, const float *qkv, sequences in, attention_shape shape);
-    void (*attention_backward)(lane *on, float *d_qkv, const float *d_out, const float *qkv, sequences in,
+    /* out: (tokens, heads * head_width). log_sums: (tokens, heads), the logs of the softmax's denominators, or NULL.
+     * The backward pass computes the weights again from those. */
+    void (*attention_forward)(lane *on, float *out, float *log_sums, const float *qkv, sequences in,
+                              attention_shape shape);
+    void (*attention_backward)(lane *on, float *d_qkv, const float *d_out, attended known, sequences in,
                                attention_shape shape);
 
     /* in: (rows, 2 * width), the gates and then the values. out: (rows, width). */
@@ -144,8 +163,10 @@ extern const backend backend_reference;
 
 /* The tuned back ends, fastest first, whether this machine can run them or not; NULL past the last. */
 const backend *backend_at(size_t index);
-/* The fastest that this machine can run. */
+/* The fastest that this machine can run in f32, or if `may_round` in bfloat16. */
 const backend *backend_best(bool may_round);
+/* The fastest that it can run in int8, or if there is none in f32. */
+const backend *backend_best_int8(void);
 
 static inline const backend *exact_backend(const backend *kernels) {
     return kernels->exact ? kernels->exact : kernels;
@@ -166,27 +187,31 @@ static inline void copy_floats(const backend *kernels, float *to, const float *f
     kernels->copy(to, count, from, count, 1, count);
 }
 
-/* Attention takes this many queries at a time, so it never holds a long sequence's whole score matrix. */
-enum { ATTENTION_BLOCK = 128, WIDEST_VECTOR = 16 };
+/* The CPU's attention takes so many queries at a time, and its int8 products so many rows. */
+enum { ATTENTION_QUERIES = 48, QUANTISED_ROWS = 64, WIDEST_VECTOR = 16 };
 
 /* Rounds a count of floats up to whole cache lines. */
 static inline size_t whole_lines(size_t floats) {
     return (floats + WIDEST_VECTOR - 1) / WIDEST_VECTOR * WIDEST_VECTOR;
 }
 
-static inline size_t attention_scratch(size_t longest) {
-    return whole_lines(longest) * ATTENTION_BLOCK * 2;
+/* Three packed copies of a sequence's keys or values, and four of a block of queries. */
+static inline size_t attention_scratch(size_t longest, attention_shape shape) {
+    return (3 * whole_lines(longest) + 4 * (size_t)ATTENTION_QUERIES) * whole_lines(shape.head_width);
 }
 
 static inline size_t qkv_width(attention_shape shape) {
     return (shape.heads + 2 * shape.key_heads) * shape.head_width;
 }
 
-/* A layer without bias. weight: (outputs, inputs), as PyTorch stores it. */
-typedef struct {
-    const float *weight;
-    size_t inputs, outputs;
-} linear;
+static inline size_t quantised_scratch(size_t inputs) {
+    return QUANTISED_ROWS * whole_lines(inputs / 4 + 1);
+}
+
+/* In floats. Each output has a scale, an offset and its weights. */
+static inline size_t quantised_size(linear layer) {
+    return whole_lines(layer.outputs) * (2 + (layer.inputs + 3) / 4);
+}
 
 void linear_forward(lane *on, float *out, const float *in, linear layer, size_t rows, bool add);
 /* `d_weight` may be NULL. */

@@ -1,5 +1,4 @@
 /* The vectors that every machine of its kind has: SSE2 or NEON. */
 #include "backend/cpu_kernels.h"
-#include "backend/table.h"
 
-const backend backend_baseline = {"baseline", cpu_has_baseline, .multiply = onednn_multiply, KERNELS_OF_THIS_FILE};
+const backend backend_baseline = {"baseline", cpu_has_baseline, KERNELS_OF_THIS_FILE};

@@ -45,12 +45,18 @@ static float weight_of(const bags *in, size_t entry) {
     return in->entries[entry].weight * expf(in->gains ? in->gains[in->entries[entry].row] : 0);
 }
 
+static double table_item(const bags *in, size_t at) {
+    if (!in->halves) return in->table[at];
+    int bits = in->halves[2 * at] | in->halves[2 * at + 1] << 8, exponent = bits >> 10 & 31, fraction = bits & 1023;
+    return (bits >> 15 ? -1 : 1) * (exponent ? ldexp(1024 + fraction, exponent - 25) : ldexp(fraction, -24));
+}
+
 static void bag_forward(float *out, const bags *in) {
     for (size_t bag = 0, start = 0; bag < in->sizes.count; start += in->sizes.lengths[bag++])
         for (size_t i = 0; i < in->width; i++) {
             double sum = 0;
             for (size_t entry = start; entry < start + in->sizes.lengths[bag]; entry++)
-                sum += weight_of(in, entry) * in->table[in->entries[entry].row * in->width + i];
+                sum += weight_of(in, entry) * table_item(in, in->entries[entry].row * in->width + i);
             out[bag * in->width + i] = (float)sum;
         }
 }
@@ -112,6 +118,7 @@ static void rotate(float *qkv, const float *angles, sequences in, attention_shap
 /* What one head of one token looks at, as offsets. Keys and values of later tokens follow at the stride of qkv. */
 typedef struct {
     size_t query, key, value, output, count;
+    double log_sum;
 } gaze;
 
 /* `index` counts the heads of all tokens. Leaves the attention weights in `weights`. */
@@ -130,20 +137,24 @@ static gaze look(float *weights, const float *qkv, size_t index, sequences in, a
     }
     for (size_t i = 0; i < at.count; i++) sum += exp(weights[i] - top);
     for (size_t i = 0; i < at.count; i++) weights[i] = (float)(exp(weights[i] - top) / sum);
+    at.log_sum = top + log(sum);
     return at;
 }
 
-static void attention_forward(lane *on, float *out, const float *qkv, sequences in, attention_shape shape) {
+static void attention_forward(lane *on, float *out, float *log_sums, const float *qkv, sequences in,
+                              attention_shape shape) {
     memset(out, 0, in.total * shape.heads * shape.head_width * sizeof *out);
     for (size_t index = 0; index < in.total * shape.heads; index++) {
         gaze at = look(on->scratch, qkv, index, in, shape);
+        if (log_sums) log_sums[index] = (float)at.log_sum;
         for (size_t i = 0; i < at.count; i++)
             add_scaled(out + at.output, qkv + at.value + i * qkv_width(shape), on->scratch[i], shape.head_width);
     }
 }
 
-static void attention_backward(lane *on, float *d_qkv, const float *d_out, const float *qkv, sequences in,
+static void attention_backward(lane *on, float *d_qkv, const float *d_out, attended known, sequences in,
                                attention_shape shape) {
+    const float *qkv = known.qkv;
     size_t stride = qkv_width(shape), width = shape.head_width;
     for (size_t i = 0; i < in.total * stride; i++) d_qkv[i] = 0;
     for (size_t index = 0; index < in.total * shape.heads; index++) {
@@ -227,4 +238,4 @@ static void adamw(float *weights, float *first, float *second, const float *grad
     }
 }
 
-const backend backend_reference = {"reference", cpu_has_baseline, .multiply = multiply, KERNELS_OF_THIS_FILE};
+const backend backend_reference = {"reference", cpu_has_baseline, KERNELS_OF_THIS_FILE};

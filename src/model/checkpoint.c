@@ -32,45 +32,68 @@ static const shard *shard_with(const shard_list *shards, const char *name) {
     return found;
 }
 
-static ebm_status read_tensors(const model *fresh, const shard_list *shards, ebm_error *error) {
-    for (size_t i = 0; i < fresh->parameters.count; i++) {
-        const tensor *wanted = &fresh->parameters.items[i].stored;
-        const shard *from = shard_with(shards, wanted->name);
-        TRY(blame(safetensors_read(&from->file, wanted, fresh->kernels, error), from->name, error));
+static ebm_status read_tensors(model *fresh, const shard_list *shards, ebm_error *error) {
+    array_each (each, &fresh->parameters) {
+        const shard *from = shard_with(shards, each->stored.name);
+        if (each->role == ROLE_BAG && fresh->is_built_in && !is_gpu(fresh->kernels)) {
+            fresh->bag_halves = safetensors_halves(&from->file, &each->stored);
+            if (fresh->bag_halves) continue;
+        }
+        TRY(blame(safetensors_read(&from->file, &each->stored, fresh->kernels, error), from->name, error));
     }
     return EBM_OK;
 }
 
-/* Close `*out`, and the shards' files, even after a failure. */
-static ebm_status build_model(model **out, const byte_span *files, shard_list *shards, const backend *kernels,
-                              ebm_error *error) {
-    model_config config;
-    TRY(blame(config_parse(&config, files[FILE_CONFIG].bytes, files[FILE_CONFIG].size, error),
-              checkpoint_names[FILE_CONFIG], error));
-    uint64_t hash = 0;
-    for (size_t i = 0; i < FILE_WEIGHTS; i++) hash = hash_bytes(files[i].bytes, files[i].size, hash);
-    size_t size = 0;
-    array_each (each, shards) {
-        TRY(blame(safetensors_open(&each->file, each->contents.bytes, each->contents.size, error), each->name, error));
-        hash = hash_bytes(each->contents.bytes, each->contents.size, hash);
-        size += each->file.data.size;
-    }
-    config.has_lm_head &= safetensors_has(&shard_with(shards, "lm_head.weight")->file, "lm_head.weight");
-    TRY(model_new(out, &config, files[FILE_TOKENIZER], kernels, error));
-    (*out)->hash = hash;
-    /* Without weights this only checks, so that a small file cannot ask for a large allocation. */
-    TRY(read_tensors(*out, shards, error));
-    if ((*out)->weight_count > size / 2)
-        return fail(error, EBM_BAD_INPUT, "%s: its tensors overlap", shards->items->name);
-    TRY(model_allocate(*out, error));
-    return read_tensors(*out, shards, error);
+/* What a model is made from. */
+typedef struct {
+    const byte_span *files; /* up to FILE_WEIGHTS */
+    shard_list *shards;
+    const backend *kernels;
+    bool is_built_in;
+} ingredients;
+
+static uint64_t hash_files(uint64_t hash, const byte_span *files, size_t count) {
+    for (size_t i = 0; i < count; i++) hash = hash_bytes(files[i].bytes, files[i].size, hash);
+    return hash;
 }
 
-static ebm_status parse_shards(model **out, const byte_span *files, shard_list *shards, const backend *kernels,
-                               ebm_error *error) {
+/* Only an index asks, so other jobs never read the whole of the built-in model. */
+uint64_t model_hash(const model *opened) {
+    if (!opened->is_built_in) return opened->hash;
+    byte_span files[CHECKPOINT_FILE_COUNT];
+    builtin_checkpoint(files);
+    return hash_files(0, files, CHECKPOINT_FILE_COUNT);
+}
+
+/* Close `*out`, and the shards' files, even after a failure. */
+static ebm_status build_model(model **out, ingredients from, ebm_error *error) {
+    model_config config;
+    TRY(blame(config_parse(&config, from.files[FILE_CONFIG].bytes, from.files[FILE_CONFIG].size, error),
+              checkpoint_names[FILE_CONFIG], error));
+    uint64_t hash = hash_files(0, from.files, FILE_WEIGHTS);
+    size_t size = 0;
+    array_each (each, from.shards) {
+        TRY(blame(safetensors_open(&each->file, each->contents.bytes, each->contents.size, error), each->name, error));
+        if (!from.is_built_in) hash = hash_files(hash, &each->contents, 1);
+        size += each->file.data.size;
+    }
+    config.has_lm_head &= safetensors_has(&shard_with(from.shards, "lm_head.weight")->file, "lm_head.weight");
+    TRY(model_new(out, &config, from.files[FILE_TOKENIZER], from.kernels, error));
+    (*out)->hash = hash;
+    (*out)->is_built_in = from.is_built_in;
+    /* Without weights this only checks, so that a small file cannot ask for a large allocation. */
+    TRY(read_tensors(*out, from.shards, error));
+    if ((*out)->weight_count > size / 2)
+        return fail(error, EBM_BAD_INPUT, "%s: its tensors overlap", from.shards->items->name);
+    TRY(model_reserve(*out, error));
+    TRY(read_tensors(*out, from.shards, error));
+    return model_quantise(*out, error);
+}
+
+static ebm_status parse_shards(model **out, ingredients from, ebm_error *error) {
     model *fresh = NULL;
-    ebm_status status = build_model(&fresh, files, shards, kernels, error);
-    array_each (each, shards) safetensors_close(&each->file);
+    ebm_status status = build_model(&fresh, from, error);
+    array_each (each, from.shards) safetensors_close(&each->file);
     if (status == EBM_OK)
         *out = fresh;
     else
@@ -78,10 +101,15 @@ static ebm_status parse_shards(model **out, const byte_span *files, shard_list *
     return status;
 }
 
+static ebm_status parse_whole(model **out, ingredients from, ebm_error *error) {
+    shard whole = {.name = checkpoint_names[FILE_WEIGHTS], .contents = from.files[FILE_WEIGHTS]};
+    from.shards = &(shard_list){.items = &whole, .count = 1};
+    return parse_shards(out, from, error);
+}
+
 ebm_status model_parse(model **out, const byte_span files[CHECKPOINT_FILE_COUNT], const backend *kernels,
                        ebm_error *error) {
-    shard whole = {.name = checkpoint_names[FILE_WEIGHTS], .contents = files[FILE_WEIGHTS]};
-    return parse_shards(out, files, &(shard_list){.items = &whole, .count = 1}, kernels, error);
+    return parse_whole(out, (ingredients){files, NULL, kernels, false}, error);
 }
 
 static ebm_status read_shard(shard_list *shards, const char *folder, const char *name, ebm_error *error) {
@@ -128,7 +156,9 @@ static ebm_status open_folder(model **out, const char *folder, const backend *ke
         files[i] = span_of(contents[i]);
     }
     if (status == EBM_OK) status = read_shards(&shards, &index, folder, error);
-    if (status == EBM_OK) status = folder_blame(parse_shards(out, files, &shards, kernels, error), folder, NULL, error);
+    if (status == EBM_OK)
+        status =
+            folder_blame(parse_shards(out, (ingredients){files, &shards, kernels, false}, error), folder, NULL, error);
     for (size_t i = 0; i < FILE_WEIGHTS; i++) free(contents[i].bytes);
     array_each (each, &shards) free(each->owned.bytes);
     array_free(&shards);
@@ -140,7 +170,8 @@ ebm_status model_open_on(model **out, const char *folder, const backend *kernels
     if (!folder) {
         byte_span files[CHECKPOINT_FILE_COUNT];
         builtin_checkpoint(files);
-        return folder_blame(model_parse(out, files, kernels, error), "(built-in model)", NULL, error);
+        return folder_blame(parse_whole(out, (ingredients){files, NULL, kernels, true}, error), "(built-in model)",
+                            NULL, error);
     }
     char path[PATH_MAX];
     TRY(folder_find(path, folder, error));
@@ -148,7 +179,7 @@ ebm_status model_open_on(model **out, const char *folder, const backend *kernels
 }
 
 ebm_status model_open(model **out, const char *folder, ebm_error *error) {
-    return model_open_on(out, folder, backend_best(false), error);
+    return model_open_on(out, folder, folder ? backend_best(false) : backend_best_int8(), error);
 }
 
 ebm_status model_format_weights(buffer *out, const model *opened, number_type stored, ebm_error *error) {

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/array.h"
 #include "model/json.h"
 
 enum { DEFAULT_TOKEN_LIMIT = 1024 };

@@ -3,6 +3,7 @@
 #define EBM_MODEL_CONFIG_H
 
 #include "backend/backend.h"
+#include "base/array.h"
 #include "base/file.h"
 #include "model/safetensors.h"
 
@@ -31,6 +32,11 @@ typedef struct {
 ebm_status config_check(const model_config *config, ebm_error *error);
 ebm_status config_parse(model_config *out, const uint8_t *bytes, size_t size, ebm_error *error);
 ebm_status config_format(buffer *out, const model_config *config, number_type stored, ebm_error *error);
+
+/* Of any projection. */
+static inline size_t widest_input(const model_config *config) {
+    return MAX(MAX(config->width, config->mlp_width), config->attention.heads * config->attention.head_width);
+}
 
 static inline size_t bag_rows(const model_config *config) {
     return config->vocabulary + config->head.word_buckets + config->head.pair_buckets;

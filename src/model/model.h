@@ -6,12 +6,13 @@
 
 typedef struct model model;
 
-/* Opens a checkpoint folder, or the model compiled into the program if `folder` is NULL. Errors name the file. */
+/* Opens a checkpoint folder in f32, or if `folder` is NULL the model compiled into the program in int8. Errors name the
+ * file. */
 ebm_status model_open(model **out, const char *folder, ebm_error *error);
 void model_close(model *opened);
 
 size_t model_dimensions(const model *opened);
-/* Differs between models that may give different vectors. */
+/* Differs between models that may give different vectors, other than by rounding. */
 uint64_t model_hash(const model *opened);
 /* The version of the sentence that it was trained on, or 0 if the checkpoint does not say. */
 unsigned model_sentence_version(const model *opened);

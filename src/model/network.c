@@ -124,9 +124,38 @@ ebm_status model_new(model **out, const model_config *config, byte_span tokenize
     return status;
 }
 
-ebm_status model_allocate(model *fresh, ebm_error *error) {
-    if (!workspace_zeroed(&fresh->weights, fresh->kernels, fresh->weight_count)) return fail_memory(error);
+ebm_status model_reserve(model *fresh, ebm_error *error) {
+    if (!workspace_reserve(&fresh->weights, fresh->kernels, fresh->weight_count)) return fail_memory(error);
     array_each (each, &fresh->parameters) each->stored.items = fresh->weights.items + each->offset;
+    return EBM_OK;
+}
+
+ebm_status model_allocate(model *fresh, ebm_error *error) {
+    TRY(model_reserve(fresh, error));
+    fresh->kernels->zero(fresh->weights.items, fresh->weight_count);
+    return EBM_OK;
+}
+
+/* Without memory in `from` it only measures. */
+static void quantise_projections(model *opened, carver *from, lane *on) {
+    for (size_t i = 0; i < opened->layers.count * PROJECTION_COUNT; i++) {
+        projection *at = &opened->layers.items[i / PROJECTION_COUNT].projections[i % PROJECTION_COUNT];
+        linear layer = {opened->weights.items + at->weight, at->inputs, at->outputs, NULL};
+        float *quantised = carve(from, quantised_size(layer));
+        if (quantised) on->kernels->quantise(on, quantised, layer);
+        at->quantised = quantised;
+    }
+}
+
+ebm_status model_quantise(model *opened, ebm_error *error) {
+    lane on = {.kernels = opened->kernels};
+    if (!on.kernels->quantise) return EBM_OK;
+    carver sizer = {0};
+    quantise_projections(opened, &sizer, &on);
+    size_t scratch = quantised_scratch(widest_input(&opened->config));
+    if (!workspace_reserve(&opened->quantised, on.kernels, scratch + sizer.used)) return fail_memory(error);
+    on.scratch = opened->quantised.items;
+    quantise_projections(opened, &(carver){on.scratch, scratch}, &on);
     return EBM_OK;
 }
 
@@ -138,15 +167,12 @@ void model_close(model *opened) {
     array_free(&opened->layers);
     workspace_free(&opened->weights);
     workspace_free(&opened->angles);
+    workspace_free(&opened->quantised);
     free(opened);
 }
 
 size_t model_dimensions(const model *opened) {
     return opened->config.head.dimensions ? opened->config.head.dimensions : opened->config.width;
-}
-
-uint64_t model_hash(const model *opened) {
-    return opened->hash;
 }
 
 unsigned model_sentence_version(const model *opened) {

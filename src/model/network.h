@@ -33,7 +33,8 @@ typedef struct {
  * it. */
 typedef struct {
     size_t weight, inputs, outputs;
-    size_t narrow, widen; /* a LoRA adapter adds widen (outputs, rank) x narrow (rank, inputs) to the weight */
+    size_t narrow, widen;   /* a LoRA adapter adds widen (outputs, rank) x narrow (rank, inputs) to the weight */
+    const float *quantised; /* or NULL */
 } projection;
 
 /* The query, key and value matrices lie together and act as one, and so do the gate and up matrices. */
@@ -53,7 +54,8 @@ struct model {
     const backend *kernels;
     tokenizer *tokens;
     buffer tokenizer_file;
-    uint64_t hash;
+    uint64_t hash; /* of its files; the built-in model's is left to model_hash */
+    bool is_built_in;
     ARRAY(parameter) parameters;
     size_t backbone_end, head_start, weight_count;
     size_t trained_start, trained_end; /* a gradient holds just these weights; at first, all */
@@ -62,6 +64,10 @@ struct model {
     ARRAY(layer_offsets) layers;
     head_offsets head;
     workspace angles; /* (positions, head_width) */
+    workspace quantised;
+    /* The built-in model's bag is most of it, and a small job reads few rows. So on the CPU it stays where it lies in
+     * the program, in f16, and its place among the weights is never touched. */
+    const uint8_t *bag_halves;
 };
 
 /* Where the gradient of the weights at `offset` lies, or NULL if they are frozen. */
@@ -81,12 +87,15 @@ extern const char *const checkpoint_names[CHECKPOINT_FILE_COUNT];
 /* A model with its tensors laid out, but without weights. The config must have passed config_check. */
 ebm_status model_new(model **out, const model_config *config, byte_span tokenizer_file, const backend *kernels,
                      ebm_error *error);
-/* Gives it weights of zero. */
+/* Gives it room for weights, or weights of zero. */
+ebm_status model_reserve(model *fresh, ebm_error *error);
 ebm_status model_allocate(model *fresh, ebm_error *error);
+/* Makes the copies of its projections that a back end for int8 multiplies by. On any other it does nothing. */
+ebm_status model_quantise(model *opened, ebm_error *error);
 /* Lets it take sequences of this many tokens. At first it takes the config's token limit. */
 ebm_status model_set_positions(model *opened, size_t positions, ebm_error *error);
 
-/* model_open, on a chosen back end. */
+/* model_open, on a chosen back end. The built-in model can only embed. */
 ebm_status model_open_on(model **out, const char *folder, const backend *kernels, ebm_error *error);
 
 /* The checkpoint that is compiled into the program. */

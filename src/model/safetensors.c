@@ -6,7 +6,7 @@
 #include "base/array.h"
 #include "model/json.h"
 
-enum { MAX_HEADER_SIZE = 16 << 20, STAGED_NUMBERS = 1 << 14 };
+enum { MAX_HEADER_SIZE = 16 << 20, STAGED_NUMBERS = 1 << 12, EXPONENT_BITS = 0x7f800000 };
 
 static const struct {
     const char *name;
@@ -18,16 +18,25 @@ typedef union {
     uint32_t bits;
 } float_bits;
 
-static inline float decode_number(const uint8_t *bytes, number_type type) {
-    if (type == NUMBER_F32) return (float_bits){.bits = (uint32_t)load_integer(bytes, 4, false)}.value;
-    uint32_t bits = (uint32_t)load_integer(bytes, 2, false);
-    if (type == NUMBER_BF16) return (float_bits){.bits = bits << 16}.value;
-    uint32_t magnitude = bits & 0x7fff;
-    if (magnitude >= 0x7c00) return NAN;
-    float_bits wide = {.bits = (magnitude << 13) + ((127 - 15) << 23)};
-    if (magnitude < 0x400) wide.value = (float)magnitude * 0x1p-24F;
-    wide.bits |= (bits & 0x8000) << 16;
-    return wide.value;
+/* Without branches, so that loops over it become vector code. */
+static inline uint32_t decode_bits(const uint8_t *bytes, number_type type) {
+    uint32_t bits = bytes[0] | (uint32_t)bytes[1] << 8, magnitude = bits & 0x7fff;
+    if (type == NUMBER_F32) return bits | (uint32_t)bytes[2] << 16 | (uint32_t)bytes[3] << 24;
+    if (type == NUMBER_BF16) return bits << 16;
+    uint32_t tiny = (float_bits){(float)(int32_t)magnitude * 0x1p-24F}.bits, is_tiny = -(uint32_t)(magnitude < 0x400);
+    uint32_t normal = ((magnitude << 13) + ((127 - 15) << 23)) | (magnitude >= 0x7c00 ? EXPONENT_BITS : 0);
+    return (tiny & is_tiny) | (normal & ~is_tiny) | (bits & 0x8000) << 16;
+}
+
+/* Yields whether all are finite. */
+static inline bool decode_numbers(float *restrict out, const uint8_t *restrict bytes, size_t count, number_type type) {
+    uint32_t carries = 0;
+    for (size_t i = 0; i < count; i++) {
+        float_bits number = {.bits = decode_bits(bytes + i * types[type].size, type)};
+        out[i] = number.value;
+        carries |= (number.bits & EXPONENT_BITS) + (1U << 23);
+    }
+    return carries >> 31 == 0;
 }
 
 /* Drops `count` low bits, rounding to the nearest and ties to even. */
@@ -71,17 +80,24 @@ static bool load_numbers(float *to, const uint8_t *bytes, size_t count, number_t
     float staged[STAGED_NUMBERS];
     for (size_t done = 0; done < count; done += STAGED_NUMBERS) {
         size_t part = MIN(STAGED_NUMBERS, count - done);
-        for (size_t i = 0; i < part; i++, bytes += types[type].size) {
-            staged[i] = decode_number(bytes, type);
-            if (!isfinite(staged[i])) return false;
-        }
+        const uint8_t *from = bytes + done * types[type].size;
+        if (!(type == NUMBER_F16    ? decode_numbers(staged, from, part, NUMBER_F16)
+              : type == NUMBER_BF16 ? decode_numbers(staged, from, part, NUMBER_BF16)
+                                    : decode_numbers(staged, from, part, NUMBER_F32)))
+            return false;
         kernels->upload(to + done, staged, part);
     }
     return true;
 }
 
-static ebm_status read_entry(const safetensors *file, json_t *entry, const tensor *wanted, const backend *kernels,
-                             ebm_error *error) {
+typedef struct {
+    const uint8_t *bytes;
+    number_type type;
+} stored_numbers;
+
+static ebm_status locate(stored_numbers *out, const safetensors *file, json_t *entry, const tensor *wanted,
+                         ebm_error *error) {
+    if (!entry) return fail(error, EBM_BAD_INPUT, "is missing");
     number_type type = NUMBER_F16;
     while (type < COUNT_OF(types) && !field_equals(entry, "dtype", types[type].name)) type++;
     if (type == COUNT_OF(types)) return field_refuse(entry, "dtype", error);
@@ -96,8 +112,8 @@ static ebm_status read_entry(const safetensors *file, json_t *entry, const tenso
         return fail(error, EBM_BAD_INPUT, "its data_offsets do not fit its shape");
     reader numbers = reader_slice(&file->data, (uint64_t)start, count * size);
     if (numbers.failed) return fail(error, EBM_BAD_INPUT, "is cut short");
-    if (!wanted->items || load_numbers(wanted->items, numbers.bytes, count, type, kernels)) return EBM_OK;
-    return fail(error, EBM_BAD_INPUT, "holds a number that is not finite");
+    *out = (stored_numbers){numbers.bytes, type};
+    return EBM_OK;
 }
 
 static json_t *find_entry(const safetensors *file, const char *name) {
@@ -112,11 +128,19 @@ bool safetensors_has(const safetensors *file, const char *name) {
 }
 
 ebm_status safetensors_read(const safetensors *file, const tensor *wanted, const backend *kernels, ebm_error *error) {
-    json_t *entry = find_entry(file, wanted->name);
-    ebm_status status =
-        entry ? read_entry(file, entry, wanted, kernels, error) : fail(error, EBM_BAD_INPUT, "is missing");
+    stored_numbers from;
+    ebm_status status = locate(&from, file, find_entry(file, wanted->name), wanted, error);
+    if (status == EBM_OK && wanted->items &&
+        !load_numbers(wanted->items, from.bytes, tensor_size(wanted), from.type, kernels))
+        status = fail(error, EBM_BAD_INPUT, "holds a number that is not finite");
     if (status != EBM_OK) error_prefix(error, wanted->name);
     return status;
+}
+
+const uint8_t *safetensors_halves(const safetensors *file, const tensor *wanted) {
+    stored_numbers from;
+    bool found = locate(&from, file, find_entry(file, wanted->name), wanted, NULL) == EBM_OK;
+    return found && from.type == NUMBER_F16 ? from.bytes : NULL;
 }
 
 const char *safetensors_note(const safetensors *file) {
@@ -150,7 +174,7 @@ static ebm_status store_numbers(uint8_t *at, const tensor *tensors, size_t count
             if (i % STAGED_NUMBERS == 0)
                 kernels->download(staged, from->items + i, MIN(STAGED_NUMBERS, tensor_size(from) - i));
             store_integer(at, types[stored].size, false, encode_number(staged[i % STAGED_NUMBERS], stored));
-            if (!isfinite(decode_number(at, stored)))
+            if ((decode_bits(at, stored) & EXPONENT_BITS) == EXPONENT_BITS)
                 return fail(error, EBM_BAD_INPUT, "%s holds a number that %s cannot", from->name, types[stored].name);
         }
     return EBM_OK;

@@ -32,6 +32,8 @@ bool safetensors_has(const safetensors *file, const char *name);
 /* Checks that the file has the tensor in this shape, and reads its numbers unless `items` is NULL. They must be finite.
  */
 ebm_status safetensors_read(const safetensors *file, const tensor *wanted, const backend *kernels, ebm_error *error);
+/* Where its numbers lie, unchecked, if the file has it in this shape and in f16; or NULL. */
+const uint8_t *safetensors_halves(const safetensors *file, const tensor *wanted);
 /* The note that safetensors_format stored, or "". */
 const char *safetensors_note(const safetensors *file);
 

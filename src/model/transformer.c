@@ -4,11 +4,11 @@
 
 /* Each is (tokens, some width). */
 typedef struct {
-    float *input, *qkv, *attended, *middle, *gate_up;
+    float *input, *qkv, *attended, *log_sums, *middle, *gate_up;
 } layer_states;
 
 typedef struct {
-    float *normed, *activated, *attention;
+    float *normed, *activated, *scratch;
     float *d_hidden, *d_normed, *d_wide; /* d_wide is the gradient of qkv or of gate_up */
     float *d_narrow;                     /* and this of attended or of activated */
     float *low, *d_low;                  /* (tokens, rank), inside an adapter */
@@ -26,13 +26,14 @@ static layer_states carve_layer(carver *from, const transformer_pass *pass) {
     states.input = carve(from, tokens * config->width);
     states.qkv = carve(from, tokens * qkv_width(config->attention));
     states.attended = carve(from, tokens * attended_width(config));
-    states.middle = carve(from, tokens * config->width);
+    states.log_sums = pass->for_training ? carve(from, tokens * config->attention.heads) : NULL;
+    states.middle = pass->for_training ? carve(from, tokens * config->width) : states.input;
     states.gate_up = carve(from, tokens * 2 * config->mlp_width);
     return states;
 }
 
 /* `kept` holds the winners of pooling, and then each layer's states. Past the last layer there is only an input. When
- * not training, all layers use the first one's. */
+ * not training, all layers use the first one's, and add to its input in place. */
 static carver seek_layer(const transformer_pass *pass, size_t layer) {
     carver sizer = {0}, from = {pass->kept, 0};
     carve_layer(&sizer, pass);
@@ -61,7 +62,8 @@ static temporaries carve_temporaries(carver *from, const transformer_pass *pass)
     temporaries parts;
     parts.normed = carve(from, tokens * config->width);
     parts.activated = carve(from, config->layers ? tokens * config->mlp_width : 0);
-    parts.attention = carve(from, attention_scratch(pass->in.longest));
+    parts.scratch = carve(
+        from, MAX(attention_scratch(pass->in.longest, config->attention), quantised_scratch(widest_input(config))));
     parts.d_hidden = carve(from, trained * config->width);
     parts.d_normed = carve(from, trained * config->width);
     parts.d_wide = carve(from, trained * MAX(qkv_width(config->attention), 2 * config->mlp_width));
@@ -90,9 +92,9 @@ typedef struct {
 static projection_weights weights_of(const model *network, const projection *at) {
     const float *weights = network->weights.items;
     size_t rank = network->config.adapter_rank;
-    return (projection_weights){{weights + at->weight, at->inputs, at->outputs},
-                                {weights + at->narrow, at->inputs, rank},
-                                {weights + at->widen, rank, at->outputs}};
+    return (projection_weights){{weights + at->weight, at->inputs, at->outputs, at->quantised},
+                                {weights + at->narrow, at->inputs, rank, NULL},
+                                {weights + at->widen, rank, at->outputs, NULL}};
 }
 
 static void project(const transformer_pass *pass, const temporaries *spare, float *out, const float *in,
@@ -150,14 +152,14 @@ static void layer_forward(const transformer_pass *pass, const temporaries *spare
         kernels->bias_forward(states.qkv, network->weights.items + at->qkv_bias, in.total,
                               qkv_width(config->attention));
     kernels->rotate(states.qkv, network->angles.items, in, config->attention, 1);
-    kernels->attention_forward(pass->on, states.attended, states.qkv, in, config->attention);
-    copy_floats(kernels, states.middle, states.input, in.total * config->width);
+    kernels->attention_forward(pass->on, states.attended, states.log_sums, states.qkv, in, config->attention);
+    if (pass->for_training) copy_floats(kernels, states.middle, states.input, in.total * config->width);
     project(pass, spare, states.middle, states.attended, &at->projections[PROJECT_OUTPUT], true);
 
     normalise(pass, spare, states.middle, at->mlp_norm);
     project(pass, spare, states.gate_up, spare->normed, &at->projections[PROJECT_GATE_UP], false);
     kernels->swiglu_forward(spare->activated, states.gate_up, in.total, config->mlp_width);
-    copy_floats(kernels, out, states.middle, in.total * config->width);
+    if (pass->for_training) copy_floats(kernels, out, states.middle, in.total * config->width);
     project(pass, spare, out, spare->activated, &at->projections[PROJECT_DOWN], true);
 }
 
@@ -182,7 +184,8 @@ static void layer_backward(float *gradient, const transformer_pass *pass, const 
 
     project_backward(gradient, pass, spare, d_narrow, spare->d_hidden, states.attended,
                      &at->projections[PROJECT_OUTPUT]);
-    kernels->attention_backward(pass->on, d_wide, d_narrow, states.qkv, in, config->attention);
+    kernels->attention_backward(pass->on, d_wide, d_narrow, (attended){states.qkv, states.attended, states.log_sums},
+                                in, config->attention);
     kernels->rotate(d_wide, network->angles.items, in, config->attention, -1);
     if (d_bias) kernels->bias_backward(d_bias, d_wide, in.total, qkv_width(config->attention));
     normalise(pass, spare, states.input, at->attention_norm);
@@ -192,7 +195,7 @@ static void layer_backward(float *gradient, const transformer_pass *pass, const 
 
 static temporaries begin(const transformer_pass *pass) {
     temporaries spare = carve_temporaries(&(carver){pass->temporary, 0}, pass);
-    pass->on->scratch = spare.attention;
+    pass->on->scratch = spare.scratch;
     return spare;
 }
 

@@ -1,6 +1,7 @@
 /* A case for each kernel of the table, forward and then backward. Outputs start as random numbers, so a kernel that
  * adds where it should overwrite differs, and so does the opposite. */
 #include "base/array.h"
+#include "base/reader.h"
 #include "selftest/probe.h"
 
 static float *take(probe *state, size_t count) {
@@ -47,14 +48,37 @@ static void try_products(probe *state) {
     }
 }
 
+/* Lends the lane its scratch space, and in int8 quantises the layer. */
+static linear take_layer(probe *state, fill kind) {
+    size_t inputs = state->shape.width, outputs = state->shape.table_rows;
+    linear layer = {probe_take(state, outputs * inputs, kind), inputs, outputs, NULL};
+    if (!state->on.kernels->quantise || !probe_scratch(state, quantised_scratch(inputs) + quantised_size(layer)))
+        return layer;
+    float *quantised = state->on.scratch + quantised_scratch(inputs);
+    state->on.kernels->quantise(&state->on, quantised, layer);
+    layer.quantised = quantised;
+    return layer;
+}
+
 static void try_linear(probe *state) {
-    size_t rows = state->shape.in.total, inputs = state->shape.width, outputs = state->shape.table_rows;
-    linear layer = {take(state, outputs * inputs), inputs, outputs};
-    float *in = take_rows(state), *d_in = take_rows(state), *d_weight = take(state, outputs * inputs);
+    linear layer = take_layer(state, FILL_SIGNED);
+    size_t rows = state->shape.in.total, outputs = layer.outputs;
+    float *in = take_rows(state), *d_in = take_rows(state), *d_weight = take(state, outputs * layer.inputs);
     float *out = take(state, rows * outputs), *d_out = take(state, rows * outputs);
     if (state->on.failed) return;
     linear_forward(&state->on, out, in, layer, rows, false);
     linear_backward(&state->on, d_in, d_weight, d_out, in, layer, rows, false);
+}
+
+/* Int8 holds signs exactly, as its largest numbers: those with which an instruction would saturate. */
+static void try_extreme_linear(probe *state) {
+    linear layer = take_layer(state, FILL_SIGNS);
+    size_t rows = state->shape.in.total;
+    float *in = probe_take(state, rows * layer.inputs, FILL_SIGNS);
+    for (int add = 0; add < 2; add++) {
+        float *out = take(state, rows * layer.outputs);
+        if (!state->on.failed) linear_forward(&state->on, out, in, layer, rows, add);
+    }
 }
 
 static void try_gather(probe *state) {
@@ -78,10 +102,29 @@ static void try_bag(probe *state) {
     if (state->on.failed) return;
     for (size_t i = 0; i < sizes.total; i++) entries[i] = (bag_entry){rows[i], 1 / (float)(1 + i % 9)};
     for (size_t plain = 0; plain < 2; plain++) {
-        bags in = {table, plain ? NULL : gains, width, entries, sizes};
+        bags in = {table, plain ? NULL : gains, width, entries, sizes, NULL};
         state->on.kernels->bag_forward(outs + plain * sizes.count * width, &in);
         state->on.kernels->bag_backward(d_table, plain ? NULL : d_gains, d_out, &in);
     }
+}
+
+/* The table holds the same numbers, for a back end that does not read f16. */
+static void try_half_bag(probe *state) {
+    size_t width = state->shape.width, count = state->shape.table_rows * width;
+    const uint32_t *bits = probe_indices(state, count, 1 << 11);
+    uint8_t *halves = arena_new(&state->host, count, 2);
+    float *numbers = arena_new(&state->host, count, sizeof *numbers), *table = take(state, count);
+    float *out = take(state, width);
+    state->on.failed |= !halves || !numbers;
+    if (state->on.failed) return;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t fraction = bits[i] & 1023, is_negative = bits[i] >> 10;
+        store_integer(halves + 2 * i, 2, false, is_negative << 15 | 15 << 10 | fraction);
+        numbers[i] = (is_negative ? -1.0F : 1.0F) * (1 + (float)fraction / 1024);
+    }
+    state->on.kernels->upload(table, numbers, count);
+    const bag_entry entries[] = {{0, 0.5F}, {(uint32_t)state->shape.table_rows - 1, 2}};
+    state->on.kernels->bag_forward(out, &(bags){table, NULL, width, entries, {(const uint32_t[]){2}, 1, 2}, halves});
 }
 
 static void try_bias(probe *state) {
@@ -117,13 +160,12 @@ static void attend(probe *state, bool causal) {
     size_t inputs = in.total * qkv_width(shape), outputs = in.total * shape.heads * shape.head_width;
     float *qkv = take(state, inputs), *d_qkv = take(state, inputs);
     float *out = take(state, outputs), *d_out = take(state, outputs);
-    state->on.failed |= !workspace_reserve(&state->scratch, state->on.kernels, attention_scratch(in.total));
-    if (state->on.failed) return;
-    state->on.scratch = state->scratch.items;
+    float *log_sums = take(state, in.total * shape.heads);
+    if (!probe_scratch(state, attention_scratch(in.total, shape))) return;
     /* Larger scores make the weights uneven, as a trained model's are. */
     state->on.kernels->scale(qkv, 2, inputs);
-    state->on.kernels->attention_forward(&state->on, out, qkv, in, shape);
-    state->on.kernels->attention_backward(&state->on, d_qkv, d_out, qkv, in, shape);
+    state->on.kernels->attention_forward(&state->on, out, log_sums, qkv, in, shape);
+    state->on.kernels->attention_backward(&state->on, d_qkv, d_out, (attended){qkv, out, log_sums}, in, shape);
 }
 
 static void try_attention(probe *state) {
@@ -188,17 +230,19 @@ const probe_case probe_cases[] = {
     {"add, scale and dot", try_arithmetic, false},
     {"products", try_products, false},
     {"linear", try_linear, true},
+    {"linear at its limits", try_extreme_linear, false},
     {"gather", try_gather, false},
     {"bag", try_bag, false},
+    {"bag in f16", try_half_bag, false},
     {"bias", try_bias, false},
     {"norm", try_norm, false},
     {"rotate", try_rotate, false},
     {"attention", try_attention, true},
     {"causal attention", try_causal_attention, true},
-    {"swiglu", try_swiglu, false},
+    {"swiglu", try_swiglu, true},
     {"pool", try_pool, false},
     {"unit", try_unit, false},
-    {"cross entropy", try_cross_entropy, false},
+    {"cross entropy", try_cross_entropy, true},
     {"adamw", try_adamw, false},
 };
 const size_t probe_case_count = COUNT_OF(probe_cases);

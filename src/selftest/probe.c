@@ -13,6 +13,7 @@ static float number_at(size_t index, size_t seed, fill kind) {
     switch (kind) {
     case FILL_POSITIVE: return 1 + value / 2;
     case FILL_EIGHTHS: return roundf(value * 8) / 8;
+    case FILL_SIGNS: return roundf(value * 1.49F);
     case FILL_LOGITS: return index % 4 == 3 ? -INFINITY : value;
     default: return value;
     }
@@ -29,6 +30,12 @@ float *probe_take(probe *state, size_t count, fill kind) {
     state->on.kernels->upload(memory->items, numbers, whole);
     state->parts[index].count = whole;
     return memory->items + MARGIN;
+}
+
+bool probe_scratch(probe *state, size_t count) {
+    state->on.failed |= !workspace_reserve(&state->scratch, state->on.kernels, count);
+    state->on.scratch = state->scratch.items;
+    return !state->on.failed;
 }
 
 uint32_t *probe_indices(probe *state, size_t count, size_t limit) {

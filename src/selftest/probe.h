@@ -32,7 +32,7 @@ typedef struct {
 typedef struct {
     const char *name;
     void (*run)(probe *state);
-    bool multiplies; /* so a back end may round its operands */
+    bool may_round; /* its operands or its exponentials, in a back end that does */
 } probe_case;
 
 extern const probe_case probe_cases[];
@@ -42,11 +42,14 @@ typedef enum {
     FILL_SIGNED,   /* from -1 to 1 */
     FILL_POSITIVE, /* from 0.5 to 1.5 */
     FILL_EIGHTHS,  /* these are exact in bfloat16 and their sums in f32, and they often tie */
+    FILL_SIGNS,    /* -1, 0 or 1 */
     FILL_LOGITS    /* as FILL_SIGNED, but minus infinity at each index that is 3 modulo 4 */
 } fill;
 
 /* Random numbers in the back end's memory, the same on every back end. */
 float *probe_take(probe *state, size_t count, fill kind);
+/* Gives the lane so much scratch space, and yields whether the probe is still sound. */
+bool probe_scratch(probe *state, size_t count);
 /* Below `limit`, in the host's memory. */
 uint32_t *probe_indices(probe *state, size_t count, size_t limit);
 

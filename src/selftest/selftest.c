@@ -36,7 +36,7 @@ ebm_status selftest_run(const backend *kernels, bool thorough, ebm_kernel_report
     ebm_kernel_result failed = {0};
     for (const probe_case *kernel = probe_cases; kernel < probe_cases + probe_case_count; kernel++) {
         ebm_kernel_result result = {kernels->name, kernel->name, 0,
-                                    kernels->exact && kernel->multiplies ? rounded_tolerance : exact_tolerance};
+                                    kernels->exact && kernel->may_round ? rounded_tolerance : exact_tolerance};
         for (size_t i = 0; i < (thorough ? COUNT_OF(shapes) : SHORT_SHAPES); i++) {
             double difference = 0;
             TRY(try_shape(&difference, kernels, kernel, shapes[i], error));

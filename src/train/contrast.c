@@ -34,7 +34,7 @@ double contrast_loss(lane *on, float *d_vectors, float *scores, const float *vec
         }
         kernels->upload(scores, masks, pairs * 2 * count);
         /* A vector is both an input and a weight, and gets the gradient of each. */
-        linear against = {vectors, width, count};
+        linear against = {vectors, width, count, NULL};
         linear_forward(on, scores, vectors + start, against, 2 * pairs, true);
         loss +=
             kernels->cross_entropy(scores, targets, pairs, 2 * count, 1 / job->temperature, 1 / (float)job->pair_count);

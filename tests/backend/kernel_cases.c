@@ -41,7 +41,7 @@ static void measure_bag(size_t *inputs, size_t *outputs, const case_shape *shape
 
 static bags some_bags(bag_entry entries[MOST_TOKENS], const float *in, const case_shape *shape) {
     for (uint32_t i = 0; i < MOST_TOKENS; i++) entries[i] = (bag_entry){i * i % TABLE_ROWS, 1 / (float)(1 + i % 9)};
-    return (bags){in, shape->causal ? NULL : in + TABLE_ROWS * shape->width, shape->width, entries, shape->in};
+    return (bags){in, shape->causal ? NULL : in + TABLE_ROWS * shape->width, shape->width, entries, shape->in, NULL};
 }
 
 static void bag(lane *on, float *out, const float *in, const case_shape *shape) {
@@ -80,7 +80,7 @@ static void norm_back(lane *on, float *d_in, const float *d_out, const float *in
     on->kernels->norm_backward(d_in + width, d_in, d_out, in + width, in, shape->in.total, width, 0.01F);
 }
 
-static attention_shape heads_of(const case_shape *shape) {
+attention_shape heads_of(const case_shape *shape) {
     return (attention_shape){shape->heads, shape->key_heads, 2 * shape->width, shape->causal};
 }
 
@@ -110,11 +110,16 @@ static void measure_attention(size_t *inputs, size_t *outputs, const case_shape 
 }
 
 static void attention(lane *on, float *out, const float *in, const case_shape *shape) {
-    on->kernels->attention_forward(on, out, in, shape->in, heads_of(shape));
+    on->kernels->attention_forward(on, out, NULL, in, shape->in, heads_of(shape));
 }
 
 static void attention_back(lane *on, float *d_in, const float *d_out, const float *in, const case_shape *shape) {
-    on->kernels->attention_backward(on, d_in, d_out, in, shape->in, heads_of(shape));
+    size_t heads = shape->in.total * shape->heads;
+    float *out = random_floats(heads * 2 * shape->width, 0), *log_sums = random_floats(heads, 0);
+    on->kernels->attention_forward(on, out, log_sums, in, shape->in, heads_of(shape));
+    on->kernels->attention_backward(on, d_in, d_out, (attended){in, out, log_sums}, shape->in, heads_of(shape));
+    free(out);
+    free(log_sums);
 }
 
 static void measure_swiglu(size_t *inputs, size_t *outputs, const case_shape *shape) {
@@ -152,14 +157,14 @@ static void measure_linear(size_t *inputs, size_t *outputs, const case_shape *sh
 }
 
 static void layer(lane *on, float *out, const float *in, const case_shape *shape) {
-    linear_forward(on, out, in + TABLE_ROWS * shape->width, (linear){in, shape->width, TABLE_ROWS}, shape->in.total,
-                   false);
+    linear_forward(on, out, in + TABLE_ROWS * shape->width, (linear){in, shape->width, TABLE_ROWS, NULL},
+                   shape->in.total, false);
 }
 
 static void layer_back(lane *on, float *d_in, const float *d_out, const float *in, const case_shape *shape) {
     size_t size = TABLE_ROWS * shape->width;
-    linear_backward(on, d_in + size, d_in, d_out, in + size, (linear){in, shape->width, TABLE_ROWS}, shape->in.total,
-                    false);
+    linear_backward(on, d_in + size, d_in, d_out, in + size, (linear){in, shape->width, TABLE_ROWS, NULL},
+                    shape->in.total, false);
 }
 
 static void unit(lane *on, float *out, const float *in, const case_shape *shape) {

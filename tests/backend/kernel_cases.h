@@ -11,6 +11,8 @@ typedef struct {
     bool causal;
 } case_shape;
 
+attention_shape heads_of(const case_shape *shape);
+
 /* `in` holds a kernel's input and then its parameters, and `d_in` the gradients of both. */
 typedef struct {
     const char *name;

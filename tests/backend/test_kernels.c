@@ -39,8 +39,9 @@ typedef struct {
 
 /* Outputs and scratch space start dirty, and so does d_in if asked: every back end must add or overwrite alike. */
 static trial run_case(const backend *kernels, const kernel_case *kernel, const case_shape *shape, bool dirty) {
-    trial made = {.on = {kernels, random_floats(attention_scratch(shape->in.total), 1), false}};
-    for (size_t i = 0; i < attention_scratch(shape->in.total); i++) made.on.scratch[i] = NAN;
+    size_t scratch = attention_scratch(shape->in.total, heads_of(shape));
+    trial made = {.on = {kernels, random_floats(scratch, 1), false}};
+    for (size_t i = 0; i < scratch; i++) made.on.scratch[i] = NAN;
     kernel->measure(&made.inputs, &made.outputs, shape);
     made.in = random_floats(made.inputs, 2);
     made.d_in = random_floats(made.inputs, 3);
@@ -139,6 +140,52 @@ TEST(products_are_exact_on_odd_shapes_and_leave_the_margins_alone) {
         for (int variant = 0; variant < 6; variant++) check_product(sizes[i], variant / 2, variant % 2);
 }
 
+static float *quantised_layer(lane *on, linear *layer) {
+    float *quantised = random_floats(quantised_size(*layer), 0);
+    on->scratch = random_floats(quantised_scratch(layer->inputs), 0);
+    on->kernels->quantise(on, quantised, *layer);
+    layer->quantised = quantised;
+    return quantised;
+}
+
+TEST(int8_does_not_saturate_at_the_greatest_width) {
+    enum { INPUTS = 1 << 16 };
+    float *signs = random_floats(2 * (size_t)INPUTS, 0), out[4];
+    for (size_t i = 0; i < 2 * (size_t)INPUTS; i++) signs[i] = i < INPUTS ? 1 : -1;
+    size_t index = 0;
+    for (lane on = {0}; (on.kernels = next_backend(&index));) {
+        if (!on.kernels->quantise) continue;
+        linear layer = {signs, INPUTS, 2, NULL};
+        float *quantised = quantised_layer(&on, &layer);
+        linear_forward(&on, out, signs, layer, 2, false);
+        assert_close(out, (float[]){INPUTS, -INPUTS, -INPUTS, INPUTS}, 4, 1e-6, on.kernels->name);
+        free(quantised);
+        free(on.scratch);
+    }
+    free(signs);
+}
+
+/* Embedding relies on this. The rows differ in scale, and one is all zeros. */
+TEST(a_row_of_a_product_does_not_depend_on_the_others) {
+    const size_t rows = 2 * QUANTISED_ROWS + 5, inputs = 301, outputs = 77;
+    float *weight = random_floats(outputs * inputs, 1), *in = random_floats(rows * inputs, 2);
+    for (size_t i = 0; i < rows * inputs; i++) in[i] *= (float)(int)(i / inputs % 50);
+    size_t index = 0;
+    for (lane on = {0}; (on.kernels = next_backend(&index)); on.scratch = NULL) {
+        linear layer = {weight, inputs, outputs, NULL};
+        float *quantised = on.kernels->quantise ? quantised_layer(&on, &layer) : NULL;
+        float *together = random_floats(rows * outputs, 3), *alone = random_floats(rows * outputs, 3);
+        linear_forward(&on, together, in, layer, rows, true);
+        for (size_t row = 0; row < rows; row++)
+            linear_forward(&on, alone + row * outputs, in + row * inputs, layer, 1, true);
+        assert_memory_equal(together, alone, rows * outputs * sizeof *alone);
+        float *parts[] = {together, alone, quantised, on.scratch};
+        for (size_t i = 0; i < COUNT_OF(parts); i++) free(parts[i]);
+    }
+    free(weight);
+    free(in);
+}
+
 TEST(the_exponential_is_accurate_and_saturates) {
     size_t index = 0;
     for (const backend *tuned; (tuned = next_backend(&index));)
@@ -146,7 +193,9 @@ TEST(the_exponential_is_accurate_and_saturates) {
             float in[2] = {(float)i / 21, 1}, out;
             tuned->swiglu_forward(&out, in, 1, 1);
             double expected = in[0] / (1 + exp(-(double)in[0]));
-            assert_true(fabs(out - expected) <= 1e-6 * fabs(expected) + 1e-18);
+            /* The exponent is rounded to f32 in base 2, which counts for more the further below zero it is. */
+            double tolerance = tuned->exact ? 2e-4 : 5e-7 + 1e-7 * fmax(-in[0], 0);
+            assert_true(fabs(out - expected) <= tolerance * fabs(expected) + 1e-18);
         }
 }
 
@@ -174,7 +223,8 @@ TEST(adamw_follows_its_definition) {
     free(later);
 }
 
-TEST(embedding_gets_a_back_end_that_does_not_round) {
+TEST(only_those_who_ask_get_a_back_end_that_rounds) {
+    assert_null(backend_best(true)->quantise);
     assert_null(backend_best(false)->exact);
     assert_ptr_not_equal(backend_best(false), &backend_reference);
 }
@@ -184,9 +234,11 @@ int main(void) {
         cmocka_unit_test(tuned_kernels_match_the_reference),
         cmocka_unit_test(gradients_match_finite_differences),
         cmocka_unit_test(products_are_exact_on_odd_shapes_and_leave_the_margins_alone),
+        cmocka_unit_test(int8_does_not_saturate_at_the_greatest_width),
+        cmocka_unit_test(a_row_of_a_product_does_not_depend_on_the_others),
         cmocka_unit_test(the_exponential_is_accurate_and_saturates),
         cmocka_unit_test(adamw_follows_its_definition),
-        cmocka_unit_test(embedding_gets_a_back_end_that_does_not_round),
+        cmocka_unit_test(only_those_who_ask_get_a_back_end_that_rounds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -25,22 +25,42 @@ static char *long_sentence(size_t seed) {
     return text;
 }
 
-TEST(a_vector_depends_on_its_sentence_alone) {
-    enum { COUNT = 24 };
-    char *sentences[COUNT];
-    for (size_t i = 0; i < COUNT; i++) sentences[i] = long_sentence(i * 7 % COUNT);
-    model *opened;
-    assert_int_equal(model_open(&opened, NULL, NULL), EBM_OK);
+enum { SENTENCE_COUNT = 24 };
+
+static void expect_independence(const model *opened, const char *const *sentences, const float *together) {
     size_t dimensions = model_dimensions(opened);
-    float *together = embed(opened, (const char *const *)sentences, COUNT, 3, NULL);
-    for (size_t i = 0; i < COUNT; i++) {
-        float *alone = embed(opened, (const char *const *)&sentences[i], 1, 1, NULL);
+    for (size_t i = 0; i < SENTENCE_COUNT; i++) {
+        float *alone = embed(opened, &sentences[i], 1, 1, NULL);
         assert_memory_equal(alone, together + i * dimensions, dimensions * sizeof *alone);
         free(alone);
-        free(sentences[i]);
     }
-    free(together);
+}
+
+TEST(on_every_back_end_a_vector_is_near_the_exact_one_and_depends_on_its_sentence_alone) {
+    const char *sentences[SENTENCE_COUNT];
+    for (size_t i = 0; i < SENTENCE_COUNT; i++) sentences[i] = long_sentence(i * 7 % SENTENCE_COUNT);
+    byte_span files[CHECKPOINT_FILE_COUNT];
+    builtin_checkpoint(files);
+    model *opened;
+    assert_int_equal(model_parse(&opened, files, backend_best(false), NULL), EBM_OK);
+    size_t dimensions = model_dimensions(opened);
+    uint64_t hash = model_hash(opened);
+    float *exact = embed(opened, sentences, SENTENCE_COUNT, 1, NULL);
     model_close(opened);
+    for (size_t index = 0; backend_at(index); index++) {
+        if (!backend_at(index)->is_usable()) continue;
+        assert_int_equal(model_open_on(&opened, NULL, backend_at(index), NULL), EBM_OK);
+        assert_int_equal(model_hash(opened), hash);
+        float *together = embed(opened, sentences, SENTENCE_COUNT, 3, NULL);
+        for (size_t at = 0; at < SENTENCE_COUNT * dimensions; at += dimensions)
+            assert_true(backend_reference.dot(together + at, exact + at, dimensions) >
+                        (opened->kernels->exact ? 0.999 : 0.99999));
+        expect_independence(opened, sentences, together);
+        free(together);
+        model_close(opened);
+    }
+    for (size_t i = 0; i < SENTENCE_COUNT; i++) free((void *)sentences[i]);
+    free(exact);
 }
 
 TEST(vectors_are_of_unit_length_and_match_the_reference) {
@@ -110,7 +130,7 @@ TEST(weights_that_overflow_are_an_error) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_vector_depends_on_its_sentence_alone),
+        cmocka_unit_test(on_every_back_end_a_vector_is_near_the_exact_one_and_depends_on_its_sentence_alone),
         cmocka_unit_test(vectors_are_of_unit_length_and_match_the_reference),
         cmocka_unit_test(identical_sentences_are_embedded_once),
         cmocka_unit_test(the_bag_counts_words_that_the_windows_skip),

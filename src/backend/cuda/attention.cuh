@@ -295,12 +295,11 @@ static void run_forward(float *out, float *log_sums, const float *qkv, layout wh
 }
 
 template <int COLUMNS>
-static void run_backward(float *d_qkv, const float *d_out, const float *qkv, sequences in, attention_shape shape) {
+static void run_backward(float *d_qkv, const float *d_out, attended given, sequences in, attention_shape shape) {
     layout where = layout_of(in);
     size_t count = in.total * shape.heads, width = shape.head_width;
-    float *out = device_room<float>(SLOT_FIRST, count * width), *log_sums = device_room<float>(SLOT_SECOND, count);
+    const float *qkv = given.qkv, *out = given.out, *log_sums = given.log_sums;
     float *means = device_room<float>(SLOT_LIST, count);
-    run_forward<COLUMNS>(out, log_sums, qkv, where, shape);
     each_item(count, [=] KERNEL(size_t head) {
         float sum = 0;
         for (size_t i = head * width; i < (head + 1) * width; i++) sum += d_out[i] * out[i];
@@ -322,13 +321,14 @@ static bool is_narrow(attention_shape shape) {
     return shape.head_width <= TILE / 2;
 }
 
-static void attention_forward(lane *on, float *out, const float *qkv, sequences in, attention_shape shape) {
-    (is_narrow(shape) ? run_forward<SPAN / 2> : run_forward<SPAN>)(out, nullptr, qkv, layout_of(in), shape);
+static void attention_forward(lane *on, float *out, float *log_sums, const float *qkv, sequences in,
+                              attention_shape shape) {
+    (is_narrow(shape) ? run_forward<SPAN / 2> : run_forward<SPAN>)(out, log_sums, qkv, layout_of(in), shape);
     on->failed |= !is_working();
 }
 
-static void attention_backward(lane *on, float *d_qkv, const float *d_out, const float *qkv, sequences in,
+static void attention_backward(lane *on, float *d_qkv, const float *d_out, attended known, sequences in,
                                attention_shape shape) {
-    (is_narrow(shape) ? run_backward<SPAN / 2> : run_backward<SPAN>)(d_qkv, d_out, qkv, in, shape);
+    (is_narrow(shape) ? run_backward<SPAN / 2> : run_backward<SPAN>)(d_qkv, d_out, known, in, shape);
     on->failed |= !is_working();
 }
