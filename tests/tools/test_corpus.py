@@ -14,6 +14,7 @@ from corpus.plan import plan
 from corpus.prebuilt import repack
 from corpus.reserved import vendored_library
 from corpus.runner import run_steps
+from corpus.sentences import drop_copies
 from corpus.settings import LINUX, NATIVE, OBFUSCATED, VALIDATION, Setting, missing_packages
 from corpus.system import CorpusError, run
 
@@ -70,7 +71,7 @@ def test_a_validation_project_cannot_also_be_a_library(tmp_path: Path) -> None:
 def test_training_settings_cover_every_cpu_and_level() -> None:
     training = [project for project in COMMITTED if project.split == "train"]
     for project in training:
-        assert set(NATIVE) <= set(project.settings)
+        assert NATIVE[0] in project.settings and {"x86_64-gcc-O2", "x86_64-gcc-O3"} & {s.name for s in project.settings}
         assert len(set(project.settings)) == len(project.settings)
     settings = [setting for project in training for setting in project.settings]
     assert {setting.cpu for setting in settings} == set(LINUX)
@@ -175,3 +176,38 @@ def test_the_manifest_lists_only_finished_archives_of_listed_projects(tmp_path: 
         "archives/expat/thumb-gcc-O2.a\texpat\tthumb-gcc-O2\tvalidation",
         "archives/zlib/mips-gcc-O2.a\tzlib\tmips-gcc-O2\ttrain",
     ]
+
+
+def test_a_brief_project_finds_its_headers_and_leaves_out_its_tests(tmp_path: Path) -> None:
+    layout = Layout(tmp_path)
+    projects = read_projects(tmp_path, '[demo]\nsplit = "train"\nbuilds = "brief"\nsources = ["**/*.c"]\n')
+    files = {"api/demo/demo.h": "", "compat/stdint.h": "#error not the system's\n", "tests/b.c": function("b")}
+    write_files(layout.source("demo"), files | {"a.c": "#include <demo/demo.h>\n#include <stdint.h>\n" + function("a")})
+    assert build_native(layout, projects) == 0
+    assert layout.selection("demo").read_text() == "a.c\n"
+
+
+def test_copies_of_reserved_validation_and_earlier_code_are_dropped_in_every_build(tmp_path: Path) -> None:
+    def sentence(family: str, last: str = "ret") -> str:
+        return " ".join(f"{family}{number}" for number in range(100)) + f" {last}"
+
+    functions = [
+        ("train", "one", "vendored", sentence("lua", "stop"), False),
+        ("train", "one", "leaks", sentence("held", "stop"), False),
+        ("train", "one", "first", sentence("md5"), True),
+        ("train", "one", "sibling", sentence("md5", "#4"), True),
+        ("train", "one", "getter", "ld8.a0 ret", True),
+        ("train", "two", "second", sentence("md5", "#5"), False),
+        ("train", "two", "larger", sentence("md5", sentence("sha")), True),
+        ("train", "two", "getter", "ld8.a0 ret", True),
+        ("validation", "three", "held", sentence("held"), True),
+    ]
+    rows = [
+        (f"{split}\t{project}\t{setting}\t{key}\t5\t{words}\n", stays)
+        for split, project, key, text, stays in functions
+        for setting, words in (("x86_64-gcc-O2", text), ("mips-gcc-O0", "unlike"))
+    ]
+    (tmp_path / "all.tsv").write_text("#header\n" + "".join(row for row, _ in rows))
+    outcome = drop_copies(tmp_path / "clean.tsv", tmp_path / "all.tsv", [sentence("lua"), "ld8.a0 ret"])
+    assert (tmp_path / "clean.tsv").read_text() == "#header\n" + "".join(row for row, stays in rows if stays)
+    assert outcome.startswith("12 builds from 3 projects; dropped 1 functions that are in a reserved package and 2 ")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from corpus.reserved import refuse_reserved
-from corpus.settings import VALIDATION, Setting, training_settings
+from corpus.settings import SCHEDULES, VALIDATION, Setting
 from corpus.system import CorpusError
 
 
@@ -22,6 +22,7 @@ class Project:
     defines: list[str]
     configure: str
     limit: int
+    finds_headers: bool
     group: str
 
 
@@ -34,7 +35,7 @@ class Library:
     archives: list[str]
 
 
-PROJECT_KEYS = {"split", "sources", "exclude", "include", "defines", "configure", "limit", "group"}
+PROJECT_KEYS = {"split", "sources", "exclude", "include", "defines", "configure", "limit", "group", "builds"}
 DEFAULT_LIMIT = 1000
 
 
@@ -47,18 +48,22 @@ def load_projects(path: Path) -> list[Project]:
         split, group = entry.get("split"), entry.get("group", "")
         if (split, bool(group)) not in {("train", False), ("validation", True)} or "sources" not in entry:
             raise CorpusError(f'{path}: {name} needs sources, and split "train" or split "validation" with a group')
+        builds = entry.get("builds", "full")
+        if builds not in SCHEDULES:
+            raise CorpusError(f"{path}: the builds of {name} are none of {', '.join(SCHEDULES)}")
         turn = sum(project.split == "train" for project in projects)
         projects.append(
             Project(
                 name=name,
                 split=split,
-                settings=training_settings(turn) if split == "train" else VALIDATION,
+                settings=tuple(map(Setting.parse, SCHEDULES[builds](turn))) if split == "train" else VALIDATION,
                 sources=entry["sources"],
                 exclude=entry.get("exclude", []),
                 include=entry.get("include", []),
                 defines=entry.get("defines", []),
                 configure=entry.get("configure", ""),
                 limit=entry.get("limit", DEFAULT_LIMIT),
+                finds_headers=builds != "full",
                 group=group,
             )
         )

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from corpus.catalog import load_libraries, load_projects
+from corpus.debian import Apt
 from corpus.evaluation import plan_test_libraries
 from corpus.layout import Layout
 from corpus.manifest import write_manifest, write_program_manifest
@@ -16,6 +17,7 @@ from corpus.plan import plan
 from corpus.recipes import RECIPES
 from corpus.reserved import refuse_reserved
 from corpus.runner import run_steps
+from corpus.sentences import reserved_steps, write_sentences
 from corpus.settings import PAPER, VALIDATION, Setting, missing_packages
 from corpus.system import CorpusError
 
@@ -33,6 +35,7 @@ def parse_arguments(arguments: list[str] | None) -> argparse.Namespace:
         "--jobs", type=int, default=os.cpu_count() or 1, metavar="N", help="steps at a time (default: %(default)s)"
     )
     parser.add_argument("--only", nargs="+", default=[], metavar="PROJECT", help="build these projects alone")
+    parser.add_argument("--ebm", type=Path, metavar="PROGRAM", help="end by writing corpus.tsv with this ebm")
     parser.add_argument(
         "--test-libraries", action="store_true", help=f"build the paper's test libraries instead: {', '.join(RECIPES)}"
     )
@@ -46,6 +49,8 @@ def parse_arguments(arguments: list[str] | None) -> argparse.Namespace:
         parser.error("--openssl-percent must be from 1 to 100")
     if options.openssl_percent != 100 and not options.test_libraries:
         parser.error("--openssl-percent needs --test-libraries")
+    if options.ebm and options.test_libraries:
+        parser.error("--ebm is for the training corpus")
     return options
 
 
@@ -56,7 +61,7 @@ def require_packages(settings: Iterable[Setting], tools: dict[str, str]) -> None
         raise CorpusError("Debian packages are missing: apt-get install " + " ".join(sorted(missing)))
 
 
-def build_corpus(layout: Layout, jobs: int, only: list[str]) -> int:
+def build_corpus(layout: Layout, jobs: int, only: list[str], ebm: Path | None) -> int:
     """Returns the number of failures."""
     if any(layout.share(library).exists() for library in RECIPES):
         raise CorpusError(f"{layout.root} holds the test libraries; the training corpus needs another folder")
@@ -78,6 +83,10 @@ def build_corpus(layout: Layout, jobs: int, only: list[str]) -> int:
 
     failures = run_steps(plan(layout, projects, libraries, wanted), layout.root, jobs, update_manifests)
     print(f"{layout.manifest}: {update_manifests()} archives")
+    if ebm:
+        if run_steps(reserved_steps(layout, Apt(layout.apt)), layout.root, jobs, lambda: None):
+            raise CorpusError("the reserved packages could not all be fetched, so corpus.tsv was not written")
+        print(f"{layout.sentences}: {write_sentences(layout, ebm.absolute())}")
     return failures
 
 
@@ -106,7 +115,7 @@ def main(arguments: list[str] | None = None) -> int:
         if options.test_libraries:
             failures = build_test_libraries(layout, options.jobs, options.only, options.openssl_percent)
         else:
-            failures = build_corpus(layout, options.jobs, options.only)
+            failures = build_corpus(layout, options.jobs, options.only, options.ebm)
         if failures:
             raise CorpusError(f"{failures} outputs could not be made; a rerun tries them again")
     except (CorpusError, OSError) as error:

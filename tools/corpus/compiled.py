@@ -5,6 +5,7 @@ Every setting then compiles that selection under the same member names.
 """
 
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 
 from corpus.catalog import Project
@@ -16,11 +17,21 @@ from corpus.reserved import vendored_library
 from corpus.settings import NATIVE, Setting, training_flags
 from corpus.system import CorpusError, run, scratch_beside, stable_hash, write_text
 
+# Past this many, a project of which few files compile is left at what it has.
+MOST_SKIPPED = 60
+NEVER_WANTED = (".pc/*", "debian/*", "*[tT]est*", "*example*", "*[wW]in32*")
 STOCK_HEADERS = Path(__file__).resolve().with_name("include")
 
 
 def member_name(source: str) -> str:
-    return source.removesuffix(".c").replace("/", "-") + ".o"
+    return source.rpartition(".")[0].replace("/", "-") + ".o"
+
+
+@cache
+def header_folders(folder: Path) -> list[str]:
+    """Those that hold a header, and their parents, for headers that are included by a path."""
+    found = {parent for header in folder.rglob("*.h") for parent in header.relative_to(folder).parents[:2]}
+    return sorted(map(str, found), key=lambda name: (name.count("/"), name))
 
 
 def compile_file(layout: Layout, project: Project, setting: Setting, source: str, output: Path) -> str | None:
@@ -28,6 +39,8 @@ def compile_file(layout: Layout, project: Project, setting: Setting, source: str
     # Validation objects are linked into position-independent programs.
     flags = training_flags(project.name, setting) if project.split == "train" else ["-fPIE"]
     flags += [f"-I{folder}" for folder in (*project.include, ".", STOCK_HEADERS)]
+    if project.finds_headers:
+        flags += [f"-idirafter{folder}" for folder in header_folders(layout.source(project.name))]
     flags += [f"-D{define}" for define in ("HAVE_CONFIG_H", *project.defines)]
     try:
         compile_object(output, setting, flags, source, layout.source(project.name))
@@ -48,7 +61,8 @@ def fetch(layout: Layout, apt: Apt, package: str) -> str:
 def candidates(folder: Path, project: Project) -> list[str]:
     """The project's files in a fixed but scattered order, so that any prefix samples the whole project."""
     found = {str(path.relative_to(folder)) for pattern in project.sources for path in folder.glob(pattern)}
-    kept = (source for source in found if not any(fnmatchcase(source, pattern) for pattern in project.exclude))
+    excluded = [*project.exclude, *(NEVER_WANTED if project.finds_headers else ())]
+    kept = (source for source in found if not any(fnmatchcase(source, pattern) for pattern in excluded))
     return sorted(kept, key=lambda source: stable_hash(project.name, source))
 
 
@@ -69,11 +83,11 @@ def select_files(layout: Layout, apt: Apt, project: Project) -> str:
         run(["sh", "-ec", project.configure], folder)
     selected: dict[str, str] = {}
     functions: set[str] = set()
-    skipped = []
+    skipped: list[str] = []
     with scratch_beside(layout.selection(project.name)) as scratch:
         probe = scratch / "probe.o"
         for source in candidates(folder, project):
-            if len(functions) >= project.limit:
+            if len(functions) >= project.limit or (len(skipped) > MOST_SKIPPED and len(skipped) > 4 * len(selected)):
                 break
             reason = compile_file(layout, project, NATIVE[0], source, probe)
             definitions = Definitions() if reason else read_definitions(probe).get("", Definitions())

@@ -1,6 +1,8 @@
 """Downloads Debian packages with an apt state of its own, leaving the machine's untouched."""
 
+import re
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 
 from corpus.system import CorpusError, run, write_text
@@ -46,10 +48,22 @@ class Apt:
         self.get(["download", package], architecture, folder)
         return next(folder.glob("*.deb"))
 
-    def get(self, arguments: list[str], architecture: str, folder: Path) -> None:
+    def binary_packages(self, architecture: str) -> Iterator[tuple[str, str]]:
+        """Each package with code for the architecture, and its source package."""
+        self.prepare()
+        for listing in self.folder.glob(f"lists/*_binary-{architecture}_Packages"):
+            for stanza in listing.read_text().split("\n\n"):
+                fields = dict(re.findall(r"^(Package|Source|Architecture): (\S+)", stanza, re.MULTILINE))
+                if fields.get("Architecture") == architecture:
+                    yield fields["Package"], fields.get("Source", fields["Package"])
+
+    def prepare(self) -> None:
         with self.lock:
             if not self.updated.exists():
                 self.update()
+
+    def get(self, arguments: list[str], architecture: str, folder: Path) -> None:
+        self.prepare()
         # A cache for each architecture: with all in one, apt takes ten times as long to start.
         view = [f"-oAPT::Architecture={architecture}", f"-oAPT::Architectures={architecture}"]
         view.append(f"-oDir::Cache::pkgcache={architecture}.bin")

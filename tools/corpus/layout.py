@@ -20,6 +20,13 @@ class Layout:
     def program_manifest(self) -> Path:
         return self.root / "programs" / "manifest.tsv"
 
+    @property
+    def sentences(self) -> Path:
+        return self.root / "corpus.tsv"
+
+    def reserved(self, package: str) -> Path:
+        return self.root / "reserved" / package
+
     def source(self, project: str) -> Path:
         return self.root / "sources" / project
 

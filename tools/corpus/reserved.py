@@ -12,8 +12,12 @@ RESERVED = tomllib.loads(Path(__file__).with_name("reserved.toml").read_text())
 PATTERNS = {str(library): re.compile("|".join(starts)) for library, starts in RESERVED["symbols"].items()}
 
 
+def is_reserved(package: str) -> bool:
+    return any(fnmatchcase(package, pattern) for pattern in RESERVED["packages"])
+
+
 def refuse_reserved(package: str) -> None:
-    if any(fnmatchcase(package, pattern) for pattern in RESERVED["packages"]):
+    if is_reserved(package):
         raise CorpusError(f"{package} is reserved for evaluation (see reserved.toml)")
 
 

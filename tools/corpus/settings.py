@@ -96,6 +96,10 @@ RARE = (
     *("x86-mingw-O2", "mips64el-gcc-O2", "ppc64le-gcc-O2"),
 )
 OTHER_NATIVE = ("x86_64-clang-O0", "x86_64-gcc-Os", "x86_64-clang-O3", "x86_64-clang-O1")
+BRIEF_FOURTH = (
+    *("thumb-gcc-Os", "mips-gcc-Os", "x86_64-clang-O2-all", "riscv32-gcc-Os", "ppc-gcc-O2"),
+    *("x86_64-clang-O2-fla", "riscv64-gcc-O2"),
+)
 OBFUSCATIONS = ("all", "fla", "bcf", "all", "sub", "fla", "all", "bcf", "sub")
 
 
@@ -103,13 +107,13 @@ def cycle(items: Sequence[Item], turn: int) -> Item:
     return items[turn % len(items)]
 
 
-def training_settings(turn: int) -> tuple[Setting, ...]:
+def full_settings(turn: int) -> tuple[str, ...]:
     """The settings of the turn-th training project, most useful first."""
 
     def cross(cpu: str, offset: int) -> str:
         return f"{cpu}-{cycle(CROSS_VARIANTS, turn + offset)}"
 
-    names = (
+    return (
         "x86_64-gcc-O2",
         "x86_64-gcc-O0",
         cross("thumb", 0),
@@ -124,7 +128,23 @@ def training_settings(turn: int) -> tuple[Setting, ...]:
         cross(cycle(SECOND_CPUS, turn + 1), 9),
         f"x86_64-clang-O2-{cycle(OBFUSCATIONS, turn)}",
     )
-    return tuple(Setting.parse(name) for name in names)
+
+
+def brief_settings(turn: int) -> tuple[str, ...]:
+    """Unoptimised against optimised code is the hardest pair, and many projects teach it better than many settings."""
+    return (
+        "x86_64-gcc-O0",
+        cycle(("x86_64-gcc-O3", "x86_64-gcc-O2"), turn),
+        cycle(("x86_64-gcc-O1", "x86_64-clang-O2", "x86_64-gcc-O1"), turn),
+        cycle(BRIEF_FOURTH, turn),
+    )
+
+
+def native_settings(turn: int) -> tuple[str, ...]:
+    return ("x86_64-gcc-O0", "x86_64-gcc-O2", cycle(("x86_64-clang-O2", "x86_64-gcc-Os", "x86_64-gcc-O3"), turn))
+
+
+SCHEDULES = {"full": full_settings, "brief": brief_settings, "native": native_settings}
 
 
 def training_flags(project: str, setting: Setting) -> list[str]:
