@@ -5,6 +5,7 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,8 +55,7 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def main() -> None:
-    arguments = parse_arguments()
+def compare(arguments: argparse.Namespace, tiny: str) -> None:
     reference, target = arguments.files or demonstration_files()
     # All but `match` run on one file, which objdump must be able to read.
     single = next((path for path in (target, reference) if can_disassemble(arguments.objdump, path)), None)
@@ -67,11 +67,12 @@ def main() -> None:
         "ebm functions": [arguments.ebm, "functions", single, *options],
         "ebm embed": [arguments.ebm, "embed", single, *options],
         "ebm match": [arguments.ebm, "match", reference, target, *options],
+        "start-up": [arguments.ebm, "match", tiny, tiny, *options],
     }
     # Commands take turns, so that a busy moment falls on all of them.
     rounds = [{name: measure(command) for name, command in commands.items()} for _ in range(arguments.runs)]
 
-    print(f"match: {reference} {target}\nthe others: {single}")
+    print(f"match: {reference} {target}\nstart-up: match, on an object with one function\nthe others: {single}")
     print(f"median of {arguments.runs} runs, on {len(os.sched_getaffinity(0))} processors\n")
     print(f"{'COMMAND':<14}{'SECONDS':>9}{'x OBJDUMP':>11}{'CPU SECONDS':>13}{'PEAK MB':>9}")
     baseline = statistics.median(costs["objdump -d"].seconds for costs in rounds)
@@ -79,7 +80,16 @@ def main() -> None:
         seconds = statistics.median(costs[name].seconds for costs in rounds)
         processor_seconds = statistics.median(costs[name].processor_seconds for costs in rounds)
         peak = max(costs[name].megabytes for costs in rounds)
-        print(f"{name:<14}{seconds:>9.3f}{seconds / baseline:>11.1f}{processor_seconds:>13.2f}{peak:>9.0f}")
+        print(f"{name:<14}{seconds:>9.3f}{seconds / baseline:>11.2f}{processor_seconds:>13.2f}{peak:>9.0f}")
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    with tempfile.TemporaryDirectory() as folder:
+        tiny = f"{folder}/tiny.o"
+        source = "int twice(int number) { return 2 * number; }"
+        subprocess.run(["cc", "-xc", "-c", "-o", tiny, "-"], input=source, text=True, check=True)
+        compare(arguments, tiny)
 
 
 if __name__ == "__main__":
