@@ -1,10 +1,223 @@
-#include "cli.h"
+#include <inttypes.h>
+#include <stdlib.h>
 
-static int run_unbuilt(ebm_context *context, const arguments *given) {
-    (void)context;
-    (void)given;
-    return report_usage("", "this command is not built yet");
+#include "output.h"
+
+enum { CONTEXT_ROWS = 2 };
+
+typedef struct {
+    bool all, brief;
+} diff_flags;
+
+static const char *const status_names[] = {
+    [EBM_SAME] = "same", [EBM_CHANGED] = "changed", [EBM_ADDED] = "added", [EBM_REMOVED] = "removed"};
+
+typedef struct {
+    const diff_flags *chosen;
+    ebm_program *before, *after;
+    ebm_diff *diff;
+} comparison;
+
+/* A change's two functions, of which one may be NULL. */
+typedef struct {
+    const ebm_function *before, *after;
+    const char *name, *member;
+} both_sides;
+
+static both_sides sides_of(const comparison *builds, const ebm_change *change) {
+    both_sides both = {ebm_program_function(builds->before, change->old_function),
+                       ebm_program_function(builds->after, change->new_function), NULL, NULL};
+    if (both.before) both.name = both.before->name, both.member = both.before->member;
+    if (both.after && both.after->name) both.name = both.after->name;
+    if (both.after && both.after->member) both.member = both.after->member;
+    return both;
 }
 
+static json_t *instruction_json(const ebm_instruction *instruction) {
+    if (!instruction) return json_null();
+    json_t *object = json_object();
+    set_field(object, "address", hex_json(instruction->address));
+    set_field(object, "text", text_json(instruction->text));
+    set_field(object, "note", text_json(instruction->note));
+    return object;
+}
+
+static void add_difference(void *user, const ebm_instruction *before, const ebm_instruction *after, bool differs) {
+    if (!differs) return;
+    json_t *row = json_object();
+    set_field(row, "old", instruction_json(before));
+    set_field(row, "new", instruction_json(after));
+    append_item(user, row);
+}
+
+static ebm_status print_change_json(const comparison *builds, const ebm_change *change, ebm_error *error) {
+    both_sides both = sides_of(builds, change);
+    json_t *row = json_object();
+    set_field(row, "status", json_string(status_names[change->status]));
+    set_field(row, "old_address", both.before ? hex_json(both.before->address) : json_null());
+    set_field(row, "new_address", both.after ? hex_json(both.after->address) : json_null());
+    set_field(row, "name", text_json(both.name));
+    if (both.before && both.before->member) set_field(row, "old_member", text_json(both.before->member));
+    if (both.after && both.after->member) set_field(row, "new_member", text_json(both.after->member));
+    ebm_status status = EBM_OK;
+    if (change->status == EBM_CHANGED && !builds->chosen->brief) {
+        json_t *differences = json_array();
+        set_field(row, "differences", differences);
+        status = ebm_diff_instructions(builds->diff, change, add_difference, differences, error);
+    }
+    if (status == EBM_OK)
+        print_json(row, 0);
+    else
+        json_decref(row);
+    return status;
+}
+
+/* Text that waits until it is known where it goes. */
+typedef struct {
+    FILE *stream;
+    char *text;
+    size_t size;
+} held_text;
+
+static FILE *hold(held_text *held) {
+    if (!held->stream) held->stream = need(open_memstream(&held->text, &held->size));
+    return held->stream;
+}
+
+static void release(held_text *held, bool is_printed) {
+    if (!held->stream) return;
+    if (fclose(held->stream) != 0) need(NULL);
+    if (is_printed) fputs(held->text, stdout);
+    free(held->text);
+    held->stream = NULL;
+}
+
+/* Differences are printed as diff -u does: the old lines, the new ones, and a few equal rows around them. */
+typedef struct {
+    held_text added, recent[CONTEXT_ROWS];
+    size_t equal_count; /* since the last difference */
+    bool has_differed;
+} hunk_printer;
+
+static void print_instruction(FILE *stream, char sign, const ebm_instruction *instruction) {
+    char address[sizeof "0x" + 16];
+    snprintf(address, sizeof address, "0x%" PRIx64, instruction->address);
+    fprintf(stream, "%c %10s  ", sign, address);
+    print_safely(stream, instruction->text);
+    if (instruction->note) {
+        name_buffer room;
+        fputs("  ; ", stream);
+        print_safely(stream, display_name(&room, instruction->note));
+    }
+    fputc('\n', stream);
+}
+
+static void print_row(void *user, const ebm_instruction *before, const ebm_instruction *after, bool differs) {
+    hunk_printer *printer = user;
+    if (!differs) {
+        held_text *oldest = &printer->recent[printer->equal_count % CONTEXT_ROWS];
+        bool trails = printer->has_differed && printer->equal_count < CONTEXT_ROWS;
+        release(&printer->added, true);
+        release(oldest, false);
+        print_instruction(trails ? stdout : hold(oldest), ' ', after ? after : before);
+        printer->equal_count++;
+        return;
+    }
+    if (printer->has_differed && printer->equal_count > 2 * CONTEXT_ROWS) puts("         ...");
+    for (size_t i = 0; i < CONTEXT_ROWS; i++)
+        release(&printer->recent[(printer->equal_count + i) % CONTEXT_ROWS], true);
+    if (before) print_instruction(stdout, '-', before);
+    if (after) print_instruction(hold(&printer->added), '+', after);
+    printer->equal_count = 0;
+    printer->has_differed = true;
+}
+
+static ebm_status print_hunks(const comparison *builds, const ebm_change *change, ebm_error *error) {
+    both_sides both = sides_of(builds, change);
+    name_buffer room;
+    printf("@@ 0x%" PRIx64 " 0x%" PRIx64 " @@%s", both.before->address, both.after->address, both.name ? " " : "");
+    if (both.name) print_safely(stdout, display_name(&room, both.name));
+    putchar('\n');
+    hunk_printer printer = {0};
+    ebm_status status = ebm_diff_instructions(builds->diff, change, print_row, &printer, error);
+    release(&printer.added, true);
+    for (size_t i = 0; i < CONTEXT_ROWS; i++) release(&printer.recent[i], false);
+    putchar('\n');
+    return status;
+}
+
+static void add_address(table *rows, const ebm_function *function) {
+    if (function)
+        table_address(rows, function->address);
+    else
+        table_text(rows, "-");
+}
+
+static void print_table(const comparison *builds) {
+    static const column columns[] = {
+        {"STATUS", false}, {"MEMBER", false}, {"OLD", true}, {"NEW", true}, {"NAME", false}};
+    table rows = TABLE_OF(columns);
+    size_t counts[EBM_REMOVED + 1] = {0};
+    const ebm_change *change;
+    for (size_t i = 0; (change = ebm_diff_change(builds->diff, i)); i++) {
+        counts[change->status]++;
+        if (change->status == EBM_SAME && !builds->chosen->all) continue;
+        both_sides both = sides_of(builds, change);
+        table_text(&rows, status_names[change->status]);
+        table_text(&rows, both.member);
+        add_address(&rows, both.before);
+        add_address(&rows, both.after);
+        table_name(&rows, both.name);
+    }
+    table_print(&rows);
+    printf("%zu changed, %zu added, %zu removed, %zu same\n", counts[EBM_CHANGED], counts[EBM_ADDED],
+           counts[EBM_REMOVED], counts[EBM_SAME]);
+}
+
+static ebm_status print_changes(const comparison *builds, bool json, ebm_error *error) {
+    ebm_status status = EBM_OK;
+    const ebm_change *change;
+    progress_clear();
+    for (size_t i = 0; status == EBM_OK && (change = ebm_diff_change(builds->diff, i)); i++) {
+        if (json && (change->status != EBM_SAME || builds->chosen->all))
+            status = print_change_json(builds, change, error);
+        else if (change->status == EBM_CHANGED && !builds->chosen->brief)
+            status = print_hunks(builds, change, error);
+    }
+    if (status == EBM_OK && !json) print_table(builds);
+    return status;
+}
+
+static int run_diff(ebm_context *context, const arguments *given) {
+    comparison builds = {.chosen = given->own};
+    ebm_error error;
+    ebm_status status = ebm_program_open(&builds.before, context, given->operands[0], &given->reference, &error);
+    if (status == EBM_OK) status = ebm_program_open(&builds.after, context, given->operands[1], &given->target, &error);
+    if (status == EBM_OK) status = ebm_diff_programs(&builds.diff, context, builds.before, builds.after, &error);
+    if (status == EBM_OK) status = print_changes(&builds, given->json, &error);
+    ebm_diff_free(builds.diff);
+    ebm_program_close(builds.after);
+    ebm_program_close(builds.before);
+    return report_failure(status, &error);
+}
+
+static const flag own_flags[] = {
+    {"all", NULL, NULL, offsetof(diff_flags, all), "also list the functions that are the same", 0},
+    {"brief", NULL, NULL, offsetof(diff_flags, brief), "list the functions, without their instructions", 0},
+};
+
 const command diff_command = {
-    .name = "diff", .operands = "OLD NEW", .summary = "", .description = "", .run = run_unbuilt};
+    .name = "diff",
+    .operands = "OLD NEW",
+    .summary = "show what changed between two builds",
+    .description = "Lists the functions that changed, were added or were removed between two builds for one CPU, with\n"
+                   "the instructions that differ. Neither needs symbols. Code or data that only moved is no change.\n"
+                   "The --reference options describe OLD; --arch, --base, --functions and --debug-file describe NEW.",
+    .least_operands = 2,
+    .most_operands = 2,
+    .flags = INPUT_FLAGS | REFERENCE_FLAGS | TAKES(FLAG_JSON),
+    .run = run_diff,
+    .own_flags = own_flags,
+    .own_flag_count = sizeof own_flags / sizeof own_flags[0],
+    .own_size = sizeof(diff_flags),
+};

@@ -8,6 +8,33 @@
 extern "C" {
 #endif
 
+typedef struct ebm_diff ebm_diff;
+
+typedef enum { EBM_SAME, EBM_CHANGED, EBM_ADDED, EBM_REMOVED } ebm_change_status;
+
+#define EBM_NO_FUNCTION SIZE_MAX
+
+typedef struct {
+    ebm_change_status status;
+    size_t old_function, new_function; /* numbers in the two programs, or EBM_NO_FUNCTION */
+} ebm_change;
+
+/* Pairs and compares the functions of two builds for one CPU. The context and the programs must outlive the result. */
+EBM_API ebm_status ebm_diff_programs(ebm_diff **out, ebm_context *context, const ebm_program *before,
+                                     const ebm_program *after, ebm_error *error);
+EBM_API void ebm_diff_free(ebm_diff *diff);
+
+/* Every old function in order, then the added ones, and then NULL. */
+EBM_API const ebm_change *ebm_diff_change(const ebm_diff *diff, size_t index);
+
+/* One of the two may be NULL. Instructions with the same text differ if what they refer to does. */
+typedef void ebm_row_visitor(void *user, const ebm_instruction *before, const ebm_instruction *after, bool differs);
+
+/* Calls `visit` for each row of a pair's instructions, side by side and less padding. A row lives only during its call.
+ */
+EBM_API ebm_status ebm_diff_instructions(ebm_diff *diff, const ebm_change *change, ebm_row_visitor *visit, void *user,
+                                         ebm_error *error);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,0 +1,2 @@
+ebm_module(diff ebm_api m)
+ebm_public_module(diff)

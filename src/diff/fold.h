@@ -1,0 +1,12 @@
+/* What is known of a node's value, given its operands. */
+#ifndef EBM_DIFF_FOLD_H
+#define EBM_DIFF_FOLD_H
+
+#include "diff/flow.h"
+
+/* Sets `known`, `number` and `is_address` of an operation or a load. */
+void fold_node(const flow_graph *graph, flow_node *made);
+/* Whether a plain number in code that is not position-independent lies where the image has something. */
+bool fold_may_be_address(const flow_graph *graph, uint64_t number);
+
+#endif
