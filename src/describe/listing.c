@@ -36,6 +36,7 @@ static void annotate(lister *list, listing_line *line, const instruction *each, 
     reference target = reference_resolve(&list->writer, happened->number);
     line->note = target.name;
     if (target.kind == REFERS_TO_FUNCTION) line->note = list->writer.analysed->functions[target.function].name;
+    line->callee = target.kind == REFERS_TO_FUNCTION ? target.function + 1 : 0;
     if (target.kind != REFERS_TO_STRING) return;
     line->note = quote(list, target.name);
     line->token = "<str>";
@@ -47,10 +48,15 @@ static void list_instruction(void *context, const instruction *each, const effec
     uint64_t address = each->address & ~(uint64_t)analysed->storage->customs.mode_mask;
     size_t available, first = list->lines.count;
     const uint8_t *bytes = image_bytes_at(&analysed->loaded, address, &available);
+    bool is_direct = (each->flow == FLOW_JUMP || each->flow == FLOW_CALL) && !(each->flags & INSTRUCTION_INDIRECT);
+    /* A branch within a member shows its target as the lines show their addresses. */
+    const image_member *member = image_member_at(&analysed->loaded, address);
+    bool stays = is_direct && member && each->target - member->address < member->size;
+    uint64_t shown_at = each->address - (stays ? member->address : 0);
     for (size_t done = 0, length; bytes && done < each->length; done += length) {
         char printed[200] = ".bytes";
-        length = decoder_print(list->lifter, printed, sizeof printed, each->address + done, bytes + done,
-                               each->length - done);
+        length =
+            decoder_print(list->lifter, printed, sizeof printed, shown_at + done, bytes + done, each->length - done);
         array_push(&list->lines, (listing_line){.address = address + done - list->member_address,
                                                 .starts_block = starts_block && !done,
                                                 .text = arena_text(list->writer.memory, printed, strlen(printed)),
@@ -59,7 +65,6 @@ static void list_instruction(void *context, const instruction *each, const effec
     }
     if (list->lines.count == first) return;
     /* A branch comes before its delay slot, but last in an IT block. */
-    bool is_direct = (each->flow == FLOW_JUMP || each->flow == FLOW_CALL) && !(each->flags & INSTRUCTION_INDIRECT);
     bool leads = !analysed->storage->customs.mode_mask;
     listing_line *line = &list->lines.items[leads ? first : list->lines.count - 1];
     for (size_t i = 0; i < each->effect_count; i++) is_direct |= effects[i].flags & EFFECT_ADDRESS;

@@ -6,13 +6,9 @@
 
 #include "describe/describer.h"
 
-typedef struct {
-    const char *start, *end;
-} span;
-
 /* The number that stands for an address: the last one within a memory operand, or else the last of all. */
-static span find_address(const char *line) {
-    span found = {line + strlen(line), line + strlen(line)};
+text_span listing_find_address(const char *line) {
+    text_span found = {line + strlen(line), line + strlen(line)};
     bool is_in_memory = false;
     for (const char *start = strchr(line, ' '); start && *start; start++) {
         if (!isdigit((unsigned char)*start) || isalnum((unsigned char)start[-1]) || start[-1] == '*' ||
@@ -21,7 +17,7 @@ static span find_address(const char *line) {
         const char *end = start + strspn(start, "0123456789abcdefx");
         if (is_in_memory && *end != ']' && *end != '(') continue;
         is_in_memory = *end == ']' || *end == '(';
-        found = (span){start - (start[-1] == '-'), end};
+        found = (text_span){start - (start[-1] == '-'), end};
     }
     return found;
 }
@@ -29,7 +25,7 @@ static span find_address(const char *line) {
 static bool write_line(FILE *to, const listing_line *line, bool is_first) {
     const char *gap = is_first ? "" : line->starts_block ? " <BLK> " : " ";
     if (!line->token) return fprintf(to, "%s%s", gap, line->text) >= 0;
-    span address = find_address(line->text);
+    text_span address = listing_find_address(line->text);
     return fprintf(to, "%s%.*s%s%s%s", gap, (int)(address.start - line->text), line->text, *address.start ? "" : " ",
                    line->token, address.end) >= 0;
 }
