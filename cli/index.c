@@ -7,14 +7,10 @@
 static int add_files(ebm_index *index, const arguments *given) {
     const ebm_add_options options = {given->library, given->version, given->target};
     ebm_add_counts counts = {0};
-    int exit_status = EXIT_SUCCESS;
-    for (size_t i = 1; i < given->operand_count; i++) {
-        ebm_error error;
-        ebm_status status = ebm_index_add(index, given->operands[i], &options, &counts, &error);
-        if (status == EBM_OK) continue;
-        exit_status = report_failure(status, &error);
-        if (!ebm_blames_input(status)) break;
-    }
+    ebm_error error;
+    ebm_status status = ebm_index_add_all(index, (const char *const *)given->operands + 1, given->operand_count - 1,
+                                          &options, &counts, &error);
+    int exit_status = report_failure(status, &error);
     progress_clear();
     if (counts.added || counts.present)
         printf("Added %zu file%s with %zu function%s; %zu already indexed, %zu skipped\n", counts.added,

@@ -178,6 +178,7 @@ typedef struct {
     const char *file;
     const char *member; /* or NULL */
     uint64_t address;
+    int64_t input; /* which of an index's stored files it is; 0 in a binary */
 } ebm_source;
 
 typedef struct {
@@ -188,7 +189,8 @@ typedef struct {
     const ebm_source *sources; /* at least one; the earliest indexed comes first */
 } ebm_hit;
 
-/* Loads the known functions of a binary or of an index. `options` apply only to a binary. */
+/* Loads the known functions of a binary, or opens an index, which each search then reads as it is at that moment.
+ * `options` apply only to a binary. */
 EBM_API ebm_status ebm_reference_open(ebm_reference **out, ebm_context *context, const char *path,
                                       const ebm_open_options *options, ebm_error *error);
 EBM_API void ebm_reference_close(ebm_reference *reference);
@@ -203,7 +205,11 @@ EBM_API float ebm_default_confidence(void);
 EBM_API ebm_status ebm_search(ebm_results **out, const ebm_reference *reference, const ebm_program *target, size_t top,
                               ebm_error *error);
 
-/* A function's hits, best first, and then NULL. Their text belongs to the reference, so keep that open. */
+/* The same for one function, and sooner: it looks only at that and at the 255 nearest to it by calls and address. */
+EBM_API ebm_status ebm_search_function(ebm_results **out, const ebm_reference *reference, const ebm_program *target,
+                                       size_t function, size_t top, ebm_error *error);
+
+/* A function's hits, best first, and then NULL. Keep the reference open while they are used. */
 EBM_API const ebm_hit *ebm_results_hit(const ebm_results *results, size_t function, size_t rank);
 EBM_API void ebm_results_free(ebm_results *results);
 

@@ -38,6 +38,11 @@ typedef struct {
  * with a notice. */
 EBM_API ebm_status ebm_index_add(ebm_index *index, const char *path, const ebm_add_options *options,
                                  ebm_add_counts *counts, ebm_error *error);
+/* The same for several paths, with many files analysed at once. Other processes may be adding the same files: each is
+ * analysed by one. If paths fail, the rest are still added; the last failure is returned, and the others are notices.
+ */
+EBM_API ebm_status ebm_index_add_all(ebm_index *index, const char *const *paths, size_t count,
+                                     const ebm_add_options *options, ebm_add_counts *counts, ebm_error *error);
 
 typedef struct {
     const char *library;

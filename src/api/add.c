@@ -1,10 +1,15 @@
-/* Adding files and folders to an index. The slow work happens between a read, which finds out whether it is needed,
- * and a write, which looks again. So writers analyse side by side and queue only to store. */
-#include <errno.h>
-#include <fts.h>
+/* Adding files and folders to an index, a batch at a time. The slow work happens between a read, which finds out
+ * whether it is needed, and a write, which looks again. So writers analyse side by side and queue only to store. A file
+ * that another process has claimed is put off until the rest are done. */
 #include <string.h>
+#include <time.h>
 
 #include "api/objects.h"
+#include "backend/backend.h"
+
+/* The size of a batch, for each thread. */
+enum { BATCH_FILES = 4, BATCH_BYTES = 8 << 20 };
+enum { WAIT_NANOSECONDS = 100000000 };
 
 static const char *base_name(const char *path) {
     const char *slash = strrchr(path, '/');
@@ -18,17 +23,122 @@ char *library_of_path(const char *path) {
 }
 
 typedef struct {
+    const char *path;
+    size_t operand; /* the path that it is, or lies under */
+    uint64_t size;
+} queued_file;
+
+typedef struct {
+    queued_file file;
+    ebm_status status;
+    ebm_error cause;
+    ARRAY(char) notices; /* one after another, for the calling thread to pass on */
     input source;
     input_digest digest;
+    char *stem;
     input_label label;
     int64_t id; /* 0 if the index lacks the input */
-    bool is_listed, is_analysed;
+    bool is_listed, is_put_off, needs_analysis, is_analysed;
     block_set blocks;
 } addition;
+
+typedef struct {
+    ebm_index *index;
+    const char *const *paths;
+    ebm_add_options options;
+    ebm_add_counts *counts;
+    ARRAY(queued_file) queue;
+    size_t operand, total, done;
+    struct operand_tally {
+        size_t waiting, taken;
+    } * tallies;
+    addition *batch;
+    size_t batch_count;
+    pool *lone_thread; /* it has no thread of its own, so all tasks can share it */
+    ebm_status status; /* the latest failure of an operand, which `cause` explains */
+    ebm_error cause;
+    arena memory;
+} adder;
+
+static void note_failure(adder *job, ebm_status status, const ebm_error *cause) {
+    if (job->status != EBM_OK) observer_notice(&job->index->context->observer, "%s", job->cause.message);
+    job->status = status;
+    job->cause = *cause;
+}
+
+static ebm_status enqueue(void *user, const char *path, ebm_error *error) {
+    adder *job = user;
+    struct stat file;
+    queued_file next = {arena_text(&job->memory, path, strlen(path)), job->operand,
+                        stat(path, &file) == 0 ? (uint64_t)file.st_size : 0};
+    job->tallies[job->operand].waiting++;
+    job->total++;
+    return next.path && array_push(&job->queue, next) ? EBM_OK : fail_memory(error);
+}
+
+static void keep_notice(void *user, const char *message) {
+    addition *file = user;
+    size_t start = file->notices.count, end = start + strlen(message) + 1;
+    if (array_resize(&file->notices, end)) memcpy(file->notices.items + start, message, end - start);
+}
+
+static void read_file(void *context, size_t index, unsigned worker) {
+    (void)worker;
+    const adder *job = context;
+    addition *file = &job->batch[index];
+    const ebm_observer keeper = {.notice = keep_notice, .user = file};
+    file->stem = library_of_path(file->file.path);
+    file->label =
+        (input_label){job->options.library ? job->options.library : file->stem, job->options.version, file->file.path};
+    file->status = file->stem ? input_gather(&file->source, file->file.path, &job->options.open, &keeper, &file->cause)
+                              : fail_memory(&file->cause);
+    if (file->status == EBM_OK) file->digest = digest_input(&file->source);
+}
 
 static ebm_status look_up(addition *file, store *kept, ebm_error *error) {
     TRY(kept->kind->find_input(&file->id, kept, &file->digest, error));
     return kept->kind->has_entry(&file->is_listed, kept, file->id, &file->label, error);
+}
+
+/* The claim comes first: its last holder committed before letting go, so the look then sees that work. */
+static ebm_status claim(addition *file, ebm_index *index, ebm_error *error) {
+    store *kept = index->kept;
+    bool granted = true;
+    if (kept->writable) TRY(kept->kind->claim(&granted, kept, &file->digest, error));
+    TRY(index_begin(index, STORE_READ, error));
+    TRY(store_end(kept, look_up(file, kept, error), error));
+    file->is_put_off = !file->id && !granted;
+    file->needs_analysis = !file->id && granted && kept->writable;
+    return EBM_OK;
+}
+
+static void analyse(addition *file, const ebm_context *context, pool *workers, const ebm_observer *observer) {
+    ebm_context own = *context;
+    own.workers = workers;
+    own.observer = *observer;
+    file->status = blocks_from_input(&file->blocks, &own, &file->source, base_name(file->file.path), &file->cause);
+    file->needs_analysis = false;
+    file->is_analysed = true;
+}
+
+static void finish_file(void *context, size_t index, unsigned worker) {
+    (void)worker;
+    const adder *job = context;
+    addition *file = &job->batch[index];
+    if (file->needs_analysis)
+        analyse(file, job->index->context, job->lone_thread, &(ebm_observer){.notice = keep_notice, .user = file});
+    if (file->is_analysed && file->status == EBM_OK) file->status = input_compress(&file->source, &file->cause);
+}
+
+/* A file gets all the threads if it would keep one busy after the others had finished. */
+static void analyse_batch(adder *job) {
+    const ebm_context *context = job->index->context;
+    uint64_t bytes = 0, share = UINT64_C(2) * pool_size(context->workers);
+    for (size_t i = 0; i < job->batch_count; i++) bytes += job->batch[i].needs_analysis ? job->batch[i].file.size : 0;
+    for (addition *file = job->batch; file < job->batch + job->batch_count; file++)
+        if (file->needs_analysis && (is_gpu(context->kernels) || file->file.size * share >= bytes))
+            analyse(file, context, context->workers, &context->observer);
+    pool_run(context->workers, job->batch_count, finish_file, job);
 }
 
 static ebm_status write_addition(addition *file, store *kept, ebm_error *error) {
@@ -42,108 +152,115 @@ static ebm_status write_addition(addition *file, store *kept, ebm_error *error) 
     return kept->kind->add_entry(kept, file->id, &file->label, error);
 }
 
-static ebm_status store_addition(addition *file, ebm_index *index, ebm_error *error) {
-    store *kept = index->kept;
-    file->digest = digest_input(&file->source);
-    TRY(index_begin(index, false, error));
-    TRY(store_end(kept, look_up(file, kept, error), error));
-    if (file->is_listed) return EBM_OK;
-    if (!file->id && kept->writable) {
-        TRY(blocks_from_input(&file->blocks, index->context, &file->source, base_name(file->label.file), error));
-        TRY(input_compress(&file->source, error));
-        file->is_analysed = true;
+static void count_file(adder *job, const addition *file) {
+    const char *given = job->paths[file->file.operand];
+    struct operand_tally *tally = &job->tallies[file->file.operand];
+    bool is_operand = strcmp(given, file->file.path) == 0;
+    if (file->status != EBM_OK && is_operand)
+        note_failure(job, file->status, &file->cause);
+    else if (file->status != EBM_OK)
+        observer_notice(&job->index->context->observer, "skipped %s", file->cause.message);
+    job->counts->skipped += file->status != EBM_OK;
+    job->counts->present += file->status == EBM_OK && file->is_listed;
+    if (file->status == EBM_OK && !file->is_listed) {
+        job->counts->added++;
+        job->counts->functions += file->blocks.function_count;
     }
-    TRY(index_begin(index, true, error));
-    return store_end(kept, write_addition(file, kept, error), error);
-}
-
-static ebm_status add_file(ebm_index *index, const char *path, const ebm_add_options *options, ebm_add_counts *counts,
-                           ebm_error *error) {
-    char *stem = library_of_path(path);
-    if (!stem) return fail_memory(error);
-    addition file = {.label = {options->library ? options->library : stem, options->version, path}};
-    ebm_status status = input_gather(&file.source, path, &options->open, &index->context->observer, error);
-    if (status == EBM_OK) status = store_addition(&file, index, error);
-    if (status != EBM_OK) {
-        counts->skipped++;
-    } else if (file.is_listed) {
-        counts->present++;
-    } else {
-        counts->added++;
-        counts->functions += file.blocks.function_count;
-    }
-    blocks_free(&file.blocks);
-    input_free(&file.source);
-    free(stem);
-    return status;
-}
-
-static const char own_file[] = "is part of the index";
-
-/* NULL for a regular file. A link in unpacked firmware may point anywhere on this machine, so none is followed. */
-static const char *reason_to_skip(const FTSENT *entry, store *kept) {
-    switch (entry->fts_info) {
-    case FTS_F: return kept->kind->owns_file(kept, entry->fts_statp) ? own_file : NULL;
-    case FTS_SL:
-    case FTS_SLNONE: return "is a symbolic link";
-    case FTS_DC: return "is a folder that contains itself";
-    case FTS_DEFAULT: return "is a device, pipe or socket";
-    default: return strerror(entry->fts_errno);
-    }
-}
-
-static void skip(const ebm_index *index, const char *path, const char *reason, ebm_add_counts *counts) {
-    observer_notice(&index->context->observer, "skipped %s: %s", path, reason);
-    counts->skipped++;
-}
-
-static ebm_status add_tree(ebm_index *index, FTS *tree, const ebm_add_options *options, ebm_add_counts *counts,
-                           ebm_error *error) {
-    for (const FTSENT *entry; (entry = fts_read(tree));) {
-        if (entry->fts_info == FTS_D || entry->fts_info == FTS_DP) continue;
-        const char *reason = reason_to_skip(entry, index->kept);
-        if (reason) {
-            skip(index, entry->fts_path, reason, counts);
-            continue;
-        }
+    tally->taken += file->status == EBM_OK;
+    if (--tally->waiting == 0 && !tally->taken && !is_operand) {
         ebm_error cause;
-        ebm_status status = add_file(index, entry->fts_path, options, counts, &cause);
-        if (status == EBM_OK) continue;
-        if (!ebm_blames_input(status)) return fail(error, status, "%s", cause.message);
-        observer_notice(&index->context->observer, "skipped %s", cause.message);
+        note_failure(job, fail(&cause, EBM_BAD_INPUT, NO_BINARY, given), &cause);
+    }
+    job->done++;
+}
+
+static ebm_status store_file(adder *job, addition *file, ebm_error *error) {
+    if (file->is_put_off) return array_push(&job->queue, file->file) ? EBM_OK : fail_memory(error);
+    for (size_t i = 0; i < file->notices.count; i += strlen(file->notices.items + i) + 1)
+        observer_notice(&job->index->context->observer, "%s", file->notices.items + i);
+    if (file->status != EBM_OK && !ebm_blames_input(file->status))
+        return fail(error, file->status, "%s", file->cause.message);
+    if (file->status == EBM_OK && !file->is_listed) {
+        store *kept = job->index->kept;
+        TRY(index_begin(job->index, STORE_ADD, error));
+        TRY(store_end(kept, write_addition(file, kept, error), error));
+    }
+    count_file(job, file);
+    return EBM_OK;
+}
+
+static ebm_status add_batch(adder *job, ebm_error *error) {
+    pool_run(job->index->context->workers, job->batch_count, read_file, job);
+    for (size_t i = 0; i < job->batch_count; i++)
+        if (job->batch[i].status == EBM_OK) TRY(claim(&job->batch[i], job->index, error));
+    analyse_batch(job);
+    for (size_t i = 0; i < job->batch_count; i++) TRY(store_file(job, &job->batch[i], error));
+    return EBM_OK;
+}
+
+static void end_batch(adder *job) {
+    job->index->kept->kind->release_claims(job->index->kept);
+    for (addition *file = job->batch; file < job->batch + job->batch_count; file++) {
+        array_free(&file->notices);
+        blocks_free(&file->blocks);
+        input_free(&file->source);
+        free(file->stem);
+    }
+    job->batch_count = 0;
+}
+
+static ebm_status add_queue(adder *job, ebm_error *error) {
+    const ebm_context *context = job->index->context;
+    size_t threads = pool_size(context->workers);
+    job->batch = arena_new(&job->memory, threads * BATCH_FILES, sizeof *job->batch);
+    if (!job->batch) return fail_memory(error);
+    for (size_t next = 0; next < job->queue.count;) {
+        size_t done_before = job->done;
+        bool is_retry = next >= job->total;
+        for (uint64_t bytes = 0;
+             next < job->queue.count && job->batch_count < threads * BATCH_FILES && bytes < threads * BATCH_BYTES;
+             next++) {
+            job->batch[job->batch_count++] = (addition){.file = job->queue.items[next]};
+            bytes += job->queue.items[next].size;
+        }
+        if (job->total > 1) observer_progress(&context->observer, "indexing", job->done, job->total);
+        ebm_status status = add_batch(job, error);
+        end_batch(job);
+        TRY(status);
+        if (is_retry && job->done == done_before) nanosleep(&(struct timespec){0, WAIT_NANOSECONDS}, NULL);
     }
     return EBM_OK;
 }
 
-static int compare_names(const FTSENT **a, const FTSENT **b) {
-    return strcmp((*a)->fts_name, (*b)->fts_name);
+static ebm_status add_operands(adder *job, size_t count, ebm_error *error) {
+    job->tallies = arena_new(&job->memory, count, sizeof *job->tallies);
+    if (!job->tallies) return fail_memory(error);
+    TRY(pool_new(&job->lone_thread, 1, error));
+    for (; job->operand < count; job->operand++) {
+        ebm_error cause;
+        ebm_status status = files_walk(job->index, job->paths[job->operand], &job->options.open, enqueue, job,
+                                       &job->counts->skipped, &cause);
+        if (status == EBM_OK) continue;
+        if (!ebm_blames_input(status)) return fail(error, status, "%s", cause.message);
+        note_failure(job, status, &cause);
+    }
+    return add_queue(job, error);
 }
 
-static ebm_status add_folder(ebm_index *index, const char *path, const ebm_add_options *options, ebm_add_counts *counts,
-                             ebm_error *error) {
-    if (options->open.functions || options->open.debug_file)
-        return fail(error, EBM_BAD_ARGUMENT, "%s: is a folder, but a function list or debug file fits one file", path);
-    char *roots[] = {(char *)path, NULL};
-    FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, compare_names);
-    if (!tree) return fail(error, EBM_IO_ERROR, "%s: %s", path, strerror(errno));
-    size_t before = counts->added + counts->present;
-    ebm_status status = add_tree(index, tree, options, counts, error);
-    /* fts_read clears errno when it reaches the end. */
-    if (status == EBM_OK && errno != 0) status = fail(error, EBM_IO_ERROR, "%s: %s", path, strerror(errno));
-    fts_close(tree);
-    if (status == EBM_OK && counts->added + counts->present == before)
-        return fail(error, EBM_BAD_INPUT, "%s: holds no binary that ebm can read", path);
-    return status;
+ebm_status ebm_index_add_all(ebm_index *index, const char *const *paths, size_t count, const ebm_add_options *options,
+                             ebm_add_counts *counts, ebm_error *error) {
+    adder job = {
+        .index = index, .paths = paths, .options = options ? *options : (ebm_add_options){0}, .counts = counts};
+    ebm_error cause;
+    ebm_status status = add_operands(&job, count, &cause);
+    if (status != EBM_OK) note_failure(&job, status, &cause);
+    pool_free(job.lone_thread);
+    array_free(&job.queue);
+    arena_free(&job.memory);
+    return job.status == EBM_OK ? EBM_OK : fail(error, job.status, "%s", job.cause.message);
 }
 
 ebm_status ebm_index_add(ebm_index *index, const char *path, const ebm_add_options *options, ebm_add_counts *counts,
                          ebm_error *error) {
-    const ebm_add_options chosen = options ? *options : (ebm_add_options){0};
-    struct stat file;
-    bool exists = stat(path, &file) == 0;
-    if (exists && index->kept->kind->owns_file(index->kept, &file)) {
-        skip(index, path, own_file, counts);
-        return EBM_OK;
-    }
-    return (exists && S_ISDIR(file.st_mode) ? add_folder : add_file)(index, path, &chosen, counts, error);
+    return ebm_index_add_all(index, &path, 1, options, counts, error);
 }

@@ -26,7 +26,7 @@ bool ebm_is_index(const char *path) {
     return store_exists(path);
 }
 
-static ebm_status current_stamp(index_stamp *out, ebm_context *context, ebm_error *error) {
+ebm_status index_wanted_stamp(index_stamp *out, ebm_context *context, ebm_error *error) {
     TRY(context_load_model_for_files(context, error));
     unsigned sentence;
     TRY(context_sentence_version(&sentence, context, error));
@@ -84,8 +84,8 @@ static ebm_status redo(ebm_index *index, const index_stamp *stamp, ebm_error *er
 
 ebm_status ebm_index_redo(ebm_index *index, ebm_error *error) {
     index_stamp wanted;
-    TRY(current_stamp(&wanted, index->context, error));
-    TRY(index->kept->kind->begin(index->kept, true, error));
+    TRY(index_wanted_stamp(&wanted, index->context, error));
+    TRY(index->kept->kind->begin(index->kept, STORE_ALTER, error));
     return store_end(index->kept, redo(index, &wanted, error), error);
 }
 
@@ -118,52 +118,35 @@ static ebm_status judge_stamp(stamp_state *out, store *kept, const index_stamp *
     return EBM_OK;
 }
 
-static ebm_status begin_and_judge(stamp_state *out, store *kept, bool write, const index_stamp *wanted,
+static ebm_status begin_and_judge(stamp_state *out, store *kept, store_mode mode, const index_stamp *wanted,
                                   ebm_error *error) {
-    TRY(kept->kind->begin(kept, write, error));
+    TRY(kept->kind->begin(kept, mode, error));
     ebm_status status = judge_stamp(out, kept, wanted, error);
     if (status != EBM_OK) kept->kind->rollback(kept);
     return status;
 }
 
-ebm_status index_begin(ebm_index *index, bool write, ebm_error *error) {
+ebm_status index_begin(ebm_index *index, store_mode mode, ebm_error *error) {
     store *kept = index->kept;
     index_stamp wanted;
-    TRY(current_stamp(&wanted, index->context, error));
+    TRY(index_wanted_stamp(&wanted, index->context, error));
     for (;;) {
         stamp_state state;
-        TRY(begin_and_judge(&state, kept, write, &wanted, error));
-        if (state == STAMP_FITS || (state == STAMP_MISSING && !write)) return EBM_OK;
-        if (state == STAMP_MISSING) {
-            ebm_status status = kept->kind->replace_stamp(kept, &wanted, error);
-            if (status != EBM_OK) kept->kind->rollback(kept);
-            return status;
-        }
+        TRY(begin_and_judge(&state, kept, mode, &wanted, error));
+        if (state == STAMP_FITS || (state == STAMP_MISSING && mode == STORE_READ)) return EBM_OK;
         kept->kind->rollback(kept);
         /* Another process may have redone it while we waited for the lock. */
-        TRY(begin_and_judge(&state, kept, true, &wanted, error));
+        TRY(begin_and_judge(&state, kept, STORE_ALTER, &wanted, error));
         if (state == STAMP_STALE)
             observer_notice(&index->context->observer, "%s: was made by another version of ebm; redoing it",
                             kept->name);
-        ebm_status status = state == STAMP_STALE ? redo(index, &wanted, error) : EBM_OK;
+        ebm_status status = state != STAMP_FITS ? redo(index, &wanted, error) : EBM_OK;
         /* Tables that do not give back what they were given must not keep us here for ever. */
         if (status == EBM_OK) status = judge_stamp(&state, kept, &wanted, error);
-        if (status == EBM_OK && state == STAMP_STALE)
+        if (status == EBM_OK && state != STAMP_FITS)
             status = fail(error, EBM_INDEX_ERROR, "%s: is damaged (its stamp cannot be replaced)", kept->name);
         TRY(store_end(kept, status, error));
     }
-}
-
-ebm_status index_load_path(catalog *out, ebm_context *context, const char *path, ebm_error *error) {
-    ebm_index *index;
-    TRY(ebm_index_open(&index, context, path, false, error));
-    ebm_status status = index_begin(index, false, error);
-    if (status == EBM_OK) {
-        out->dimensions = compact_dimensions(context);
-        status = store_end(index->kept, store_read_catalog(out, index->kept, &context->observer, error), error);
-    }
-    ebm_index_close(index);
-    return status;
 }
 
 typedef struct {
@@ -181,6 +164,6 @@ static ebm_status list_entry(void *user, const entry_visit *at, ebm_error *error
 
 ebm_status ebm_index_list(ebm_index *index, void (*visit)(void *user, const ebm_index_entry *entry), void *user,
                           ebm_error *error) {
-    TRY(index->kept->kind->begin(index->kept, false, error));
+    TRY(index->kept->kind->begin(index->kept, STORE_READ, error));
     return store_end(index->kept, store_each_entry(index->kept, list_entry, &(listing){visit, user}, error), error);
 }

@@ -64,9 +64,22 @@ struct ebm_index {
 
 /* Begins a transaction in which the blocks fit this program and the context's model. An index that may be brought up
  * to date unasked is redone first. */
-ebm_status index_begin(ebm_index *index, bool write, ebm_error *error);
+ebm_status index_begin(ebm_index *index, store_mode mode, ebm_error *error);
+/* The stamp of the blocks that this program and the context's model make. */
+ebm_status index_wanted_stamp(index_stamp *out, ebm_context *context, ebm_error *error);
 
-/* Loads a whole index into a zeroed catalog. */
-ebm_status index_load_path(catalog *out, ebm_context *context, const char *path, ebm_error *error);
+/* Calls `visit` for a file, or for each regular file under a folder, in order of name. In a folder, whatever cannot be
+ * read, or makes `visit` fail for a reason that blames it, is skipped with a notice and counted; if that is all of
+ * them, it fails. */
+typedef ebm_status file_visitor(void *user, const char *path, ebm_error *error);
+ebm_status files_walk(ebm_index *index, const char *path, const ebm_open_options *options, file_visitor *visit,
+                      void *user, size_t *skipped, ebm_error *error);
+#define NO_BINARY "%s: holds no binary that ebm can read"
+
+/* NULL for a binary. */
+ebm_index *reference_index(const ebm_reference *reference);
+/* ebm_search, with the vectors that embed_compact gave for `target`. */
+ebm_status reference_search(ebm_results **out, const ebm_reference *reference, const program *target,
+                            const int8_t *vectors, size_t top, ebm_error *error);
 
 #endif

@@ -1,38 +1,91 @@
-/* The analysed functions of one input, as four contiguous blocks. docs/index.md gives their layout. They can always be
- * made again from the input, so they are read only by a program with the same versions of layout and analyser. */
+/* The analysed functions of one input, cut into slices so that a search can read only those that matter. A slice is
+ * four blocks, whose layout docs/index.md gives. They can always be made again from the input, so they are read only by
+ * a program with the same versions of layout and analyser. Each holds its own checksum. */
 #ifndef EBM_INDEX_BLOCKS_H
 #define EBM_INDEX_BLOCKS_H
 
+#include "base/reader.h"
 #include "describe/program.h"
+#include "index/identity.h"
 
 /* Raise when the layout of a block changes. An index records it. */
 #define BLOCK_LAYOUT_VERSION 1
 
-enum { MAX_STORED_DIMENSIONS = 256 };
+enum { MAX_STORED_DIMENSIONS = 256, MAX_BLOCK_SIZE = 30 << 20 };
+/* Slice n holds the functions from n * SLICE_FUNCTIONS on. Only an input's last is short. */
+enum { SLICE_FUNCTIONS = 64, MAX_SLICES = 1 << 16 };
+#define WHOLE_SLICE UINT64_MAX
 
-typedef enum { BLOCK_SYMBOLS, BLOCK_PROFILES, BLOCK_POSTINGS, BLOCK_VECTORS, BLOCK_KIND_COUNT } block_kind;
+typedef enum { BLOCK_SYMBOLS, BLOCK_PROFILES, BLOCK_VECTORS, BLOCK_KEYS, BLOCK_KIND_COUNT } block_kind;
+
+typedef struct {
+    int64_t input_id; /* only for read_slices */
+    uint32_t number;
+    uint64_t wanted; /* a bit for each function that a catalog is to take */
+    buffer blocks[BLOCK_KIND_COUNT];
+} slice;
 
 typedef struct {
     size_t function_count;
-    buffer blocks[BLOCK_KIND_COUNT];
+    ARRAY(slice) slices; /* in order */
 } block_set;
 
-typedef struct {
-    uint64_t address;
-    const char *name, *member; /* or NULL */
-} function_symbol;
+static inline size_t slices_of(size_t function_count) {
+    return function_count / SLICE_FUNCTIONS + (function_count % SLICE_FUNCTIONS != 0);
+}
 
 /* vectors: (count, dimensions). The caller frees `out` even after a failure. */
 ebm_status blocks_encode(block_set *out, const program_function *functions, size_t count, const int8_t *vectors,
                          size_t dimensions, ebm_error *error);
 void blocks_free(block_set *set);
-uint64_t blocks_checksum(const block_set *set);
+void slice_free(slice *held);
 
 #define DAMAGED_BLOCKS "its analysed functions are damaged; 'ebm db redo' makes them again"
 
-/* Checks untrusted blocks and fills `function_count` symbols and profiles, whose text and lists go in `memory`.
- * Callees are numbered from `first_function`. The vectors need no decoding. */
-ebm_status blocks_decode(function_symbol *symbols, function_profile *profiles, const block_set *set,
-                         uint32_t first_function, arena *memory, ebm_error *error);
+/* Whether a set has all its slices, and each block its checksum. */
+bool blocks_are_whole(const block_set *set);
+
+/* What follows reads untrusted blocks, and returns whether they are sound. The results borrow from the block. */
+
+/* symbols: (SLICE_FUNCTIONS). */
+bool block_symbols(function_symbol *symbols, size_t *count, const buffer *block, uint32_t slice_number);
+/* profiles: (count). The lists of the wanted ones go in `memory`. Callees are numbered within the input, and are not
+ * checked. */
+bool block_profiles(function_profile *profiles, size_t count, uint64_t wanted, const buffer *block,
+                    uint32_t slice_number, arena *memory);
+
+typedef struct {
+    size_t count, dimensions;
+    const int8_t *rows; /* (count, dimensions) */
+    const uint8_t *identities;
+} vector_list;
+
+bool block_vectors(vector_list *out, const buffer *block, uint32_t slice_number);
+
+static inline uint64_t vector_identity(const vector_list *list, size_t function) {
+    return load_integer(list->identities + 8 * function, 8, false);
+}
+
+/* What functions are looked up by. Key i of the first `function_count` is the identity of function i. The rest are
+ * anchors that may be rare. */
+typedef struct {
+    size_t count, function_count;
+    const uint8_t *records;
+} key_list;
+
+bool block_keys(key_list *out, const buffer *block, uint32_t slice_number);
+
+static inline uint64_t key_at(const key_list *list, size_t index) {
+    return load_integer(list->records + 8 * index, 8, false) & KEY_MASK;
+}
+
+/* Within the slice. It is below `function_count`. */
+static inline uint32_t key_function(const key_list *list, size_t index) {
+    return list->records[8 * index];
+}
+
+/* keys: (MAX_ANCHOR_KEYS). Returns how many of its anchors a function is looked up by. */
+enum { MAX_ANCHOR_KEYS = 24 };
+size_t anchor_keys(uint64_t *keys, const function_profile *profile);
 
 #endif

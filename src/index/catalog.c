@@ -2,95 +2,106 @@
 
 #include <string.h>
 
-#include "base/map.h"
-
 #define NO_LABEL SIZE_MAX
-
-struct catalog_input {
-    uint64_t first_function;
-    size_t last_label;
-};
 
 struct catalog_label {
     input_label text;
     size_t previous; /* of the same input */
 };
 
-/* Numbers the units of a new input on from those before it. */
-static void renumber_units(catalog *known, function_profile *profiles, size_t count) {
-    uint32_t previous = 0;
-    for (size_t i = 0; i < count; i++) {
-        known->unit_count += i == 0 || profiles[i].unit != previous;
-        previous = profiles[i].unit;
-        profiles[i].unit = known->unit_count - 1;
-    }
-}
-
-ebm_status catalog_add_input(catalog *known, const block_set *set, ebm_error *error) {
-    const buffer *vectors = &set->blocks[BLOCK_VECTORS];
-    size_t first = known->profiles.count, count = set->function_count, end = first + count;
-    /* This also bounds the count by the size of the file, before anything is allocated for it. */
-    if (vectors->size % known->dimensions != 0 || vectors->size / known->dimensions != count)
-        return fail(error, EBM_INDEX_ERROR, DAMAGED_BLOCKS);
-    if (end >= MAP_ABSENT) return fail(error, EBM_TOO_LARGE, "holds more than 4 billion functions");
-    /* One spare item keeps the arrays from being NULL. */
-    if (!array_reserve(&known->symbols, end + 1) || !array_reserve(&known->profiles, end + 1) ||
-        !array_reserve(&known->vectors, (end + 1) * known->dimensions))
-        return fail_memory(error);
-    function_profile *profiles = known->profiles.items + first;
-    TRY(blocks_decode(known->symbols.items + first, profiles, set, (uint32_t)first, &known->memory, error));
-    if (!array_push(&known->inputs, (struct catalog_input){first, NO_LABEL})) return fail_memory(error);
-    renumber_units(known, profiles, count);
-    if (count) memcpy(known->vectors.items + known->vectors.count, vectors->bytes, vectors->size);
-    known->symbols.count = known->profiles.count = end;
-    known->vectors.count += vectors->size;
-    return EBM_OK;
-}
-
 static const char *keep(catalog *known, const char *text) {
     return text ? arena_text(&known->memory, text, strlen(text)) : NULL;
 }
 
+ebm_status catalog_begin_input(catalog *known, int64_t id, size_t function_count, ebm_error *error) {
+    if (slices_of(function_count) > MAX_SLICES) return fail(error, EBM_INDEX_ERROR, DAMAGED_BLOCKS);
+    known->unseen_count += function_count;
+    catalog_input added = {known->symbols.count, id, function_count, NO_LABEL};
+    return array_push(&known->inputs, added) ? EBM_OK : fail_memory(error);
+}
+
+ebm_status catalog_add_slice(catalog *known, const slice *from, ebm_error *error) {
+    function_symbol symbols[SLICE_FUNCTIONS];
+    function_profile profiles[SLICE_FUNCTIONS];
+    vector_list vectors;
+    size_t count, first = (size_t)from->number * SLICE_FUNCTIONS, dimensions = known->dimensions;
+    size_t total = known->inputs.items[known->inputs.count - 1].function_count, room = known->symbols.count;
+    bool is_sound =
+        block_symbols(symbols, &count, &from->blocks[BLOCK_SYMBOLS], from->number) && first < total &&
+        count == MIN(total - first, SLICE_FUNCTIONS) &&
+        block_vectors(&vectors, &from->blocks[BLOCK_VECTORS], from->number) && vectors.count == count &&
+        vectors.dimensions == dimensions &&
+        block_profiles(profiles, count, from->wanted, &from->blocks[BLOCK_PROFILES], from->number, &known->memory);
+    if (!is_sound) return known->memory.failed ? fail_memory(error) : fail(error, EBM_INDEX_ERROR, DAMAGED_BLOCKS);
+    if ((room += count) >= MAP_ABSENT) return fail(error, EBM_TOO_LARGE, "holds more than 4 billion functions");
+    if (!array_reserve(&known->symbols, room) || !array_reserve(&known->profiles, room) ||
+        !array_reserve(&known->vectors, room * dimensions))
+        return fail_memory(error);
+    const char *member = NULL, *kept_member = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (!(from->wanted >> i & 1)) continue;
+        if (symbols[i].member != member) kept_member = keep(known, member = symbols[i].member);
+        symbols[i].member = kept_member;
+        symbols[i].name = keep(known, symbols[i].name);
+        profiles[i].fingerprint = symbols[i].fingerprint;
+        known->symbols.items[known->symbols.count++] = symbols[i];
+        known->profiles.items[known->profiles.count++] = profiles[i];
+        memcpy(known->vectors.items + known->vectors.count, vectors.rows + i * dimensions, dimensions);
+        known->vectors.count += dimensions;
+        known->unseen_count--;
+    }
+    return known->memory.failed ? fail_memory(error) : EBM_OK;
+}
+
+uint32_t catalog_find(const catalog *known, size_t input_number, uint32_t number) {
+    const catalog_input *owner = &known->inputs.items[input_number];
+    size_t low = owner->first_function;
+    size_t end = input_number + 1 < known->inputs.count ? owner[1].first_function : known->symbols.count;
+    if (end - low == owner->function_count) return number < end - low ? (uint32_t)(low + number) : MAP_ABSENT;
+    for (size_t high = end; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (known->symbols.items[middle].number < number)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < end && known->symbols.items[low].number == number ? (uint32_t)low : MAP_ABSENT;
+}
+
+/* Units and callees get the catalog's numbers. A gap starts a new unit, as functions across it are no neighbours. */
+void catalog_end_input(catalog *known) {
+    size_t input_number = known->inputs.count - 1, first = known->inputs.items[input_number].first_function;
+    uint32_t previous_unit = 0;
+    for (size_t i = first; i < known->profiles.count; i++) {
+        function_profile *profile = &known->profiles.items[i];
+        const function_symbol *symbol = &known->symbols.items[i];
+        known->unit_count += i == first || profile->unit != previous_unit || symbol[-1].number + 1 != symbol->number;
+        previous_unit = profile->unit;
+        profile->unit = known->unit_count - 1;
+        uint32_t *callees = (uint32_t *)profile->callees, kept = 0;
+        for (size_t j = 0; j < profile->callee_count; j++) {
+            callees[kept] = catalog_find(known, input_number, callees[j]);
+            kept += callees[kept] != MAP_ABSENT;
+        }
+        profile->callee_count = kept;
+    }
+}
+
+ebm_status catalog_add_input(catalog *known, const block_set *set, ebm_error *error) {
+    if (set->slices.count != slices_of(set->function_count)) return fail(error, EBM_INDEX_ERROR, DAMAGED_BLOCKS);
+    TRY(catalog_begin_input(known, 0, set->function_count, error));
+    array_each (each, &set->slices) TRY(catalog_add_slice(known, each, error));
+    catalog_end_input(known);
+    return EBM_OK;
+}
+
 ebm_status catalog_add_label(catalog *known, size_t input_number, const input_label *label, ebm_error *error) {
-    struct catalog_input *owner = &known->inputs.items[input_number];
+    catalog_input *owner = &known->inputs.items[input_number];
     input_label kept = {keep(known, label->library), keep(known, label->version), keep(known, label->file)};
     if (known->memory.failed || !array_push(&known->labels, (struct catalog_label){kept, owner->last_label}))
         return fail_memory(error);
     owner->last_label = known->labels.count - 1;
     return EBM_OK;
-}
-
-/* Equal for copies. Unnamed functions with one fingerprint in one input are different functions, so the first of them
- * is a copy of the first in another input, the second of the second, and so on. `seen` counts them. */
-static uint64_t copy_key(const catalog *known, size_t function, map *seen) {
-    const char *name = known->symbols.items[function].name;
-    uint64_t fingerprint = known->profiles.items[function].fingerprint;
-    if (name) return hash_bytes(name, strlen(name) + 1, fingerprint);
-    uint32_t before = map_get(seen, fingerprint);
-    uint64_t ordinal = before == MAP_ABSENT ? 1 : before + 1;
-    map_put(seen, fingerprint, (uint32_t)ordinal);
-    return hash_bytes(&ordinal, sizeof ordinal, fingerprint);
-}
-
-ebm_status catalog_link_copies(catalog *known, ebm_error *error) {
-    size_t count = known->profiles.count, next_input = 0;
-    known->first_copy = arena_new(&known->memory, count, sizeof *known->first_copy);
-    known->next_copy = arena_new(&known->memory, count, sizeof *known->next_copy);
-    if (!known->first_copy || !known->next_copy) return fail_memory(error);
-    map latest = {0}, seen = {0};
-    for (uint32_t i = 0; i < count; i++) {
-        for (; next_input < known->inputs.count && known->inputs.items[next_input].first_function == i; next_input++)
-            map_clear(&seen);
-        uint64_t key = copy_key(known, i, &seen);
-        uint32_t previous = map_get(&latest, key);
-        known->first_copy[i] = previous == MAP_ABSENT ? i : known->first_copy[previous];
-        if (previous != MAP_ABSENT) known->next_copy[previous] = i;
-        map_put(&latest, key, i);
-    }
-    bool failed = latest.failed || seen.failed;
-    map_free(&latest);
-    map_free(&seen);
-    return failed ? fail_memory(error) : EBM_OK;
 }
 
 void catalog_free(catalog *known) {
@@ -99,6 +110,8 @@ void catalog_free(catalog *known) {
     array_free(&known->vectors);
     array_free(&known->inputs);
     array_free(&known->labels);
+    array_free(&known->absent);
+    map_free(&known->latest_namesakes);
     arena_free(&known->memory);
 }
 
@@ -106,23 +119,44 @@ function_set catalog_functions(const catalog *known) {
     return (function_set){known->profiles.count, known->dimensions, known->profiles.items, known->vectors.items};
 }
 
-const ebm_source *catalog_sources(size_t *count, const catalog *known, uint32_t function, arena *memory) {
-    /* Each place is a label's number above a function's, so that sorting orders by both. */
-    ARRAY(uint64_t) places = {0};
-    do {
-        size_t owner = array_lower_bound(&known->inputs, function + UINT64_C(1)) - 1;
-        for (size_t label = known->inputs.items[owner].last_label; label != NO_LABEL;
-             label = known->labels.items[label].previous)
-            array_push(&places, (uint64_t)label << 32 | function);
-    } while ((function = known->next_copy[function]) != 0);
-    array_sort(&places, compare_keys);
-    ebm_source *sources = places.failed ? NULL : arena_new(memory, places.count, sizeof *sources);
-    for (size_t i = 0; sources && i < places.count; i++) {
-        const input_label *label = &known->labels.items[places.items[i] >> 32].text;
-        const function_symbol *symbol = &known->symbols.items[(uint32_t)places.items[i]];
-        sources[i] = (ebm_source){label->library, label->version, label->file, symbol->member, symbol->address};
+rank_options catalog_rank_options(const catalog *known, size_t top) {
+    return (rank_options){.top = top, .first_copy = known->first_copy, .unseen_count = known->unseen_count};
+}
+
+size_t catalog_input_of(const catalog *known, uint32_t function) {
+    return array_lower_bound(&known->inputs, function + UINT64_C(1)) - 1;
+}
+
+typedef struct {
+    uint64_t order; /* a label's number above the function's */
+    ebm_source source;
+} ordered_source;
+typedef ARRAY(ordered_source) source_array;
+
+static void add_sources(source_array *to, const catalog *known, const absent_copy *copy) {
+    const catalog_input *owner = &known->inputs.items[copy->input_number];
+    for (size_t label = owner->last_label; label != NO_LABEL; label = known->labels.items[label].previous) {
+        const input_label *text = &known->labels.items[label].text;
+        ebm_source source = {text->library, text->version, text->file, copy->member, copy->address, owner->id};
+        array_push(to, (ordered_source){(uint64_t)label << 32 | copy->number, source});
     }
-    *count = places.count;
-    array_free(&places);
+}
+
+const ebm_source *catalog_sources(size_t *count, const catalog *known, uint32_t function, arena *memory) {
+    source_array found = {0};
+    uint32_t earliest = function = known->earliest_copy[function];
+    do {
+        const function_symbol *symbol = &known->symbols.items[function];
+        uint32_t owner = (uint32_t)catalog_input_of(known, function);
+        add_sources(&found, known, &(absent_copy){earliest, owner, symbol->number, symbol->address, symbol->member});
+    } while ((function = known->next_copy[function]) != 0);
+    for (size_t i = array_lower_bound(&known->absent, earliest);
+         i < known->absent.count && known->absent.items[i].earliest == earliest; i++)
+        add_sources(&found, known, &known->absent.items[i]);
+    array_sort(&found, compare_keys);
+    ebm_source *sources = found.failed ? NULL : arena_new(memory, found.count, sizeof *sources);
+    for (size_t i = 0; sources && i < found.count; i++) sources[i] = found.items[i].source;
+    *count = found.count;
+    array_free(&found);
     return sources;
 }

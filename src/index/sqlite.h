@@ -1,5 +1,5 @@
 /* The SQLite store's parts: sqlite_file.c opens the file and runs transactions, sqlite_tables.c reads and writes the
- * rows, and sqlite_query.c runs statements for both. */
+ * record, sqlite_blocks.c keeps and searches the blocks, and sqlite_query.c runs statements for all. */
 #ifndef EBM_INDEX_SQLITE_H
 #define EBM_INDEX_SQLITE_H
 
@@ -15,6 +15,7 @@ typedef struct {
     sqlite3 *database;
     const ebm_observer *observer;
     bool created;
+    int claims;    /* the descriptor that holds them, or -1 */
     bool unlocked; /* read without locks, which is sound only while the file stays as `when_opened` */
     struct stat when_opened;
     ebm_status status; /* of the first failure since sql_finish, which `cause` explains */
@@ -35,6 +36,8 @@ typedef struct {
 /* Failure is sticky: after one, queries give no rows and run nothing, until sql_finish reports it. `values` may be
  * NULL, and what they point at must outlive the query. End a query with sqlite3_finalize. */
 sqlite3_stmt *sql_query(connection *link, const char *sql, const sql_value *values);
+/* Makes a query ready to run again. */
+void sql_rebind(connection *link, sqlite3_stmt *query, const sql_value *values);
 bool sql_next_row(connection *link, sqlite3_stmt *query);
 /* Runs a statement to its end. Returns the first column of its first row, or 0. */
 int64_t sql_run(connection *link, const char *sql, const sql_value *values);
@@ -44,6 +47,7 @@ const char *sql_text(sqlite3_stmt *query, int column);
 /* Records a failure if `code`, from SQLite, is one. Returns whether all is still well. */
 bool sql_check(connection *link, int code);
 void sql_fail(connection *link, ebm_status status, const char *cause);
+void sql_fail_memory(connection *link);
 ebm_status sql_finish(connection *link, ebm_error *error);
 
 extern const char sqlite_schema[];
@@ -52,8 +56,21 @@ bool sqlite_recognises(const char *path);
 ebm_status sqlite_open(store **out, const char *path, bool create, const ebm_observer *observer, ebm_error *error);
 void sqlite_close(store *opened);
 bool sqlite_owns_file(store *opened, const struct stat *file);
-ebm_status sqlite_begin(store *opened, bool write, ebm_error *error);
+ebm_status sqlite_begin(store *opened, store_mode mode, ebm_error *error);
 ebm_status sqlite_commit(store *opened, ebm_error *error);
 void sqlite_rollback(store *opened);
+ebm_status sqlite_claim(bool *granted, store *opened, const input_digest *digest, ebm_error *error);
+void sqlite_release_claims(store *opened);
+
+/* Of the inputs from `first` to `last`. */
+void sqlite_drop_blocks(connection *link, int64_t first, int64_t last);
+void sqlite_check_blocks(connection *link);
+ebm_status sqlite_add_blocks(store *opened, int64_t id, const block_set *set, ebm_error *error);
+ebm_status sqlite_read_blocks(block_set *out, store *opened, int64_t id, ebm_error *error);
+ebm_status sqlite_read_slices(slice *slices, size_t count, unsigned kinds, store *opened, ebm_error *error);
+ebm_status sqlite_find_nearest(store_hits *out, store *opened, const function_set *queries, size_t top, pool *workers,
+                               ebm_error *error);
+ebm_status sqlite_find_keys(store_hits *out, store *opened, const uint64_t *keys, size_t count, size_t limit,
+                            ebm_error *error);
 
 #endif

@@ -12,6 +12,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "base/map.h"
 #include "base/reader.h"
 #include "index/sqlite.h"
 
@@ -106,6 +107,7 @@ static void create_tables(connection *link) {
     char marks[96];
     snprintf(marks, sizeof marks, "PRAGMA application_id = %d; PRAGMA user_version = %d", APPLICATION_ID,
              FORMAT_VERSION);
+    sql_run(link, "PRAGMA page_size = 8192", NULL);
     sql_run(link, "BEGIN IMMEDIATE", NULL);
     /* Another process may have been quicker. */
     if (sql_run(link, "SELECT count(*) FROM sqlite_schema", NULL) == 0 && link->status == EBM_OK &&
@@ -114,13 +116,18 @@ static void create_tables(connection *link) {
     sql_run(link, "COMMIT", NULL);
 }
 
+static int open_folder_of(const char *path) {
+    char *copy = strdup(path);
+    int folder = copy ? open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    free(copy);
+    return folder;
+}
+
 /* SQLite finds its journals by name, so an index must not be removed between another process's opening it and locking
  * it. A lock on the folder covers that moment. Returns a descriptor to close, or -1 if the lock cannot be had, as when
  * some other program keeps it: then nobody removes anything. */
 static int lock_folder(const char *path, int operation) {
-    char *copy = strdup(path);
-    int folder = copy ? open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-    free(copy);
+    int folder = open_folder_of(path);
     if (folder < 0) return -1;
     for (int attempt = 0; attempt < FOLDER_LOCK_ATTEMPTS; attempt++) {
         if (flock(folder, operation | LOCK_NB) == 0) return folder;
@@ -179,6 +186,7 @@ ebm_status sqlite_open(store **out, const char *path, bool create, const ebm_obs
     if (!link) return fail_memory(error);
     link->base = (store){.kind = &sqlite_store, .name = strdup(path)};
     link->observer = observer;
+    link->claims = -1;
     int folder = lock_folder(path, create ? LOCK_EX : LOCK_SH);
     if (link->base.name) connect_to(link, path, create);
     if (folder >= 0) close(folder);
@@ -210,6 +218,7 @@ static void remove_if_unused(connection *link) {
 
 void sqlite_close(store *opened) {
     connection *link = (connection *)opened;
+    sqlite_release_claims(opened);
     if (link->created) remove_if_unused(link);
     sqlite3_close(link->database);
     free(opened->name);
@@ -228,8 +237,9 @@ bool sqlite_owns_file(store *opened, const struct stat *file) {
     return false;
 }
 
-ebm_status sqlite_begin(store *opened, bool write, ebm_error *error) {
+ebm_status sqlite_begin(store *opened, store_mode mode, ebm_error *error) {
     connection *link = (connection *)opened;
+    bool write = mode != STORE_READ;
     if (write && !opened->writable) sql_fail(link, EBM_INDEX_ERROR, "is read-only, or lies in a read-only folder");
     if (write) use_write_ahead_log(link);
     sql_run(link, write ? "BEGIN IMMEDIATE" : "BEGIN", NULL);
@@ -257,4 +267,27 @@ ebm_status sqlite_commit(store *opened, ebm_error *error) {
 void sqlite_rollback(store *opened) {
     sqlite3 *database = ((connection *)opened)->database;
     if (!sqlite3_get_autocommit(database)) sqlite3_exec(database, "ROLLBACK", NULL, NULL, NULL);
+}
+
+/* A claim is a lock on a byte of the index's folder, which needs no file and ends with the process. A folder takes only
+ * shared locks, so we take one and then look for another's. Where there are no locks, every claim is granted. */
+ebm_status sqlite_claim(bool *granted, store *opened, const input_digest *digest, ebm_error *error) {
+    (void)error;
+    connection *link = (connection *)opened;
+    const char *path = sqlite3_db_filename(link->database, "main"), *name = strrchr(path, '/');
+    if (link->claims < 0) link->claims = open_folder_of(path);
+    uint64_t place = hash_bytes(digest->bytes, sizeof digest->bytes, hash_bytes(name, strlen(name), 0));
+    struct flock own = {.l_type = F_RDLCK, .l_start = (off_t)(place >> 2), .l_len = 1}, rival = own;
+    rival.l_type = F_WRLCK;
+    *granted = link->claims < 0 || fcntl(link->claims, F_OFD_SETLK, &own) != 0 ||
+               fcntl(link->claims, F_OFD_GETLK, &rival) != 0 || rival.l_type == F_UNLCK;
+    own.l_type = F_UNLCK;
+    if (!*granted) fcntl(link->claims, F_OFD_SETLK, &own);
+    return EBM_OK;
+}
+
+void sqlite_release_claims(store *opened) {
+    connection *link = (connection *)opened;
+    if (link->claims >= 0) close(link->claims);
+    link->claims = -1;
 }

@@ -6,6 +6,10 @@ void sql_fail(connection *link, ebm_status status, const char *cause) {
     if (link->status == EBM_OK) link->status = fail(&link->cause, status, "%s", cause);
 }
 
+void sql_fail_memory(connection *link) {
+    if (link->status == EBM_OK) link->status = fail_memory(&link->cause);
+}
+
 bool sql_check(connection *link, int code) {
     if (link->status != EBM_OK) return false;
     int system_code = sqlite3_system_errno(link->database);
@@ -14,7 +18,7 @@ bool sql_check(connection *link, int code) {
     case SQLITE_OK:
     case SQLITE_ROW:
     case SQLITE_DONE: return true;
-    case SQLITE_NOMEM: link->status = fail_memory(&link->cause); break;
+    case SQLITE_NOMEM: sql_fail_memory(link); break;
     case SQLITE_CANTOPEN:
     case SQLITE_IOERR: sql_fail(link, EBM_INDEX_ERROR, system_code ? strerror(system_code) : message); break;
     /* Our statements are fixed, so one that does not fit the tables shows that they have been changed. */
@@ -42,11 +46,17 @@ static int bind_value(sqlite3_stmt *query, int position, const sql_value *value)
     return sqlite3_bind_blob64(query, position, value->bytes, (sqlite3_uint64)value->number, SQLITE_STATIC);
 }
 
+void sql_rebind(connection *link, sqlite3_stmt *query, const sql_value *values) {
+    if (link->status != EBM_OK) return;
+    sqlite3_reset(query);
+    for (int i = 0; values && values[i].type; i++) sql_check(link, bind_value(query, i + 1, &values[i]));
+}
+
 sqlite3_stmt *sql_query(connection *link, const char *sql, const sql_value *values) {
     sqlite3_stmt *query = NULL;
     if (link->status != EBM_OK || !sql_check(link, sqlite3_prepare_v2(link->database, sql, -1, &query, NULL)))
         return NULL;
-    for (int i = 0; values && values[i].type; i++) sql_check(link, bind_value(query, i + 1, &values[i]));
+    sql_rebind(link, query, values);
     return query;
 }
 

@@ -15,33 +15,31 @@ const char sqlite_schema[] =
     " version TEXT NOT NULL, file TEXT NOT NULL, UNIQUE (input, library, version));"
     "CREATE TABLE stamp (analyser INTEGER NOT NULL, sentence INTEGER NOT NULL, layout INTEGER NOT NULL,"
     " dimensions INTEGER NOT NULL, model_hash INTEGER NOT NULL, default_model INTEGER NOT NULL);"
-    "CREATE TABLE block_sets (input INTEGER PRIMARY KEY, functions INTEGER NOT NULL, checksum INTEGER NOT NULL);"
-    "CREATE TABLE block_chunks (input INTEGER NOT NULL, kind INTEGER NOT NULL, sequence INTEGER NOT NULL,"
-    " bytes BLOB NOT NULL, PRIMARY KEY (input, kind, sequence));";
+    "CREATE TABLE block_sets (input INTEGER PRIMARY KEY, functions INTEGER NOT NULL);"
+    "CREATE TABLE symbol_blocks (id INTEGER PRIMARY KEY, bytes BLOB NOT NULL);"
+    "CREATE TABLE profile_blocks (id INTEGER PRIMARY KEY, bytes BLOB NOT NULL);"
+    "CREATE TABLE vector_blocks (id INTEGER PRIMARY KEY, bytes BLOB NOT NULL);"
+    "CREATE TABLE key_blocks (id INTEGER PRIMARY KEY, bytes BLOB NOT NULL);";
 
-static void fail_without_memory(connection *link) {
-    sql_fail(link, EBM_NO_MEMORY, "out of memory");
-}
-
-/* `sql` takes an input, a part or kind, a sequence number and the bytes. */
-static void write_chunks(connection *link, const char *sql, int64_t id, size_t stream, const buffer *data) {
+static void write_chunks(connection *link, int64_t id, size_t position, const buffer *data) {
     for (size_t start = 0; start < data->size; start += CHUNK_SIZE)
-        sql_run(link, sql,
-                SQL_VALUES(SQL_INTEGER(id), SQL_INTEGER(stream), SQL_INTEGER(start / CHUNK_SIZE),
+        sql_run(link, "INSERT INTO part_chunks VALUES (?, ?, ?, ?)",
+                SQL_VALUES(SQL_INTEGER(id), SQL_INTEGER(position), SQL_INTEGER(start / CHUNK_SIZE),
                            SQL_BLOB(data->bytes + start, MIN(data->size - start, CHUNK_SIZE))));
 }
 
-/* `sql` takes an input and a part or kind. */
-static buffer read_chunks(connection *link, const char *sql, int64_t id, size_t stream) {
+static buffer read_chunks(connection *link, int64_t id, size_t position) {
     buffer joined = {0};
-    sqlite3_stmt *query = sql_query(link, sql, SQL_VALUES(SQL_INTEGER(id), SQL_INTEGER(stream)));
+    sqlite3_stmt *query =
+        sql_query(link, "SELECT bytes FROM part_chunks WHERE input = ? AND position = ? ORDER BY sequence",
+                  SQL_VALUES(SQL_INTEGER(id), SQL_INTEGER(position)));
     while (sql_next_row(link, query)) {
         const void *bytes = sqlite3_column_blob(query, 0);
         size_t size = (size_t)sqlite3_column_bytes(query, 0);
         if (!bytes || !size) continue;
         uint8_t *grown = realloc(joined.bytes, joined.size + size);
         if (!grown) {
-            fail_without_memory(link);
+            sql_fail_memory(link);
             break;
         }
         memcpy(grown + joined.size, bytes, size);
@@ -66,8 +64,7 @@ static ebm_status read_stamp(index_stamp *out, store *opened, ebm_error *error) 
 
 static ebm_status replace_stamp(store *opened, const index_stamp *stamp, ebm_error *error) {
     connection *link = (connection *)opened;
-    sql_run(link, "DELETE FROM block_chunks", NULL);
-    sql_run(link, "DELETE FROM block_sets", NULL);
+    sqlite_drop_blocks(link, INT64_MIN, INT64_MAX);
     sql_run(link, "DELETE FROM stamp", NULL);
     sql_run(link, "INSERT INTO stamp VALUES (?, ?, ?, ?, ?, ?)",
             SQL_VALUES(SQL_INTEGER(stamp->analyser), SQL_INTEGER(stamp->sentence), SQL_INTEGER(stamp->layout),
@@ -94,7 +91,7 @@ static ebm_status add_input(int64_t *id, store *opened, const input *packed, con
         const input_part *part = &packed->parts.items[i];
         sql_run(link, "INSERT INTO parts VALUES (?, ?, ?, ?)",
                 SQL_VALUES(SQL_INTEGER(*id), SQL_INTEGER(i), SQL_TEXT(role_name(part->role)), SQL_TEXT(part->name)));
-        write_chunks(link, "INSERT INTO part_chunks VALUES (?, ?, ?, ?)", *id, i, &part->contents);
+        write_chunks(link, *id, i, &part->contents);
     }
     return sql_finish(link, error);
 }
@@ -106,13 +103,11 @@ static void read_parts(input *packed, connection *link, int64_t id) {
         input_part part = {.name = strdup(sql_text(query, 1))};
         if (!role_from_name(&part.role, sql_text(query, 0)))
             sql_fail(link, EBM_INDEX_ERROR, "holds a kind of input that this ebm does not know");
-        part.contents =
-            read_chunks(link, "SELECT bytes FROM part_chunks WHERE input = ? AND position = ? ORDER BY sequence", id,
-                        packed->parts.count);
+        part.contents = read_chunks(link, id, packed->parts.count);
         if (part.name && array_push(&packed->parts, part)) continue;
         free(part.name);
         free(part.contents.bytes);
-        fail_without_memory(link);
+        sql_fail_memory(link);
     }
     sqlite3_finalize(query);
 }
@@ -136,24 +131,12 @@ static ebm_status read_input(input *packed, input_digest *digest, store *opened,
     return sql_finish(link, error);
 }
 
-static ebm_status add_blocks(store *opened, int64_t id, const block_set *set, ebm_error *error) {
+static ebm_status remove_input(store *opened, int64_t id, ebm_error *error) {
     connection *link = (connection *)opened;
-    sql_run(link, "INSERT INTO block_sets VALUES (?, ?, ?)",
-            SQL_VALUES(SQL_INTEGER(id), SQL_INTEGER(set->function_count), SQL_INTEGER(blocks_checksum(set))));
-    for (size_t kind = 0; kind < BLOCK_KIND_COUNT; kind++)
-        write_chunks(link, "INSERT INTO block_chunks VALUES (?, ?, ?, ?)", id, kind, &set->blocks[kind]);
-    return sql_finish(link, error);
-}
-
-static ebm_status read_blocks(block_set *out, store *opened, int64_t id, ebm_error *error) {
-    connection *link = (connection *)opened;
-    const sql_value *key = SQL_VALUES(SQL_INTEGER(id));
-    out->function_count = (size_t)sql_run(link, "SELECT functions FROM block_sets WHERE input = ?", key);
-    for (size_t kind = 0; kind < BLOCK_KIND_COUNT; kind++)
-        out->blocks[kind] = read_chunks(
-            link, "SELECT bytes FROM block_chunks WHERE input = ? AND kind = ? ORDER BY sequence", id, kind);
-    if ((uint64_t)sql_run(link, "SELECT checksum FROM block_sets WHERE input = ?", key) != blocks_checksum(out))
-        sql_fail(link, EBM_INDEX_ERROR, DAMAGED_BLOCKS);
+    sqlite_drop_blocks(link, id, id);
+    sql_run(link, "DELETE FROM part_chunks WHERE input = ?", SQL_VALUES(SQL_INTEGER(id)));
+    sql_run(link, "DELETE FROM parts WHERE input = ?", SQL_VALUES(SQL_INTEGER(id)));
+    sql_run(link, "DELETE FROM inputs WHERE id = ?", SQL_VALUES(SQL_INTEGER(id)));
     return sql_finish(link, error);
 }
 
@@ -176,6 +159,19 @@ static ebm_status add_entry(store *opened, int64_t id, const input_label *label,
     return sql_finish(link, error);
 }
 
+static ebm_status relabel_entry(store *opened, int64_t entry_id, const input_label *label, ebm_error *error) {
+    connection *link = (connection *)opened;
+    sql_run(link, "UPDATE entries SET library = ?, version = ? WHERE id = ?",
+            SQL_VALUES(SQL_TEXT(label->library), version_of(label), SQL_INTEGER(entry_id)));
+    return sql_finish(link, error);
+}
+
+static ebm_status remove_entry(store *opened, int64_t entry_id, ebm_error *error) {
+    connection *link = (connection *)opened;
+    sql_run(link, "DELETE FROM entries WHERE id = ?", SQL_VALUES(SQL_INTEGER(entry_id)));
+    return sql_finish(link, error);
+}
+
 static const char *keep_text(arena *memory, sqlite3_stmt *query, int column) {
     const char *text = sql_text(query, column);
     return arena_text(memory, text, strlen(text));
@@ -183,21 +179,47 @@ static const char *keep_text(arena *memory, sqlite3_stmt *query, int column) {
 
 static ebm_status list_entries(entry_list *out, store *opened, ebm_error *error) {
     connection *link = (connection *)opened;
-    sqlite3_stmt *query = sql_query(link,
-                                    "SELECT input, library, version, file, max(functions, 0) FROM entries"
-                                    " LEFT JOIN block_sets USING (input) ORDER BY id",
-                                    NULL);
+    sqlite3_stmt *query =
+        sql_query(link,
+                  "SELECT input, library, version, file, max(functions, 0), id, ifnull(functions, -1) < 0 FROM entries"
+                  " LEFT JOIN block_sets USING (input) ORDER BY id",
+                  NULL);
     while (sql_next_row(link, query)) {
         store_entry entry = {
+            .id = sqlite3_column_int64(query, 5),
             .input_id = sqlite3_column_int64(query, 0),
             .label.library = keep_text(&out->memory, query, 1),
             .label.version = sql_text(query, 2)[0] ? keep_text(&out->memory, query, 2) : NULL,
             .label.file = keep_text(&out->memory, query, 3),
             .function_count = (size_t)sqlite3_column_int64(query, 4),
+            .lacks_blocks = sqlite3_column_int(query, 6),
         };
-        if (out->memory.failed || !array_push(&out->entries, entry)) fail_without_memory(link);
+        if (out->memory.failed || !array_push(&out->entries, entry)) sql_fail_memory(link);
     }
     sqlite3_finalize(query);
+    return sql_finish(link, error);
+}
+
+static ebm_status check(store *opened, ebm_error *error) {
+    static const char *const faults[] = {
+        "PRAGMA integrity_check(1)",
+        "SELECT 'an entry has no file' FROM entries WHERE input NOT IN (SELECT id FROM inputs)",
+        "SELECT 'a file has no entry' FROM inputs WHERE id NOT IN (SELECT input FROM entries)",
+        "SELECT 'a part has no file' FROM parts WHERE input NOT IN (SELECT id FROM inputs)",
+        "SELECT 'a chunk has no part' FROM part_chunks WHERE (input, position) NOT IN (SELECT input, position FROM "
+        "parts)",
+        "SELECT 'functions have no file' FROM block_sets WHERE input NOT IN (SELECT id FROM inputs)",
+    };
+    connection *link = (connection *)opened;
+    for (size_t i = 0; i < COUNT_OF(faults); i++) {
+        sqlite3_stmt *query = sql_query(link, faults[i], NULL);
+        if (sql_next_row(link, query) && strcmp(sql_text(query, 0), "ok") != 0) {
+            const char *fault = sql_text(query, 0), *last_line = strrchr(fault, '\n');
+            link->status = fail(&link->cause, EBM_INDEX_ERROR, "is damaged (%s)", last_line ? last_line + 1 : fault);
+        }
+        sqlite3_finalize(query);
+    }
+    sqlite_check_blocks(link);
     return sql_finish(link, error);
 }
 
@@ -209,14 +231,23 @@ const store_kind sqlite_store = {
     .begin = sqlite_begin,
     .commit = sqlite_commit,
     .rollback = sqlite_rollback,
+    .claim = sqlite_claim,
+    .release_claims = sqlite_release_claims,
     .read_stamp = read_stamp,
     .replace_stamp = replace_stamp,
     .find_input = find_input,
     .add_input = add_input,
     .read_input = read_input,
-    .add_blocks = add_blocks,
-    .read_blocks = read_blocks,
+    .remove_input = remove_input,
+    .add_blocks = sqlite_add_blocks,
+    .read_blocks = sqlite_read_blocks,
+    .read_slices = sqlite_read_slices,
+    .find_nearest = sqlite_find_nearest,
+    .find_keys = sqlite_find_keys,
     .has_entry = has_entry,
     .add_entry = add_entry,
+    .relabel_entry = relabel_entry,
+    .remove_entry = remove_entry,
     .list_entries = list_entries,
+    .check = check,
 };

@@ -43,32 +43,3 @@ ebm_status store_each_entry(store *opened, ebm_status (*visit)(void *user, const
     arena_free(&list.memory);
     return status;
 }
-
-typedef struct {
-    catalog *known;
-    store *opened;
-    const ebm_observer *observer;
-} loading;
-
-static ebm_status load_blocks(const loading *job, int64_t id, ebm_error *error) {
-    block_set set = {0};
-    ebm_status status = job->opened->kind->read_blocks(&set, job->opened, id, error);
-    if (status == EBM_OK) {
-        status = catalog_add_input(job->known, &set, error);
-        if (status != EBM_OK) error_prefix(error, job->opened->name);
-    }
-    blocks_free(&set);
-    return status;
-}
-
-static ebm_status load_entry(void *user, const entry_visit *at, ebm_error *error) {
-    const loading *job = user;
-    if (at->is_new_input) TRY(load_blocks(job, at->entry->input_id, error));
-    observer_progress(job->observer, "reading the index", at->position + 1, at->entry_count);
-    return catalog_add_label(job->known, at->input_number, &at->entry->label, error);
-}
-
-ebm_status store_read_catalog(catalog *out, store *opened, const ebm_observer *observer, ebm_error *error) {
-    TRY(store_each_entry(opened, load_entry, &(loading){out, opened, observer}, error));
-    return catalog_link_copies(out, error);
-}

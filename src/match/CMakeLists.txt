@@ -1,1 +1,1 @@
-ebm_module(match ebm_base)
+ebm_module(match ebm_base m)

@@ -3,11 +3,7 @@
 
 #include "match/matcher.h"
 
-#if defined(__x86_64__)
-__attribute__((target_clones("arch=x86-64-v4", "avx2", "default")))
-#endif
-static int32_t
-dot(const int8_t *a, const int8_t *b, size_t dimensions) {
+WIDEST_VECTORS static int32_t dot(const int8_t *a, const int8_t *b, size_t dimensions) {
     int32_t sum = 0;
     for (size_t i = 0; i < dimensions; i++) sum += a[i] * b[i];
     return sum;

@@ -11,6 +11,13 @@ typedef struct {
     const int8_t *vectors; /* (count, dimensions), from vector_quantise */
 } function_set;
 
+/* Compiles a function for each width of vector, and picks one when the program starts. */
+#ifdef __x86_64__
+#define WIDEST_VECTORS __attribute__((target_clones("arch=x86-64-v4", "avx2", "default")))
+#else
+#define WIDEST_VECTORS
+#endif
+
 /* Scales a vector so that its largest part is 127. Only its direction is kept. */
 void vector_quantise(int8_t *out, const float *vector, size_t dimensions);
 
@@ -28,9 +35,10 @@ typedef struct {
 
 typedef struct {
     size_t top; /* the most candidates to keep for a function */
-    /* For each reference function, the first one that is a copy of it, which may be itself. Copies are one answer, not
-     * rivals, and only the first is ever a candidate. NULL if there are none. */
+    /* For each reference function, the copy of it that stands for all, which may be itself. Copies are one answer, not
+     * rivals, and only that one is ever a candidate. NULL if there are none. */
     const uint32_t *first_copy;
+    size_t unseen_count; /* the other functions of the index that the reference was picked from */
 } rank_options;
 
 ebm_status match_rank(ranking *out, const function_set *reference, const function_set *target,

@@ -95,18 +95,19 @@ def test_redo_needs_no_originals(built, tmp_path):
     output("index", database, built / "ppc.stripped", "--debug-file", shutil.copy(built / "ppc.elf", originals))
     before = rows("search", database, built / "arm.stripped", "--top", "30")
     shutil.rmtree(originals)
-    sql(database, "DELETE FROM block_chunks")
+    sql(database, "DELETE FROM vector_blocks")
     assert "'ebm db redo'" in refusal("search", database, built / "arm.stripped")
     output("db", "redo", database)
     assert rows("search", database, built / "arm.stripped", "--top", "30") == before
-    assert {hit["library"] for row in before for hit in row["matches"] if hit["name"]} == {"thin", "raw", "ppc"}
+    named = [hit for row in before for hit in row["matches"] if hit["name"]]
+    assert {source["library"] for hit in named for source in hit["sources"]} == {"thin", "raw", "ppc"}
 
 
 @pytest.mark.parametrize("column", ["analyser", "sentence", "layout", "model_hash"])
 def test_an_index_from_another_version_is_redone_unasked(built, index, column):
     words = ("search", index, built / "arm.stripped")
     before = output(*words)
-    sql(index, f"UPDATE stamp SET {column} = 0; UPDATE block_chunks SET bytes = x'00'")
+    sql(index, f"UPDATE stamp SET {column} = 0; UPDATE vector_blocks SET bytes = x'00'")
     index.chmod(0o444)
     assert "is read-only; run 'ebm db redo'" in refusal(*words, prefix=UNPRIVILEGED)
     index.chmod(0o644)
@@ -178,5 +179,5 @@ def test_a_wide_models_vectors_are_folded_to_fit(built, tmp_path):
     wide, database = ("--model", tmp_path / "wide"), tmp_path / "known.db"
     assert len(rows("embed", built / "arm64.elf", *wide)[0]["vector"]) == 320
     output("index", database, built / "arm64.elf", *wide)
-    assert query(database, "SELECT length(bytes) FROM block_chunks WHERE kind = 3") == [(10 * 256,)]
+    assert query(database, "SELECT length(bytes) FROM vector_blocks") == [(10 * (256 + 8) + 9,)]
     assert names_given(rows("match", database, built / "arm64.stripped", *wide)) == symbols(built / "arm64.elf")

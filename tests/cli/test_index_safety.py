@@ -83,7 +83,7 @@ def test_a_full_disk_loses_nothing(index, large, tmp_path):
 def test_readers_go_on_and_writers_queue_during_a_write(built, index):
     before = output("search", index, built / "arm.stripped")
     with write_lock(index) as database:
-        database.execute("DELETE FROM block_chunks")
+        database.execute("DELETE FROM vector_blocks")
         writers = [start("index", index, built / f"{cpu}.elf") for cpu in ("arm", "mips", "arm")]
         assert output("search", index, built / "arm.stripped") == before
         assert [writer.poll() for writer in writers] == [None] * 3
@@ -143,13 +143,13 @@ ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n)"
 @pytest.mark.parametrize(
     "damage",
     [
-        "UPDATE block_chunks SET bytes = zeroblob(length(bytes)) WHERE kind = 3",
-        "UPDATE block_chunks SET bytes = 7",
+        "UPDATE vector_blocks SET bytes = zeroblob(length(bytes))",
+        "UPDATE symbol_blocks SET bytes = 7",
         "UPDATE block_sets SET functions = -1",
         "UPDATE entries SET input = 99",
         "DROP TABLE stamp",
-        f"DROP TABLE block_chunks; CREATE VIEW block_chunks (input, kind, sequence, bytes) AS {ENDLESS}"
-        " SELECT i, i, i, i FROM n",
+        f"DROP TABLE vector_blocks; CREATE VIEW vector_blocks (id, bytes) AS {ENDLESS}"
+        " SELECT i, i FROM n",
     ],
 )
 def test_damaged_rows_are_refused(built, index, damage):

@@ -29,23 +29,42 @@ static void add(catalog *known, const program_function *chosen, size_t count, co
     blocks_free(&set);
 }
 
+enum { CHECKSUM_SIZE = 8 };
+
+static uint64_t checksum_of(const buffer *block, block_kind kind) {
+    return hash_bytes(block->bytes, block->size - CHECKSUM_SIZE, kind);
+}
+
+/* Gives a changed block the checksum that a forger would. */
+static void seal(buffer *block, block_kind kind) {
+    store_integer(block->bytes + block->size - CHECKSUM_SIZE, CHECKSUM_SIZE, false, checksum_of(block, kind));
+}
+
 #define assert_block(set, kind, text)                                                                                  \
     do {                                                                                                               \
-        assert_int_equal((set).blocks[kind].size, sizeof(text) - 1);                                                   \
-        assert_memory_equal((set).blocks[kind].bytes, text, sizeof(text) - 1);                                         \
+        const buffer *block = &(set).slices.items[0].blocks[kind];                                                     \
+        assert_int_equal(block->size, sizeof(text) - 1 + CHECKSUM_SIZE);                                               \
+        assert_memory_equal(block->bytes, text, sizeof(text) - 1);                                                     \
+        assert_int_equal(load_integer(block->bytes + sizeof(text) - 1, 8, false), checksum_of(block, kind));           \
     } while (0)
 
 /* Written out from docs/index.md. If these change, BLOCK_LAYOUT_VERSION must rise. */
 TEST(blocks_have_the_documented_layout) {
-    block_set set = encode(functions, COUNT);
+    static const anchor anchors[] = {7, UINT64_C(0x0102030405060708)};
+    const program_function pair[] = {{.address = 0x80, .profile = {0x1100, 200, 3, 0, 2, 1, anchors, calls + 1}},
+                                     {.address = 4, .member = "b.o", .profile = {0x2200, 1, 1, 5, 1, 0, one, NULL}}};
+    block_set set = encode(pair, 2);
     assert_int_equal(BLOCK_LAYOUT_VERSION, 1);
-    assert_block(set, BLOCK_SYMBOLS, "a.o\0\1\200\1f\0b.o\0\2\4\0\10\0");
+    assert_block(set, BLOCK_SYMBOLS,
+                 "\0\1\200\1\0\0\x11\0\0\0\0\0\0\0"
+                 "b.o\0\1\4\0\0\x22\0\0\0\0\0\0\0\2");
     assert_block(set, BLOCK_PROFILES,
-                 "\x11\0\0\0\0\0\0\0\310\1\3\0\2\2\1"
-                 "\x22\0\0\0\0\0\0\0\1\1\5\0"
-                 "\x22\0\0\0\0\0\0\0\1\1\5\0");
-    assert_block(set, BLOCK_POSTINGS, "\7\0\0\0\0\0\0\0\2\0\1\10\7\6\5\4\3\2\1\1\0");
-    assert_block(set, BLOCK_VECTORS, "\1\xff\x7f\x81\0\5");
+                 "\310\1\3\0\1\1\1\1\5\0"
+                 "\7\0\0\0\0\0\0\0\2\0\0\10\7\6\5\4\3\2\1\1\0\2");
+    assert_block(set, BLOCK_VECTORS, "\1\xff\x7f\x81\0\x11\0\0\0\0\0\0\0\x22\0\0\0\0\0\0\2");
+    assert_block(set, BLOCK_KEYS,
+                 "\0\x11\0\0\0\0\0\0\1\x22\0\0\0\0\0\0"
+                 "\0\0\0\0\0\0\0\0\0\7\6\5\4\3\2\1\1\0\0\0\0\0\0\0\2");
     blocks_free(&set);
 }
 
@@ -109,42 +128,44 @@ static bool loads_soundly(const block_set *set) {
         assert_true(profile->unit < known.profiles.count);
     }
     catalog_free(&known);
+    key_list keys;
+    if (!block_keys(&keys, &set->slices.items[0].blocks[BLOCK_KEYS], 0)) return false;
+    for (size_t i = 0; i < keys.count; i++) assert_true(key_function(&keys, i) < keys.function_count);
     return status == EBM_OK;
 }
 
-TEST(every_change_of_a_byte_is_refused_or_harmless) {
+TEST(every_change_of_a_byte_is_refused_and_harmless_if_sealed) {
     block_set set = encode(functions, COUNT);
     size_t refused = 0;
-    for (size_t kind = 0; kind < BLOCK_KIND_COUNT; kind++) {
-        for (uint8_t *byte = set.blocks[kind].bytes; byte < set.blocks[kind].bytes + set.blocks[kind].size; byte++) {
-            uint8_t original = *byte;
-            while (++*byte != original) refused += !loads_soundly(&set);
+    for (block_kind kind = 0; kind < BLOCK_KIND_COUNT; kind++) {
+        buffer *block = &set.slices.items[0].blocks[kind];
+        for (uint8_t *byte = block->bytes; byte < block->bytes + block->size - CHECKSUM_SIZE; byte++) {
+            for (uint8_t original = (*byte)++; *byte != original; ++*byte) {
+                assert_false(blocks_are_whole(&set));
+                seal(block, kind);
+                refused += !loads_soundly(&set);
+            }
+            seal(block, kind);
         }
     }
     assert_true(refused > 0);
-    assert_true(loads_soundly(&set));
+    assert_true(blocks_are_whole(&set) && loads_soundly(&set));
     blocks_free(&set);
 }
 
 TEST(short_blocks_and_wrong_counts_are_refused) {
-    block_set whole = encode(functions, COUNT);
-    enum { FIRST_POSTING_SIZE = 11 };
-    for (size_t kind = 0; kind < BLOCK_KIND_COUNT; kind++) {
-        for (size_t size = 0; size < whole.blocks[kind].size; size++) {
-            block_set cut = whole;
-            cut.blocks[kind].size = size;
-            /* Postings cut between two anchors are well formed: only the checksum tells. */
-            assert_int_equal(loads_soundly(&cut), kind == BLOCK_POSTINGS && size % FIRST_POSTING_SIZE == 0);
-            assert_int_not_equal(blocks_checksum(&cut), blocks_checksum(&whole));
-        }
+    block_set set = encode(functions, COUNT);
+    for (block_kind kind = 0; kind < BLOCK_KIND_COUNT; kind++) {
+        buffer *block = &set.slices.items[0].blocks[kind], whole = *block;
+        while (block->size-- > 0) assert_false(loads_soundly(&set));
+        *block = whole;
     }
     static const size_t counts[] = {0, COUNT - 1, COUNT + 1, SIZE_MAX / 2 + 1 + COUNT, SIZE_MAX};
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
-        block_set miscounted = whole;
-        miscounted.function_count = counts[i];
-        assert_false(loads_soundly(&miscounted));
+        set.function_count = counts[i];
+        assert_false(loads_soundly(&set) || blocks_are_whole(&set));
     }
-    blocks_free(&whole);
+    blocks_free(&set);
 }
 
 int main(void) {
@@ -152,7 +173,7 @@ int main(void) {
         cmocka_unit_test(blocks_have_the_documented_layout),
         cmocka_unit_test(inputs_are_laid_end_to_end),
         cmocka_unit_test(copies_share_their_sources_earliest_first),
-        cmocka_unit_test(every_change_of_a_byte_is_refused_or_harmless),
+        cmocka_unit_test(every_change_of_a_byte_is_refused_and_harmless_if_sealed),
         cmocka_unit_test(short_blocks_and_wrong_counts_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -54,7 +54,7 @@ static int64_t begin_adding(store *opened, size_t size) {
     input_digest digest = digest_input(&source);
     int64_t id;
     assert_ok(input_compress(&source, NULL));
-    assert_ok(opened->kind->begin(opened, true, NULL));
+    assert_ok(opened->kind->begin(opened, STORE_ADD, NULL));
     assert_ok(opened->kind->add_input(&id, opened, &source, &digest, NULL));
     assert_ok(opened->kind->add_entry(opened, id, &(input_label){"'; DROP TABLE entries; --", NULL, "f"}, NULL));
     input_free(&source);
@@ -115,7 +115,7 @@ TEST(a_reader_sees_one_moment) {
     begin_adding(writing, 1);
     assert_ok(store_end(writing, EBM_OK, NULL));
     begin_adding(writing, 2);
-    assert_ok(reading->kind->begin(reading, false, NULL));
+    assert_ok(reading->kind->begin(reading, STORE_READ, NULL));
     assert_int_equal(count_entries(reading), 1);
     assert_ok(store_end(writing, EBM_OK, NULL));
     assert_int_equal(count_entries(reading), 1);

@@ -51,9 +51,9 @@ static void name_all(int *names, const made_up *reference, const made_up *target
     ranking ranked;
     const candidate *chosen[2 * COUNT];
     assert_int_equal(pool_new(&workers, 2, NULL), EBM_OK);
-    assert_int_equal(
-        match_rank(&ranked, &reference->set, &target->set, &(rank_options){3, first_copy}, workers, NULL, NULL),
-        EBM_OK);
+    assert_int_equal(match_rank(&ranked, &reference->set, &target->set,
+                                &(rank_options){.top = 3, .first_copy = first_copy}, workers, NULL, NULL),
+                     EBM_OK);
     assert_int_equal(match_assign(chosen, &ranked, target->set.count, least, NULL), EBM_OK);
     for (size_t i = 0; i < target->set.count; i++) names[i] = chosen[i] ? (int)chosen[i]->reference : -1;
     ranking_free(&ranked);

@@ -1,0 +1,78 @@
+#include "index/identity.h"
+
+#include <string.h>
+
+#include "base/map.h"
+
+enum { NEIGHBOUR_REACH = 2, SHORT_NAME = 8, LONG_NAME = 24 };
+
+/* `name.isra.0` is `name`. `name.part.0` and `name.cold` are only pieces of it, and Go's names have dots anyway. */
+static size_t source_length(const char *name) {
+    static const char *const marks[] = {".isra.", ".constprop.", ".lto_priv.", ".llvm.", ".localalias"};
+    if (strstr(name, ".part.") || strstr(name, ".cold")) return strlen(name);
+    for (const char *dot = name; (dot = strchr(dot, '.')); dot++)
+        for (size_t i = 0; i < COUNT_OF(marks); i++)
+            if (strncmp(dot, marks[i], strlen(marks[i])) == 0) return (size_t)(dot - name);
+    return strlen(name);
+}
+
+uint64_t identity_of(const char *name, uint64_t fingerprint) {
+    return (name ? hash_bytes(name, source_length(name), 0) : fingerprint) & KEY_MASK;
+}
+
+static void admit(company *to, uint64_t key) {
+    uint16_t hash = (uint16_t)(key >> 16);
+    size_t place = 0;
+    while (place < to->count && to->hashes[place] < hash) place++;
+    if (place == COMPANY_SIZE || (place < to->count && to->hashes[place] == hash)) return;
+    to->count += to->count < COMPANY_SIZE;
+    memmove(to->hashes + place + 1, to->hashes + place, (to->count - place - 1) * sizeof hash);
+    to->hashes[place] = hash;
+}
+
+static void introduce(company *companies, const program_function *functions, size_t a, size_t b) {
+    if (a == b || !functions[a].name || !functions[b].name) return;
+    admit(&companies[a], identity_of(functions[b].name, 0));
+    admit(&companies[b], identity_of(functions[a].name, 0));
+}
+
+void companies_find(company *out, const program_function *functions, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        const program_function *function = &functions[i];
+        const function_profile *profile = &function->profile;
+        if (!function->name) continue;
+        if (function->member) admit(&out[i], hash_bytes(function->member, strcspn(function->member, "."), 0));
+        for (size_t j = 0; j < profile->anchor_count; j++)
+            if (profile->anchors[j] % (1 << ANCHOR_KIND_BITS) == ANCHOR_STRING) admit(&out[i], profile->anchors[j]);
+        for (size_t j = 0; j < profile->callee_count; j++) introduce(out, functions, i, profile->callees[j]);
+        for (size_t j = i + 1; j <= i + NEIGHBOUR_REACH && j < count; j++)
+            if (functions[j].profile.unit == profile->unit) introduce(out, functions, i, j);
+    }
+}
+
+static unsigned count_shared(const company *a, const company *b) {
+    unsigned shared = 0;
+    for (size_t i = 0, j = 0; i < a->count && j < b->count;) {
+        uint16_t left = a->hashes[i], right = b->hashes[j];
+        shared += left == right;
+        i += left <= right;
+        j += right <= left;
+    }
+    return shared;
+}
+
+/* C++ allows one definition of a name, unless it has internal linkage. */
+static bool has_one_definition(const char *name) {
+    return strncmp(name, "_Z", 2) == 0 && name[2] != 'L' && !strstr(name, "_GLOBAL__N") && !strchr(name, '.');
+}
+
+unsigned kinship(const function_symbol *a, const function_symbol *b, bool in_one_input) {
+    unsigned shared = count_shared(&a->kept, &b->kept);
+    if (a->fingerprint == b->fingerprint) return COMPANY_SIZE + 2 + shared;
+    if (has_one_definition(a->name) && has_one_definition(b->name)) return 1 + shared;
+    size_t length = MIN(strlen(a->name), strlen(b->name));
+    unsigned needed = length >= LONG_NAME ? 0 : length >= SHORT_NAME ? 1 : 2;
+    /* Every program has a `main`, among the same start-up code. */
+    if (strcmp(a->name, "main") == 0) needed = COMPANY_SIZE / 2;
+    return !in_one_input && shared >= needed ? 1 + shared : 0;
+}
