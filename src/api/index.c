@@ -43,7 +43,7 @@ static bool have_same_model(const index_stamp *a, const index_stamp *b) {
     return a->model_hash == b->model_hash && a->dimensions == b->dimensions;
 }
 
-static bool stamps_agree(const index_stamp *a, const index_stamp *b) {
+bool stamps_agree(const index_stamp *a, const index_stamp *b) {
     return have_same_model(a, b) && a->analyser == b->analyser && a->sentence == b->sentence && a->layout == b->layout;
 }
 
