@@ -1,7 +1,9 @@
 /* `match` and `search`, which differ in which hits they ask for and how they lay them out. */
 #include <stdlib.h>
+#include <string.h>
 
-#include "output.h"
+#include "explain.h"
+#include "paths.h"
 
 enum { SCORE_DIGITS = 6 };
 
@@ -53,26 +55,94 @@ static void add_hit_row(table *rows, const ebm_function *function, const ebm_hit
     table_name(rows, hit->name);
 }
 
-static void print_matches(const ebm_results *results, const ebm_program *target, const arguments *given) {
-    bool from_index = ebm_is_index(given->operands[0]);
+typedef struct {
+    bool is_given;
+    ebm_export_format value;
+} format_choice;
+
+typedef struct {
+    format_choice format;
+    const char *output_elf;
+    bool explain;
+} match_options;
+
+static bool parse_format(void *field, const char *text) {
+    static const char *const names[] = {[EBM_EXPORT_GHIDRA] = "ghidra",
+                                        [EBM_EXPORT_IDA] = "ida",
+                                        [EBM_EXPORT_BINJA] = "binja",
+                                        [EBM_EXPORT_RIZIN] = "rizin",
+                                        [EBM_EXPORT_CSV] = "csv"};
+    format_choice *choice = field;
+    choice->is_given = false;
+    for (size_t i = 0; i < sizeof names / sizeof names[0]; i++)
+        if (strcmp(names[i], text) == 0) *choice = (format_choice){true, (ebm_export_format)i};
+    return choice->is_given;
+}
+
+static const value_kind format_value = {"ghidra, ida, binja, rizin or csv", parse_format};
+
+static const flag match_flags[] = {
+    {"format", "NAME", &format_value, offsetof(match_options, format),
+     "print a script for ghidra, ida, binja or rizin, or print csv", 0},
+    {"output-elf", "FILE", &text_value, offsetof(match_options, output_elf),
+     "also write a copy of TARGET with the names as its symbols", 0},
+    {"explain", NULL, NULL, offsetof(match_options, explain), "show the evidence for each name, and the runner-up", 0},
+};
+
+static json_t *match_json(const match_outcome *outcome, size_t function) {
+    return with_hit(function_json(ebm_program_function(outcome->target, function)),
+                    ebm_results_hit(outcome->results, function, 0), outcome->from_index);
+}
+
+static void print_explanation_json(void *user, size_t function, const ebm_explanation *explanation) {
+    const match_outcome *outcome = user;
+    const ebm_hit *second = explanation->runner_up;
+    json_t *row = match_json(outcome, function), *evidence = explanation_json(outcome, explanation);
+    set_field(evidence, "runner_up", second ? with_hit(json_object(), second, outcome->from_index) : json_null());
+    set_field(row, "explanation", evidence);
+    print_json(row, SCORE_DIGITS);
+}
+
+static void print_matches(const match_outcome *outcome, bool json) {
     table rows = TABLE_OF(hit_columns);
-    size_t count = ebm_program_function_count(target), named = 0;
-    progress_clear();
-    for (size_t i = 0; i < count; i++) {
-        const ebm_function *function = ebm_program_function(target, i);
-        const ebm_hit *hit = ebm_results_hit(results, i, 0);
-        if (!hit) continue;
-        named++;
-        if (given->json)
-            print_json(with_hit(function_json(function), hit, from_index), SCORE_DIGITS);
-        else
-            add_hit_row(&rows, function, hit, from_index);
+    for (size_t i = 0; i < ebm_program_function_count(outcome->target); i++) {
+        const ebm_hit *hit = ebm_results_hit(outcome->results, i, 0);
+        if (hit && json)
+            print_json(match_json(outcome, i), SCORE_DIGITS);
+        else if (hit)
+            add_hit_row(&rows, ebm_program_function(outcome->target, i), hit, outcome->from_index);
     }
     table_print(&rows);
-    if (!given->json) printf("Named %zu of %zu function%s\n", named, count, plural(count));
+}
+
+static void print_summary(const match_outcome *outcome) {
+    size_t count = ebm_program_function_count(outcome->target), named = 0;
+    for (size_t i = 0; i < count; i++) named += ebm_results_hit(outcome->results, i, 0) != NULL;
+    printf("Named %zu of %zu function%s\n", named, count, plural(count));
+}
+
+static ebm_status deliver(const ebm_results *results, const ebm_program *target, const arguments *given,
+                          ebm_error *error) {
+    const match_options *own = given->own;
+    match_outcome outcome = {results, target, ebm_is_index(given->operands[0])};
+    progress_clear();
+    ebm_status status = own->output_elf ? ebm_export_elf(own->output_elf, results, target, error) : EBM_OK;
+    if (status != EBM_OK) return status;
+    if (own->format.is_given) return ebm_export(stdout, own->format.value, results, target, error);
+    if (own->explain)
+        status =
+            ebm_explain(results, target, given->json ? print_explanation_json : print_explanation, &outcome, error);
+    else
+        print_matches(&outcome, given->json);
+    if (status == EBM_OK && !given->json) print_summary(&outcome);
+    return status;
 }
 
 static int run_match(ebm_context *context, const arguments *given) {
+    const match_options *own = given->own;
+    if (own->format.is_given && (given->json || own->explain))
+        return report_usage("match", "--format does not go with %s", given->json ? "--json" : "--explain");
+    if (check_output_path(given, own->output_elf) != EXIT_SUCCESS) return EXIT_USAGE;
     ebm_program *target = NULL;
     ebm_reference *reference = NULL;
     ebm_results *results = NULL;
@@ -82,7 +152,7 @@ static int run_match(ebm_context *context, const arguments *given) {
     if (status == EBM_OK)
         status = ebm_reference_open(&reference, context, given->operands[0], &given->reference, &error);
     if (status == EBM_OK) status = ebm_match(&results, reference, target, given->min_confidence, &error);
-    if (status == EBM_OK) print_matches(results, target, given);
+    if (status == EBM_OK) status = deliver(results, target, given, &error);
     ebm_results_free(results);
     ebm_reference_close(reference);
     ebm_program_close(target);
@@ -155,6 +225,9 @@ const command match_command = {
     .most_operands = 2,
     .flags = INPUT_FLAGS | REFERENCE_FLAGS | TAKES(FLAG_JSON) | TAKES(FLAG_MIN_CONFIDENCE),
     .run = run_match,
+    .own_flags = match_flags,
+    .own_flag_count = sizeof match_flags / sizeof match_flags[0],
+    .own_size = sizeof(match_options),
 };
 
 const command search_command = {
