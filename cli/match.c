@@ -192,7 +192,9 @@ static int search(ebm_context *context, const ebm_program *target, const argumen
     ebm_results *results = NULL;
     ebm_error error;
     ebm_status status = ebm_reference_open(&reference, context, given->operands[0], NULL, &error);
-    if (status == EBM_OK) status = ebm_search(&results, reference, target, given->top, &error);
+    if (status == EBM_OK)
+        status = given->function ? ebm_search_function(&results, reference, target, first, given->top, &error)
+                                 : ebm_search(&results, reference, target, given->top, &error);
     if (status == EBM_OK) print_candidates(results, target, first, end, given->json);
     ebm_results_free(results);
     ebm_reference_close(reference);
@@ -235,7 +237,7 @@ const command search_command = {
     .operands = "DB FILE",
     .summary = "rank an index's candidates for each function",
     .description = "Prints the best candidates in the index DB for each function of FILE, however unlikely they are.\n"
-                   "With --function it prints one function's, still ranked with the help of the whole program.",
+                   "With --function it prints one function's, ranked with the help of the functions around it.",
     .least_operands = 2,
     .most_operands = 2,
     .flags = INPUT_FLAGS | TAKES(FLAG_JSON) | TAKES(FLAG_FUNCTION) | TAKES(FLAG_MEMBER) | TAKES(FLAG_TOP),
