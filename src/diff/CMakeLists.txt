@@ -1,2 +1,2 @@
-ebm_module(diff ebm_api m)
+ebm_module(diff ebm_api)
 ebm_public_module(diff)

@@ -9,8 +9,7 @@ enum { PAGE = 4096, MAX_FIELD_OFFSET = 256, MAX_BIAS = 16, MAX_WALK = 6 };
 typedef struct {
     address_notes *out;
     const flow_graph *graph;
-    const program *analysed;
-    size_t function;
+
     const flow_node *nodes;
     node_note *notes;
 } finder;
@@ -51,7 +50,7 @@ static void mark(finder *find, uint32_t id, uint8_t marks) {
 
 static void mark_operands(finder *find, const flow_node *node) {
     const flow_node *left = &find->nodes[node->left], *right = &find->nodes[node->right];
-    if (node->kind == OP_LOAD || node->kind == OP_STORE) {
+    if (flow_is_access(node)) {
         mark(find, node->left, has_number(left) ? MARK_ABSORBED : MARK_USED);
         if (left->known != KNOWN_STACK) mark(find, node->right, MARK_USED);
     } else if (node->kind != OP_MOVE && node->kind < OP_EFFECT_COUNT) {
@@ -85,16 +84,6 @@ static unsigned segment_flags(const finder *find, uint64_t address) {
     return segment ? segment->flags : SEGMENT_METADATA;
 }
 
-/* A number that points into the middle of another function is just a number. */
-static bool is_plausible_address(const finder *find, uint64_t number) {
-    if (!fold_may_be_address(find->graph, number)) return false;
-    uint64_t place = number & ~(uint64_t)find->graph->customs.mode_mask;
-    uint32_t around = function_around(find->analysed, place);
-    if (around != MAP_ABSENT)
-        return around == find->function || find->analysed->storage->recovered.functions.items[around].address == place;
-    return !image_segment_at(find->graph->loaded, number) || !(segment_flags(find, number) & SEGMENT_METADATA);
-}
-
 static void add_start(finder *find, uint64_t address) {
     if (!(segment_flags(find, address) & (SEGMENT_POINTERS | SEGMENT_METADATA)))
         array_push(&find->out->starts, address);
@@ -110,8 +99,13 @@ static void note_access(finder *find, uint32_t id) {
     mark(find, access->left, MARK_MOVES);
     bool is_indexed = base->known != KNOWN_NUMBER;
     /* A field of an array's item starts nothing. */
-    bool is_field = is_indexed && start % PAGE && access->offset > 0 && access->offset < MAX_FIELD_OFFSET;
+    bool is_whole = is_indexed && start % PAGE && start != find->graph->global_pointer &&
+                    !(segment_flags(find, start) & (SEGMENT_POINTERS | SEGMENT_METADATA));
+    bool is_field = is_whole && access->offset > 0 && access->offset < MAX_FIELD_OFFSET;
+    /* An index that starts above zero is taken off the array's address. */
+    if (is_whole && access->offset < 0 && access->offset > -MAX_FIELD_OFFSET) address = start;
     add_start(find, is_field ? start : address);
+    if (!is_indexed && segment_flags(find, address) & SEGMENT_CODE) array_push(&find->out->literals, address);
     if (!(find->notes[id].marks & MARK_FOR_A_SWITCH))
         find->notes[id].reference =
             (code_reference){address, is_indexed ? USE_INDEXED : USE_ACCESS, access->size, !is_certain};
@@ -123,6 +117,9 @@ static bool is_groundwork(const finder *find, uint32_t id) {
     const cpu_customs *customs = &find->graph->customs;
     reg out = find->graph->effects.items[(id - FIRST_EFFECT_NODE) / 3].out;
     if ((uint64_t)node->number == find->graph->global_pointer) return true;
+    if (node->kind == OP_ADD && (uint64_t)find->nodes[node->left].number == find->graph->global_pointer &&
+        node->is_address && find->nodes[node->right].number && find->nodes[node->right].number % 0x10000 == 0)
+        return true;
     if (node->is_address &&
         (node->flags & EFFECT_QUIET || (out == customs->table_base && out && node->kind != OP_LOAD)))
         return !(node->kind == OP_MOVE && out == REG_FLAGS + 1);
@@ -164,17 +161,24 @@ static uint64_t unbiased(const finder *find, const flow_node *node) {
 static void note_value(finder *find, uint32_t id) {
     const flow_node *node = &find->nodes[id];
     uint8_t marks = find->notes[id].marks;
-    if (!has_number(node) || (marks & MARK_ABSORBED && !(marks & (MARK_USED | MARK_COMPARED)))) return;
-    if (!node->is_address && !is_plausible_address(find, (uint64_t)node->number) &&
-        !(node->number && (uint64_t)node->number == find->graph->global_pointer))
+    /* What is subtracted is as often the end of something as its start. */
+    uint64_t subtracted = flow_word(find->graph, find->nodes[id + 1].number);
+    if (node->kind == OP_SUBTRACT && node->right == id + 1 && node->known != KNOWN_STACK &&
+        fold_may_be_address(find->graph, subtracted)) {
+        find->notes[id] = (node_note){{subtracted, USE_LIMIT, 0, true}, marks | MARK_MOVES};
         return;
+    }
+    if (!has_number(node) || (marks & MARK_ABSORBED && !(marks & (MARK_USED | MARK_COMPARED)))) return;
+    if (!node->is_address && !fold_may_be_address(find->graph, (uint64_t)node->number)) return;
     mark(find, id, MARK_MOVES);
     if (node->kind == OP_LOAD) find->notes[id].reference.use = USE_NONE;
     if (marks & MARK_FOR_A_SWITCH || is_groundwork(find, id)) return;
     address_use use = node->known == KNOWN_BASE                                ? USE_INDEXED
                       : (marks & (MARK_USED | MARK_COMPARED)) == MARK_COMPARED ? USE_LIMIT
                                                                                : USE_ADDRESS;
-    find->notes[id].reference = (code_reference){unbiased(find, node), (uint8_t)use, 0, !node->is_address};
+    bool is_placed = node->is_address || image_segment_at(find->graph->loaded, (uint64_t)node->number);
+    find->notes[id].reference =
+        (code_reference){is_placed ? unbiased(find, node) : (uint64_t)node->number, (uint8_t)use, 0, !node->is_address};
     if (use != USE_LIMIT) add_start(find, find->notes[id].reference.address);
 }
 
@@ -186,15 +190,15 @@ static void note_merged_offsets(finder *find, uint32_t id) {
         find->notes[id].reference.use = USE_NONE;
 }
 
-bool addresses_find(address_notes *out, const flow_graph *graph, const program *analysed, size_t function) {
+bool addresses_find(address_notes *out, const flow_graph *graph) {
     if (!array_resize(&out->notes, graph->nodes.count + 1)) return false;
     memset(out->notes.items, 0, out->notes.count * sizeof *out->notes.items);
-    out->starts.count = 0;
-    finder find = {out, graph, analysed, function, graph->nodes.items, out->notes.items};
+    out->starts.count = out->literals.count = 0;
+    finder find = {out, graph, graph->nodes.items, out->notes.items};
     mark_uses(&find);
     uint32_t end = effect_node(graph->effects.count);
     for (uint32_t id = FIRST_EFFECT_NODE; id < end; id += 3) {
-        if (find.nodes[id].kind == OP_LOAD || find.nodes[id].kind == OP_STORE) note_access(&find, id);
+        if (flow_is_access(&find.nodes[id])) note_access(&find, id);
         note_value(&find, id);
     }
     /* What a literal holds does not matter if it is a piece of an address. */
@@ -203,11 +207,13 @@ bool addresses_find(address_notes *out, const flow_graph *graph, const program *
             segment_flags(&find, find.notes[id].reference.address) & (SEGMENT_CODE | SEGMENT_POINTERS))
             find.notes[id].reference.use = USE_NONE;
     for (uint32_t id = FIRST_EFFECT_NODE; id < end; id += 3) note_merged_offsets(&find, id);
-    return !out->starts.failed && !out->pending.failed;
+    array_sort(&out->literals, compare_keys);
+    return !out->starts.failed && !out->literals.failed && !out->pending.failed;
 }
 
 void addresses_free(address_notes *found) {
     array_free(&found->notes);
     array_free(&found->starts);
+    array_free(&found->literals);
     array_free(&found->pending);
 }

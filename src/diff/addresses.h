@@ -17,7 +17,7 @@ typedef enum {
 typedef struct {
     uint64_t address;
     uint8_t use, size;
-    bool is_guess; /* it may be a plain number that happens to lie in the image */
+    bool is_guess; /* it may be a plain number */
 } code_reference;
 
 enum {
@@ -40,11 +40,12 @@ typedef ARRAY(uint64_t) address_list;
 typedef struct {
     ARRAY(node_note) notes; /* by node */
     address_list starts;    /* where the function shows that some piece of data begins */
+    address_list literals;  /* what it reads from among code, sorted */
     ARRAY(uint32_t) pending;
 } address_notes;
 
 /* False if memory ran out. */
-bool addresses_find(address_notes *out, const flow_graph *graph, const program *analysed, size_t function);
+bool addresses_find(address_notes *out, const flow_graph *graph);
 void addresses_free(address_notes *found);
 
 /* The function whose bytes include an address, or MAP_ABSENT. */

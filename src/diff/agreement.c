@@ -16,15 +16,36 @@ typedef struct {
     const uint8_t *bytes; /* NULL if they are all zero */
 } stretch;
 
-static bool targets_agree(ebm_diff *diff, const uint64_t *addresses, unsigned size, unsigned depth);
+static bool targets_agree(ebm_diff *diff, const uint64_t *given, unsigned size, unsigned depth);
 
-bool pointer_at(const diff_side *side, uint64_t place, uint64_t *out) {
-    const image *loaded = &side->analysed->loaded;
+bool pointer_at(const program *analysed, uint64_t place, uint64_t *out) {
+    const image *loaded = &analysed->loaded;
     if (!image_read(loaded, place, loaded->cpu.pointer_size, out)) return false;
     if (image_has_pointer_at(loaded, place) || image_import_at(loaded, *out)) return true;
     if (loaded->position_independent || loaded->members.count || place % loaded->cpu.pointer_size) return false;
     const image_segment *segment = *out >= 4096 ? image_segment_at(loaded, *out) : NULL;
     return segment && !(segment->flags & SEGMENT_METADATA);
+}
+
+reference target_at(describer *resolver, uint64_t address) {
+    reference target = reference_resolve(resolver, address);
+    uint64_t pointer;
+    bool is_short =
+        target.kind == REFERS_TO_STRING && resolver->string.count < resolver->analysed->loaded.cpu.pointer_size + 1u;
+    return is_short && pointer_at(resolver->analysed, address, &pointer) ? (reference){.kind = REFERS_TO_DATA} : target;
+}
+
+static bool ends_segment(const program *analysed, uint64_t address) {
+    const image_segment *before = image_segment_at(&analysed->loaded, address - 1);
+    return before && before->address + before->size == address;
+}
+
+bool may_be_place(const program *analysed, uint64_t number) {
+    const image_segment *segment = image_segment_at(&analysed->loaded, number);
+    if (!segment) return ends_segment(analysed, number) || image_import_at(&analysed->loaded, number);
+    /* Of the loader's tables, code names only those near their start, such as the unwind table. */
+    return !(segment->flags & SEGMENT_METADATA) ||
+           (number > analysed->loaded.base + 256 && number - segment->address < 256);
 }
 
 static stretch stretch_at(const diff_side *side, uint64_t address, unsigned size) {
@@ -72,8 +93,8 @@ static bool bytes_agree(ebm_diff *diff, const stretch *data, uint64_t size, unsi
         return !size_without_zeros((stretch){0, size, data[OLD].bytes ? data[OLD].bytes : data[NEW].bytes});
     for (uint64_t offset = 0, targets[SIDES]; offset < size; offset++) {
         if ((data[OLD].address + offset) % 4 == 0 &&
-            pointer_at(&diff->sides[OLD], data[OLD].address + offset, &targets[OLD]) &&
-            pointer_at(&diff->sides[NEW], data[NEW].address + offset, &targets[NEW])) {
+            pointer_at(diff->sides[OLD].analysed, data[OLD].address + offset, &targets[OLD]) &&
+            pointer_at(diff->sides[NEW].analysed, data[NEW].address + offset, &targets[NEW])) {
             if (!pointers_agree(diff, data, offset, targets, depth)) return false;
             offset += diff->sides[OLD].analysed->loaded.cpu.pointer_size - 1u;
         } else if (data[OLD].bytes[offset] != data[NEW].bytes[offset]) {
@@ -146,14 +167,23 @@ static bool is_label(const diff_side *side, uint32_t around, uint64_t address, c
     return side->analysed->loaded.cpu.family != CPU_ARM || address & 1;
 }
 
-static bool targets_agree(ebm_diff *diff, const uint64_t *addresses, unsigned size, unsigned depth) {
+static uint64_t past_stub(const diff_side *side, uint64_t address) {
+    const image_segment *segment = image_segment_at(&side->analysed->loaded, address);
+    bool may_be_stub =
+        segment && segment->flags & SEGMENT_CODE && function_around(side->analysed, address) == MAP_ABSENT;
+    return may_be_stub ? flow_past_stub(side->maker.tracing, address) : address;
+}
+
+static bool targets_agree(ebm_diff *diff, const uint64_t *given, unsigned size, unsigned depth) {
+    uint64_t addresses[SIDES];
     reference targets[SIDES];
     uint32_t around[SIDES];
     bool are_labels = !size, are_stubs = true;
     for (unsigned side = OLD; side < SIDES; side++) {
         const program *analysed = diff->sides[side].analysed;
+        addresses[side] = size ? given[side] : past_stub(&diff->sides[side], given[side]);
         const image_segment *segment = image_segment_at(&analysed->loaded, addresses[side]);
-        targets[side] = reference_resolve(&diff->sides[side].resolver, addresses[side]);
+        targets[side] = target_at(&diff->sides[side].resolver, addresses[side]);
         around[side] = function_around(analysed, addresses[side]);
         are_labels &= is_label(&diff->sides[side], around[side], addresses[side], &targets[side]);
         are_stubs &= segment && segment->flags & SEGMENT_STUBS;
@@ -194,16 +224,46 @@ static bool limits_agree(ebm_diff *diff, function_pair pair, const uint64_t *add
     uint64_t distances[SIDES];
     for (unsigned side = OLD; side < SIDES; side++)
         distances[side] = limit_distance(&diff->sides[side].outlines[pair.functions[side]], addresses[side]);
+    if (ends_segment(diff->sides[OLD].analysed, addresses[OLD]) &&
+        ends_segment(diff->sides[NEW].analysed, addresses[NEW]))
+        return true;
     if (distances[OLD] == distances[NEW] && distances[OLD] != UINT64_MAX &&
         function_around(diff->sides[OLD].analysed, addresses[OLD]) == MAP_ABSENT)
         return true;
     return targets_agree(diff, addresses, 0, 0);
 }
 
+static bool lies_in_unmoved_data(const ebm_diff *diff, uint64_t address) {
+    uint64_t around[SIDES][2];
+    for (unsigned side = OLD; side < SIDES; side++) {
+        const address_list *starts = &diff->sides[side].starts;
+        size_t first = array_lower_bound(starts, address), after = array_lower_bound(starts, address + 1);
+        around[side][0] = first ? starts->items[first - 1] : 0;
+        around[side][1] = after < starts->count ? starts->items[after] : 0;
+    }
+    return around[OLD][0] == around[NEW][0] && around[OLD][1] == around[NEW][1];
+}
+
+/* An equal number in both is no change, unless it is clearly the address of something that differs. */
+static bool is_clear_address(ebm_diff *diff, unsigned side, code_reference to) {
+    reference_kind kind = target_at(&diff->sides[side].resolver, to.address).kind;
+    if (to.size || kind >= REFERS_TO_FUNCTION || kind == REFERS_TO_NOTHING) return kind != REFERS_TO_NOTHING;
+    if (to.use == USE_LIMIT || (kind == REFERS_TO_DATA && function_around(diff->sides[side].analysed, to.address) != MAP_ABSENT))
+        return false;
+    bool is_round = (to.address + 2) % 256 <= 2;
+    return !is_round || lies_in_unmoved_data(diff, to.address);
+}
+
 bool references_agree(ebm_diff *diff, function_pair pair, code_reference in_old, code_reference in_new) {
     const uint64_t addresses[] = {in_old.address, in_new.address};
-    bool is_round = (in_old.address + 1) % 256 <= 1;
-    if (in_old.is_guess && in_old.use != USE_ACCESS && is_round && in_old.address == in_new.address) return true;
+    const program *old = diff->sides[OLD].analysed, *new = diff->sides[NEW].analysed;
+    if (in_old.is_guess && in_new.is_guess) {
+        if (in_old.address == in_new.address &&
+            !(is_clear_address(diff, OLD, in_old) && is_clear_address(diff, NEW, in_new)))
+            return true;
+        if (!may_be_place(old, in_old.address) || !may_be_place(new, in_new.address)) return false;
+    }
+
     if (in_old.use == USE_LIMIT) return limits_agree(diff, pair, addresses);
     if (map_get(&diff->misplaced, hash_pair(in_old.address, in_new.address)) != MAP_ABSENT) return false;
     return targets_agree(diff, addresses, in_old.use == USE_ACCESS ? MAX(in_old.size, 1) : 0, 0);

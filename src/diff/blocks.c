@@ -164,3 +164,8 @@ void flow_free(flow_graph *graph) {
 ebm_status flow_tracer_new(tracer **out, const program *analysed, ebm_error *error) {
     return tracer_new(out, &analysed->loaded, &analysed->storage->recovered.known, error);
 }
+
+uint64_t flow_past_stub(tracer *tracing, uint64_t address) {
+    machine_enter(&tracing->cpu, address, 0, 0);
+    return stubs_resolve(tracing, address);
+}

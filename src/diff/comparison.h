@@ -68,7 +68,11 @@ bool variables_place(ebm_diff *diff);
 
 /* agreement.c. `pair` are the functions that hold the references. */
 bool references_agree(ebm_diff *diff, function_pair pair, code_reference in_old, code_reference in_new);
+/* As reference_resolve, but a pointer that happens to spell some letters is no string. */
+reference target_at(describer *resolver, uint64_t address);
+/* Whether a plain number lies where an address could point. */
+bool may_be_place(const program *analysed, uint64_t number);
 /* Whether a word of data is an address, and which. */
-bool pointer_at(const diff_side *side, uint64_t place, uint64_t *out);
+bool pointer_at(const program *analysed, uint64_t place, uint64_t *out);
 
 #endif

@@ -71,10 +71,18 @@ bool flow_build(flow_graph *graph, tracer *tracing, const program *analysed, siz
 void flow_free(flow_graph *graph);
 ebm_status flow_tracer_new(tracer **out, const program *analysed, ebm_error *error);
 
+/* Where the import stub or veneer at an address leads, or else that address. */
+uint64_t flow_past_stub(tracer *tracing, uint64_t address);
+
 /* values.c: makes the nodes, once there are blocks. */
 bool flow_evaluate(flow_graph *graph);
 /* A number as a register of this CPU holds it. */
 uint64_t flow_word(const flow_graph *graph, int64_t number);
+
+/* An operation that is not followed may still have an operand in memory. */
+static inline bool flow_is_access(const flow_node *node) {
+    return node->kind == OP_LOAD || node->kind == OP_STORE || (node->kind == OP_OTHER && node->offset);
+}
 
 static inline const instruction *flow_last(const flow_graph *graph, const flow_block *of) {
     return &graph->instructions.items[of->first + of->count - 1];

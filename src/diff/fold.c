@@ -2,8 +2,8 @@
 
 #include "base/reader.h"
 
-/* Smaller numbers are never addresses. The high half of an address is within HALF_REACH of the whole. */
-enum { SMALL_NUMBER = 4096, HALF_REACH = 0x8000 };
+/* Numbers nearer to zero are never addresses. */
+enum { SMALL_NUMBER = 4096 };
 /* Aligning the stack, or growing it by an unknown amount, is taken to lower it by this much. */
 enum { STACK_GAP = 4096 };
 
@@ -12,17 +12,13 @@ uint64_t flow_word(const flow_graph *graph, int64_t number) {
 }
 
 bool fold_may_be_address(const flow_graph *graph, uint64_t number) {
-    const image *loaded = graph->loaded;
-    return !loaded->position_independent && number >= SMALL_NUMBER &&
-           (image_segment_at(loaded, number) || image_import_at(loaded, number));
+    return !graph->loaded->position_independent &&
+           (uint64_t)canonical_number(number) + SMALL_NUMBER >= 2 * SMALL_NUMBER;
 }
 
 static bool is_base(const flow_graph *graph, const flow_node *candidate) {
     if (candidate->known != KNOWN_NUMBER) return candidate->known == KNOWN_BASE;
-    uint64_t number = flow_word(graph, candidate->number);
-    if (candidate->is_address || fold_may_be_address(graph, number)) return true;
-    return number && number % SMALL_NUMBER == 0 &&
-           (fold_may_be_address(graph, number + HALF_REACH - 1) || fold_may_be_address(graph, number - HALF_REACH));
+    return candidate->is_address || fold_may_be_address(graph, (uint64_t)candidate->number);
 }
 
 static void set_number(const flow_graph *graph, flow_node *made, knowledge known, uint64_t number, bool is_address) {
@@ -38,7 +34,7 @@ static void set_number(const flow_graph *graph, flow_node *made, knowledge known
 static void fold_sum(const flow_graph *graph, flow_node *made, const flow_node *left, const flow_node *right) {
     bool adds = made->kind == OP_ADD;
     uint64_t sum = (uint64_t)left->number + (adds ? (uint64_t)right->number : -(uint64_t)right->number);
-    if (right->known == KNOWN_NUMBER && left->known && (adds || !right->is_address))
+    if (right->known == KNOWN_NUMBER && left->known && (adds || left->known == KNOWN_STACK || !is_base(graph, right)))
         set_number(graph, made, left->known, sum, left->is_address || right->is_address);
     else if (adds && left->known == KNOWN_NUMBER && right->known)
         set_number(graph, made, right->known, sum, left->is_address || right->is_address);

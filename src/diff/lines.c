@@ -133,6 +133,13 @@ static void add_plain(line_maker *maker, const part *shown, uint64_t next) {
     unsigned omitted = find_omissions(maker, shown, &is_pure);
     code_reference other = {0};
     if (!omitted && !is_pure && find_relative_operand(&other, shown, next)) omitted = OMIT_PLACE;
+    /* So has a conditional store on MIPS, but it repeats the operand of the load before it. */
+    const char *place = strrchr(shown->text, ' ');
+    uint64_t place_hash = place && strchr(place, '(') ? hash_bytes(place, strlen(place), 0) : 0;
+    if (omitted & OMIT_PLACE) maker->last_place = place_hash;
+    if (place_hash && place_hash == maker->last_place && shown->effect_count == 1 &&
+        maker->graph.effects.items[shown->first_effect].operation == OP_OTHER)
+        omitted = OMIT_PLACE;
     uint64_t key = hash_without(shown->text, omitted);
     /* Linkers choose among several ways to make an address. */
     const effect *last = &maker->graph.effects.items[shown->first_effect + shown->effect_count - is_pure];
@@ -171,6 +178,13 @@ static void add_transfer(line_maker *maker, const part *shown, const flow_block 
     }
 }
 
+/* Where a linker removes a function's last call, it seems to run on into its literals. */
+static bool is_literal(const line_maker *maker, uint64_t address) {
+    const address_list *literals = &maker->found.literals;
+    size_t place = array_lower_bound(literals, address);
+    return maker->graph.customs.mode_mask && place < literals->count && literals->items[place] == address;
+}
+
 static void add_block(line_maker *maker, const flow_block *current) {
     const flow_graph *graph = &maker->graph;
     for (const instruction *each = &graph->instructions.items[current->first]; each <= flow_last(graph, current);
@@ -180,7 +194,7 @@ static void add_block(line_maker *maker, const flow_block *current) {
         /* A branch comes before its delay slot, but last in an IT block. */
         size_t transfer = each->flow == FLOW_NEXT ? count : graph->customs.mode_mask ? count - 1 : 0;
         for (size_t i = 0; i < count; i++) {
-            if (parts[i].is_padding) continue;
+            if (parts[i].is_padding || is_literal(maker, parts[i].address)) continue;
             if (i == transfer)
                 add_transfer(maker, &parts[i], current);
             else
@@ -191,9 +205,8 @@ static void add_block(line_maker *maker, const flow_block *current) {
 
 bool lines_make(line_maker *maker, size_t function) {
     flow_graph *graph = &maker->graph;
-    maker->lines.count = maker->block_lines.count = maker->keyed_count = 0;
-    if (!flow_build(graph, maker->tracing, maker->analysed, function) ||
-        !addresses_find(&maker->found, graph, maker->analysed, function))
+    maker->lines.count = maker->block_lines.count = maker->last_place = maker->keyed_count = 0;
+    if (!flow_build(graph, maker->tracing, maker->analysed, function) || !addresses_find(&maker->found, graph))
         return false;
     array_each (current, &graph->blocks) {
         size_t first = maker->lines.count;

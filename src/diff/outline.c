@@ -21,10 +21,11 @@ typedef struct {
 
 outline_reference outline_reference_of(describer *resolver, code_reference to, uint64_t key) {
     reference target = {.kind = REFERS_TO_NOTHING};
-    if (to.use == USE_CALL || to.use == USE_ADDRESS) target = reference_resolve(resolver, to.address);
+    if (to.use == USE_CALL || to.use == USE_ADDRESS) target = target_at(resolver, to.address);
     size_t length = target.name ? strlen(target.name) : 0;
     if (target.kind == REFERS_TO_IMPORT || length >= SHORTEST_TELLING_STRING)
         key = hash_bytes(target.name, length, key);
+    if (to.is_guess && !may_be_place(resolver->analysed, to.address)) key = hash_pair(key, to.address);
     return (outline_reference){to, target.kind == REFERS_TO_FUNCTION ? target.function : NO_FUNCTION, (uint32_t)key};
 }
 
@@ -55,12 +56,12 @@ static void add_other_starts(diff_side *side) {
     const image *loaded = &side->analysed->loaded;
     uint64_t word = loaded->cpu.pointer_size, target;
     array_each (place, &loaded->pointers)
-        if (pointer_at(side, *place, &target)) array_push(&side->starts, target);
+        if (pointer_at(side->analysed, *place, &target)) array_push(&side->starts, target);
     array_each (segment, &loaded->segments) {
         bool is_code = (segment->flags & (SEGMENT_CODE | SEGMENT_MIXED)) == SEGMENT_CODE;
         if (loaded->position_independent || !segment->bytes || is_code || segment->flags & SEGMENT_METADATA) continue;
         for (uint64_t offset = -segment->address % word; offset < segment->size; offset += word)
-            if (pointer_at(side, segment->address + offset, &target)) array_push(&side->starts, target);
+            if (pointer_at(side->analysed, segment->address + offset, &target)) array_push(&side->starts, target);
     }
     array_each (each, &side->analysed->storage->recovered.functions) array_push(&side->starts, each->address);
     array_sort(&side->starts, compare_keys);

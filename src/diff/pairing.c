@@ -128,7 +128,7 @@ static uint64_t full_key(const ebm_diff *diff, unsigned side, uint32_t function)
                 hash_pair(hash_pair(key, function_identity(diff, side, each->function)),
                           function_identity(diff, side, each->function) ? 0 : content_key(diff, side, each->function));
         else if (segment && segment->flags & SEGMENT_CONSTANT && !(segment->flags & SEGMENT_STUBS) &&
-                 each->to.use != USE_LIMIT && !pointer_at(&diff->sides[side], each->to.address, &value) &&
+                 each->to.use != USE_LIMIT && !pointer_at(diff->sides[side].analysed, each->to.address, &value) &&
                  image_read(loaded, each->to.address, MIN(MAX(each->to.size, 1), 8), &value))
             key = hash_pair(key, value);
     }

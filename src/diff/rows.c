@@ -48,7 +48,7 @@ static const char *note_of(layout *page, unsigned side, const code_line *line) {
     char *note = NULL;
     int length = 0;
     uint64_t value;
-    reference target = to.use > USE_BRANCH ? reference_resolve(&from->resolver, to.address) : (reference){0};
+    reference target = to.use > USE_BRANCH ? target_at(&from->resolver, to.address) : (reference){0};
     const image_segment *segment = image_segment_at(&from->analysed->loaded, to.address);
     const program_function *callee = &from->analysed->functions[target.function];
     if (to.use == USE_BRANCH && line->is_extra && to.address < own->indices.count)

@@ -77,6 +77,20 @@ static uint32_t read_register(evaluator *run, reg name, bool is_conditional) {
     return is_conditional && node_at(run, id)->kind == NODE_MAYBE ? node_at(run, id)->right : id;
 }
 
+/* ARM code may interleave two writes of one register under opposite conditions. The first high half of a constant
+ * then belongs to the older low half. */
+static uint32_t pick_low_half(const evaluator *run, reg name, uint32_t latest) {
+    enum { MAX_CHAIN = 4 };
+    const flow_node *link = node_at(run, run->state[name]);
+    uint32_t lows[2] = {latest}, count = 0;
+    bool has_high = false;
+    for (unsigned i = 0; i < MAX_CHAIN && count < 2 && link->kind == NODE_MAYBE; i++, link = node_at(run, link->left)) {
+        if (node_at(run, link->right)->kind == OP_MOVE) lows[count++] = link->right;
+        has_high |= !count && node_at(run, link->right)->kind == OP_OR;
+    }
+    return lows[count == 2 && !has_high];
+}
+
 static bool is_zero(const evaluator *run, uint32_t id) {
     return id == ZERO_NODE || (node_at(run, id)->kind == NODE_IMMEDIATE && !node_at(run, id)->number);
 }
@@ -115,6 +129,8 @@ static void run_effect(evaluator *run, const effect *step, uint32_t id) {
     bool is_conditional = step->flags & EFFECT_CONDITIONAL;
     flow_node made = {.kind = step->operation, .size = step->size, .flags = step->flags, .condition = step->condition};
     made.left = read_register(run, step->left, is_conditional);
+    if (is_conditional && made.kind == OP_AND && step->left == step->out && (uint32_t)step->immediate == UINT16_MAX)
+        made.left = pick_low_half(run, step->left, made.left);
     made.right = step->right == REG_IMMEDIATE ? id + 1 : read_register(run, step->right, is_conditional);
     if (step->right == REG_IMMEDIATE)
         *node_at(run, id + 1) = (flow_node){.kind = NODE_IMMEDIATE,
@@ -122,7 +138,7 @@ static void run_effect(evaluator *run, const effect *step, uint32_t id) {
                                             .known = KNOWN_NUMBER,
                                             .is_address = step->flags & EFFECT_ADDRESS};
     bool is_access = made.kind == OP_LOAD || made.kind == OP_STORE;
-    if (is_access) made.offset = step->immediate;
+    if (is_access || (made.kind == OP_OTHER && step->right != REG_IMMEDIATE)) made.offset = step->immediate;
     if (step->out != REG_FLOAT) fold_node(run->graph, &made);
     const flow_node *left = node_at(run, made.left);
     uint32_t result = simplify(run, &made, id);

@@ -98,7 +98,7 @@ static bool has_strayed(const ebm_diff *diff, const move_list *moves, size_t ind
     const move *each = &moves->items[index];
     move before = neighbour_of(diff, each, index ? each - 1 : NULL, false);
     move after = neighbour_of(diff, each, index + 1 < moves->count ? each + 1 : NULL, true);
-    return each->use == USE_ACCESS && shift_of(&before) == shift_of(&after) && shift_of(each) != shift_of(&before) &&
+    return each->use != USE_INDEXED && shift_of(&before) == shift_of(&after) && shift_of(each) != shift_of(&before) &&
            each->addresses[NEW] >= before.addresses[NEW] && each->addresses[NEW] <= after.addresses[NEW];
 }
 
