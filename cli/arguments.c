@@ -130,6 +130,7 @@ static int flag_count(const command *chosen) {
 
 static bool takes(const command *chosen, int id) {
     if (id >= FLAG_COUNT) return true;
+    if (id == FLAG_PRECISION) return !chosen->opens_own_device;
     return (chosen->flags | TAKES(FLAG_MODEL) | TAKES(FLAG_THREADS) | TAKES(FLAG_HELP)) & TAKES(id);
 }
 

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -46,3 +48,18 @@ def test_a_model_for_another_sentence_is_refused_for_files(built, make_model, tm
 
 def test_functions_needs_no_model(built):
     assert output("functions", built / "x86.elf", "--model", "/absent") == output("functions", built / "x86.elf")
+
+
+def test_a_checkpoint_runs_in_f32_and_the_built_in_model_in_int8(built):
+    def vectors(*words):
+        return np.float32([row["vector"] for row in rows("embed", built / "x86_64.elf", *words)])
+
+    checkpoint = ["--model", Path(__file__).parents[2] / "models/default"]
+    exact, rounded = vectors("--precision=f32"), vectors("--precision=int8")
+    assert np.array_equal(vectors(), rounded)
+    assert np.allclose(vectors(*checkpoint), exact, atol=1e-6, rtol=0)
+    assert np.allclose(vectors(*checkpoint, "--precision=int8"), rounded, atol=1e-6, rtol=0)
+    assert (exact * rounded).sum(axis=1).min() > 0.999
+    has_int8 = bool({"avx2", "asimddp"} & set(Path("/proc/cpuinfo").read_text().split()))
+    assert (np.abs(exact - rounded).max() > 1e-5) == has_int8
+    assert "f32 or int8" in refusal("embed", built / "x86_64.elf", "--precision=int4", status=2)
