@@ -73,8 +73,9 @@ static void prepare_training(bench *state, const char *stage_name, const char *p
     network->config.attention.causal = state->current->causal;
     if (state->current->predicts_tokens) network->trained_end = network->head_start;
     check(model_set_positions(network, state->current->parts * network->config.token_limit, &error));
-    check(
-        feeder_new(&state->supply, (feed_source){options, state->current, &state->source, drawer, network}, 0, &error));
+    check(feeder_new(&state->supply,
+                     (feed_source){options, state->current, &state->source, drawer, network, state->workers}, 0,
+                     &error));
     check(differentiator_new(&state->engine, network, state->workers, &options->team, SIZE_MAX, &error));
     check(optimiser_init(&state->updater, network, state->workers, options, &error));
 }

@@ -7,11 +7,7 @@
 
 #include "backend/tiles.h"
 
-#ifndef FK
-#define FK 96
-#define BK 48
-#endif
-enum { QUERIES = ATTENTION_QUERIES, FORWARD_KEYS = FK, BACKWARD_KEYS = BK };
+enum { QUERIES = ATTENTION_QUERIES, FORWARD_KEYS = 96, BACKWARD_KEYS = 64 };
 
 /* The keys and values of one key head of one sequence, and room for the queries that look at them. */
 typedef struct {

@@ -33,6 +33,14 @@ static inline float entry_weight(const bags *in, const bag_entry *entry) {
     return in->gains ? entry->weight * expf(in->gains[entry->row]) : entry->weight;
 }
 
+/* A large table's rows are seldom in a near cache, so this asks for the one that is a few entries on. */
+INLINED void prefetch_entry(const bags *in, const bag_entry *entry, const void *table, size_t row_size) {
+    enum { AHEAD = 4 };
+    if (in->entries + in->sizes.total - entry <= AHEAD) return;
+    const char *row = (const char *)table + entry[AHEAD].row * row_size;
+    for (size_t at = 0; at < row_size; at += WIDEST_VECTOR * sizeof(float)) __builtin_prefetch(row + at);
+}
+
 static void bag_forward(float *out, const bags *in) {
     const bag_entry *entry = in->entries;
     size_t width = in->width;
@@ -41,9 +49,11 @@ static void bag_forward(float *out, const bags *in) {
         for (const bag_entry *end = entry + in->sizes.lengths[bag]; entry < end; entry++) {
             float weight = entry_weight(in, entry);
             if (!in->halves) {
+                prefetch_entry(in, entry, in->table, width * sizeof(float));
                 add_scaled(out, in->table + entry->row * width, weight, width);
                 continue;
             }
+            prefetch_entry(in, entry, in->halves, 2 * width);
             const uint8_t *row = in->halves + 2 * width * entry->row;
             for (size_t i = 0; i < width; i += WIDTH)
                 store(out, i, width, load(out, i, width) + load_halves(row, i, width) * weight);
@@ -52,11 +62,15 @@ static void bag_forward(float *out, const bags *in) {
 
 static void bag_backward(float *d_table, float *d_gains, const float *d_out, const bags *in) {
     const bag_entry *entry = in->entries;
-    for (size_t bag = 0; bag < in->sizes.count; bag++, d_out += in->width)
-        for (size_t i = 0; i < in->sizes.lengths[bag]; i++, entry++) {
+    size_t width = in->width;
+    for (size_t bag = 0; bag < in->sizes.count; bag++, d_out += width)
+        for (const bag_entry *end = entry + in->sizes.lengths[bag]; entry < end; entry++) {
+            prefetch_entry(in, entry, d_table, width * sizeof(float));
             float weight = entry_weight(in, entry);
-            add_scaled(d_table + entry->row * in->width, d_out, weight, in->width);
-            if (in->gains) d_gains[entry->row] += weight * dot(d_out, in->table + entry->row * in->width, in->width);
+            add_scaled(d_table + entry->row * width, d_out, weight, width);
+            if (!in->gains) continue;
+            prefetch_entry(in, entry, in->table, width * sizeof(float));
+            d_gains[entry->row] += weight * dot(d_out, in->table + entry->row * width, width);
         }
 }
 
@@ -76,7 +90,7 @@ static void norm_forward(float *out, const float *in, const float *weight, size_
     for (size_t row = 0; row < rows; row++, in += width, out += width) {
         float scale = inverse_rms(in, width, epsilon);
         for (size_t i = 0; i < width; i += WIDTH)
-            store(out, i, width, load(in, i, width) * scale * load(weight, i, width));
+            store(out, i, width, load_ahead(in, i, width) * scale * load(weight, i, width));
     }
 }
 
@@ -115,8 +129,8 @@ static void rotate(float *qkv, const float *angles, sequences in, attention_shap
 static void swiglu_forward(float *out, const float *in, size_t rows, size_t width) {
     for (size_t row = 0; row < rows; row++, in += 2 * width, out += width)
         for (size_t i = 0; i < width; i += WIDTH) {
-            floats gate = load(in, i, width);
-            store(out, i, width, gate * sigmoid(gate) * load(in + width, i, width));
+            floats gate = load_ahead(in, i, width);
+            store(out, i, width, gate * sigmoid(gate) * load_ahead(in + width, i, width));
         }
 }
 

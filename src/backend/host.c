@@ -9,10 +9,11 @@
 enum { HUGE_PAGE = 2 << 20 };
 
 float *host_allocate(size_t floats) {
-    size_t size = floats * sizeof(float), unit = size < 4 * HUGE_PAGE ? WIDEST_VECTOR * sizeof(float) : HUGE_PAGE;
+    size_t size = floats * sizeof(float), unit = size < 8 * HUGE_PAGE ? WIDEST_VECTOR * sizeof(float) : HUGE_PAGE;
     size = (size + unit - 1) / unit * unit;
     float *items = aligned_alloc(unit, size);
-    /* A product walks down columns, which touches a small page for every row. */
+    /* A product walks down columns, which touches a small page for every row. A short job is better off without the
+     * wait for huge pages. */
     if (items && unit == HUGE_PAGE) madvise(items, size, MADV_HUGEPAGE);
     return items;
 }

@@ -7,12 +7,7 @@
 
 #include "backend/tiles.h"
 
-#ifndef BC
-#define BC 128
-#define BN 384
-#define PR 32
-#endif
-enum { BLOCK_CELLS = BC, BLOCK_DEPTH = BLOCK_CELLS * CELL_NUMBERS, BLOCK_COLUMNS = BN, PANEL_ROWS = PR };
+enum { BLOCK_CELLS = 128, BLOCK_DEPTH = BLOCK_CELLS * CELL_NUMBERS, BLOCK_COLUMNS = 384, PANEL_ROWS = 64 };
 /* The spare line keeps rows and strips off each other's cache sets. */
 enum { ROW_STEP = BLOCK_CELLS + WIDEST_VECTOR, STRIP_STEP = BLOCK_CELLS * WIDTH + WIDEST_VECTOR };
 

@@ -23,7 +23,7 @@ enum { CELL_NUMBERS = 2 };
 
 /* WIDTH cells from a line whose numbers are contiguous, starting at number `at`. */
 INLINED floats cells_along(const float *line, size_t at, size_t end) {
-    return (floats)_mm512_cvtne2ps_pbh(load_any(line, at + WIDTH, end), load(line, at, end));
+    return (floats)_mm512_cvtne2ps_pbh(load_any(line, at + WIDTH, end), load_ahead(line, at, end));
 }
 
 /* One cell of each line of a strip, from a vector for each of the cell's numbers. */
@@ -45,7 +45,7 @@ INLINED floats multiply_add(floats sum, floats left, floats right) {
 enum { CELL_NUMBERS = 1 };
 
 INLINED floats cells_along(const float *line, size_t at, size_t end) {
-    return load(line, at, end);
+    return load_ahead(line, at, end);
 }
 
 INLINED floats cells_across(const floats numbers[CELL_NUMBERS]) {
@@ -108,7 +108,7 @@ static packed pack_across(packed out, block from) {
             UNROLLED
             for (size_t i = 0; i < CELL_NUMBERS; i++)
                 numbers[i] =
-                    at + i < from.depth ? load(from.items + (at + i) * from.stride, line, from.lines) : splat(0);
+                    at + i < from.depth ? load_ahead(from.items + (at + i) * from.stride, line, from.lines) : splat(0);
             store_whole(to, cells_across(numbers));
         }
     }

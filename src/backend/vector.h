@@ -78,9 +78,15 @@ INLINED floats load(const float *items, size_t at, size_t end) {
 #endif
 }
 
+/* The same, in a walk through states that training kept in main memory. The hardware looks ahead only within a page. */
+INLINED floats load_ahead(const float *items, size_t at, size_t end) {
+    __builtin_prefetch((const void *)((uintptr_t)(items + at) + 4096));
+    return load(items, at, end);
+}
+
 /* The same, where there may be none. */
 INLINED floats load_any(const float *items, size_t at, size_t end) {
-    return at < end ? load(items, at, end) : splat(0);
+    return at < end ? load_ahead(items, at, end) : splat(0);
 }
 
 INLINED void store(float *items, size_t at, size_t end, floats value) {

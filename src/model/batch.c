@@ -28,7 +28,7 @@ void keep_windows(uint32_t *tokens, size_t count, size_t limit) {
     }
 }
 
-static void count_row(batch *sentences, size_t row) {
+static inline void count_row(batch *sentences, size_t row) {
     uint32_t *place = &sentences->places.items[row];
     if (*place)
         sentences->bag.items[*place - 1].weight++;
@@ -81,7 +81,7 @@ bool batch_add(batch *sentences, const model *opened, const char *text) {
     for (size_t i = first_entry; i < sentences->bag.count; i++) {
         bag_entry *entry = &sentences->bag.items[i];
         sentences->places.items[entry->row] = 0;
-        entry->weight = 1 + logf(entry->weight);
+        if (entry->weight > 1) entry->weight = 1 + logf(entry->weight);
     }
     size_t count = sentences->tokens.count - first_token;
     if (count > config->token_limit) {
@@ -93,6 +93,24 @@ bool batch_add(batch *sentences, const model *opened, const char *text) {
            array_push(&sentences->token_counts, (uint32_t)count) &&
            array_push(&sentences->bag_sizes, (uint32_t)(sentences->bag.count - first_entry)) &&
            add_length(sentences, config->head.uses_length ? words : 0);
+}
+
+bool tokens_append(token_list *to, const token_list *from) {
+    if (!array_reserve(to, to->count + from->count + 1)) return false;
+    array_each (each, from) to->items[to->count++] = *each;
+    return true;
+}
+
+static bool entries_append(entry_list *to, const entry_list *from) {
+    if (!array_reserve(to, to->count + from->count + 1)) return false;
+    array_each (each, from) to->items[to->count++] = *each;
+    return true;
+}
+
+bool batch_append(batch *to, const batch *from) {
+    return tokens_append(&to->tokens, &from->tokens) && tokens_append(&to->token_counts, &from->token_counts) &&
+           entries_append(&to->bag, &from->bag) && tokens_append(&to->bag_sizes, &from->bag_sizes) &&
+           entries_append(&to->lengths, &from->lengths) && tokens_append(&to->length_sizes, &from->length_sizes);
 }
 
 void batch_join(batch *sentences, size_t count) {

@@ -23,6 +23,10 @@ void batch_free(batch *sentences);
 /* Yields false when out of memory, and the batch is then of no more use. */
 bool batch_add(batch *sentences, const model *opened, const char *text);
 
+/* These yield false when out of memory. */
+bool tokens_append(token_list *to, const token_list *from);
+bool batch_append(batch *to, const batch *from);
+
 /* Makes the last `count` sentences one. */
 void batch_join(batch *sentences, size_t count);
 

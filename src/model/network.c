@@ -62,9 +62,9 @@ static void add_head(model *to) {
     to->head.lengths = add_tensor(to, prefix, "lengths.weight", LENGTH_ROWS, 2 * head->hidden, ROLE_BIAS);
     to->head.down = add_tensor(to, prefix, "down_proj.weight", head->dimensions, head->hidden, ROLE_OUTPUT);
     if (!head->uses_bag) return;
-    to->head.bag = add_tensor(to, prefix, "bag.weight", rows, head->dimensions, ROLE_BAG);
     to->head.bag_norm = add_tensor(to, prefix, "bag_norm.weight", 0, head->dimensions, ROLE_NORM);
     to->head.bag_gains = add_tensor(to, prefix, "bag.gains", 0, rows, ROLE_GAIN);
+    to->head.bag = add_tensor(to, prefix, "bag.weight", rows, head->dimensions, ROLE_BAG);
 }
 
 ebm_status model_set_positions(model *opened, size_t positions, ebm_error *error) {
@@ -125,8 +125,10 @@ ebm_status model_new(model **out, const model_config *config, byte_span tokenize
 }
 
 ebm_status model_reserve(model *fresh, ebm_error *error) {
-    if (!workspace_reserve(&fresh->weights, fresh->kernels, fresh->weight_count)) return fail_memory(error);
-    array_each (each, &fresh->parameters) each->stored.items = fresh->weights.items + each->offset;
+    size_t count = fresh->bag_halves ? fresh->head.bag : fresh->weight_count;
+    if (!workspace_reserve(&fresh->weights, fresh->kernels, count)) return fail_memory(error);
+    array_each (each, &fresh->parameters)
+        if (each->offset < count) each->stored.items = fresh->weights.items + each->offset;
     return EBM_OK;
 }
 

@@ -66,7 +66,7 @@ struct model {
     workspace angles; /* (positions, head_width) */
     workspace quantised;
     /* The built-in model's bag is most of it, and a small job reads few rows. So on the CPU it stays where it lies in
-     * the program, in f16, and its place among the weights is never touched. */
+     * the program, in f16, and the weights end where it would start. */
     const uint8_t *bag_halves;
 };
 

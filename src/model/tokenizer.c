@@ -308,43 +308,53 @@ typedef struct {
     tokenizer_scratch *scratch;
 } encoder;
 
-static void encode_piece(void *context, const char *text, size_t length) {
-    const encoder *to = context;
-    token_list *out = to->out;
-    struct cached_word *slot = &to->scratch->cache[hash_bytes(text, length, 0) % CACHE_SLOTS];
-    if (slot->length == length && !memcmp(slot->text, text, length)) {
-        for (size_t i = 0; i < slot->count; i++) array_push(out, slot->tokens[i]);
-        return;
-    }
-    size_t start = out->count;
-    uint32_t whole = whole_piece(to->parsed, text, length);
-    if (whole == MAP_ABSENT)
-        merge_bytes(out, to->parsed, to->scratch, text, length);
-    else
-        array_push(out, whole);
-    size_t count = out->count - start;
-    if (out->failed || length > CACHED_LENGTH || count > CACHED_TOKENS) return;
+/* Appends the tokens of a text if the slot has them. */
+static inline bool recall(token_list *out, const struct cached_word *slot, const char *text, size_t length) {
+    if (slot->length != length || memcmp(slot->text, text, length) != 0) return false;
+    if (!array_reserve(out, out->count + CACHED_TOKENS)) return true;
+    memcpy(out->items + out->count, slot->tokens, sizeof slot->tokens);
+    out->count += slot->count;
+    return true;
+}
+
+/* The text's tokens are those from `start` on. */
+static void remember(struct cached_word *slot, const token_list *tokens, size_t start, const char *text,
+                     size_t length) {
+    size_t count = tokens->count - start;
+    if (tokens->failed || length > CACHED_LENGTH || count > CACHED_TOKENS) return;
     slot->length = (uint8_t)length;
     slot->count = (uint8_t)count;
     memcpy(slot->text, text, length);
-    for (size_t i = 0; i < count; i++) slot->tokens[i] = out->items[start + i];
+    for (size_t i = 0; i < count; i++) slot->tokens[i] = tokens->items[start + i];
+}
+
+static void spell_piece(const encoder *to, const char *text, size_t length) {
+    uint32_t whole = whole_piece(to->parsed, text, length);
+    if (whole == MAP_ABSENT)
+        merge_bytes(to->out, to->parsed, to->scratch, text, length);
+    else
+        array_push(to->out, whole);
+}
+
+static void encode_piece(void *context, const char *text, size_t length) {
+    const encoder *to = context;
+    struct cached_word *slot = &to->scratch->cache[hash_bytes(text, length, 0) % CACHE_SLOTS];
+    if (recall(to->out, slot, text, length)) return;
+    size_t start = to->out->count;
+    spell_piece(to, text, length);
+    remember(slot, to->out, start, text, length);
 }
 
 static void encode_plain(encoder *to, const char *text, size_t length) {
     if (!length) return;
     if (to->parsed->splits.on_spaces)
-        encode_piece(to, text, length);
+        spell_piece(to, text, length);
     else if (!splitter_run(&to->parsed->splits, text, length, encode_piece, to))
         to->out->failed = true;
 }
 
 /* An added token is found first, wherever it stands, even inside a word. */
 static void encode_span(encoder *to, const char *text, size_t length) {
-    if (!to->scratch->cache) to->scratch->cache = calloc(CACHE_SLOTS, sizeof *to->scratch->cache);
-    if (!to->scratch->cache) {
-        to->out->failed = true;
-        return;
-    }
     size_t start = 0;
     for (size_t at = 0; at < length;) {
         const added_token *token = longest_added(to->parsed, text + at, length - at);
@@ -359,13 +369,25 @@ static void encode_span(encoder *to, const char *text, size_t length) {
     encode_plain(to, text + start, length - start);
 }
 
+static bool has_cache(token_list *out, tokenizer_scratch *scratch) {
+    if (!scratch->cache) scratch->cache = calloc(CACHE_SLOTS, sizeof *scratch->cache);
+    out->failed |= !scratch->cache;
+    return scratch->cache;
+}
+
+/* A tokenizer that takes words caches whole words, and any other the pieces between added tokens. */
 void tokenizer_encode(token_list *out, const tokenizer *parsed, tokenizer_scratch *scratch, word source) {
+    if (!has_cache(out, scratch)) return;
+    struct cached_word *slot = &scratch->cache[source.hash % CACHE_SLOTS];
+    if (recall(out, slot, source.text, source.length)) return;
+    size_t start = out->count;
     encode_span(&(encoder){out, parsed, scratch}, source.text, source.length);
+    remember(slot, out, start, source.text, source.length);
 }
 
 void tokenizer_encode_text(token_list *out, const tokenizer *parsed, tokenizer_scratch *scratch, const char *text) {
     if (parsed->splits.on_spaces)
         for (word source; next_word(&source, &text);) tokenizer_encode(out, parsed, scratch, source);
-    else
+    else if (has_cache(out, scratch))
         encode_span(&(encoder){out, parsed, scratch}, text, strlen(text));
 }

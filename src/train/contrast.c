@@ -18,15 +18,16 @@ static void mask_row(float *row, size_t pair, const contrast *job) {
     row[2 * pair + 1] = 0;
 }
 
-double contrast_loss(lane *on, float *d_vectors, float *scores, const float *vectors, const contrast *job) {
+double contrast_loss(lane *on, float *d_vectors, float *scores, const float *vectors, const contrast *job,
+                     size_t start_pair, size_t end_pair) {
     const backend *kernels = on->kernels;
     size_t count = 2 * job->pair_count, width = job->dimensions;
     float *masks = malloc(contrast_scratch(job->pair_count) * sizeof *masks);
     on->failed |= !masks;
     kernels->zero(d_vectors, count * width);
     double loss = 0;
-    for (size_t first = 0; masks && first < job->pair_count; first += CHUNK_PAIRS) {
-        size_t pairs = MIN(CHUNK_PAIRS, job->pair_count - first), start = 2 * first * width;
+    for (size_t first = start_pair; masks && first < end_pair; first += CHUNK_PAIRS) {
+        size_t pairs = MIN(CHUNK_PAIRS, end_pair - first), start = 2 * first * width;
         uint32_t targets[CHUNK_PAIRS];
         for (size_t i = 0; i < pairs; i++) {
             mask_row(masks + i * 2 * count, first + i, job);

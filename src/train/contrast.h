@@ -18,7 +18,9 @@ typedef struct {
 
 size_t contrast_scratch(size_t pair_count);
 
-/* vectors and d_vectors: (2 * pairs, dimensions), each pair's query and then its key. `scores` is the scratch space. */
-double contrast_loss(lane *on, float *d_vectors, float *scores, const float *vectors, const contrast *job);
+/* vectors and d_vectors: (2 * pairs, dimensions), each pair's query and then its key. `scores` is the scratch space.
+ * Yields the terms of the loss for the pairs from `start_pair` to before `end_pair`, and their gradient. */
+double contrast_loss(lane *on, float *d_vectors, float *scores, const float *vectors, const contrast *job,
+                     size_t start_pair, size_t end_pair);
 
 #endif

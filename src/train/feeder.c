@@ -5,15 +5,21 @@
 #include "train/augment.h"
 #include "train/team.h"
 
+/* One thread's share of a batch. */
+typedef struct {
+    examples made;
+    ARRAY(char) text;
+    ebm_status status;
+    ebm_error error;
+} portion;
+
 typedef struct {
     const feed_source *from;
     uint64_t step;
     pthread_t thread;
     bool running;
     fed_batch fed;
-    ARRAY(char) text;
-    ebm_status status;
-    ebm_error error;
+    portion *portions;
 } slot;
 
 /* A step's slot is its number, modulo their count. */
@@ -23,6 +29,10 @@ struct feeder {
     slot slots[];
 };
 
+static size_t portion_count(const feed_source *from) {
+    return pool_size(from->workers);
+}
+
 ebm_status feeder_new(feeder **out, feed_source from, unsigned ahead, ebm_error *error) {
     feeder *supply = *out = calloc(1, sizeof *supply + (ahead + (size_t)1) * sizeof(slot));
     if (!supply) return fail_memory(error);
@@ -31,7 +41,8 @@ ebm_status feeder_new(feeder **out, feed_source from, unsigned ahead, ebm_error 
     for (slot *each = supply->slots; each < supply->slots + supply->slot_count; each++) {
         each->from = &supply->from;
         each->fed.pairs = calloc(from.options->pairs, sizeof *each->fed.pairs);
-        if (!each->fed.pairs) return fail_memory(error);
+        each->portions = calloc(portion_count(&from), sizeof *each->portions);
+        if (!each->fed.pairs || !each->portions) return fail_memory(error);
     }
     return EBM_OK;
 }
@@ -50,13 +61,16 @@ void feeder_free(feeder *supply) {
         wait_for(each);
         free(each->fed.pairs);
         examples_free(&each->fed.made);
-        array_free(&each->text);
+        for (size_t part = 0; each->portions && part < portion_count(&supply->from); part++) {
+            examples_free(&each->portions[part].made);
+            array_free(&each->portions[part].text);
+        }
+        free(each->portions);
     }
     free(supply);
 }
 
-static ebm_status add_pair(slot *to, const training_pair *pair, ebm_error *error) {
-    const feed_source *from = to->from;
+static ebm_status add_pair(portion *to, const feed_source *from, const training_pair *pair, ebm_error *error) {
     size_t size = (size_t)MAX(pair->sides[0]->size, pair->sides[1]->size) + 1;
     if (!array_reserve(&to->text, size + 2 * augmented_size(size))) return fail_memory(error);
     pair_text text = {.seed = pair->seed};
@@ -67,20 +81,40 @@ static ebm_status add_pair(slot *to, const training_pair *pair, ebm_error *error
         text.sentences[side] = varied;
         text.settings[side] = from->source->settings.items[pair->sides[side]->setting];
     }
-    return from->current->add_pair(&to->fed.made, from->network, &text) ? EBM_OK : fail_memory(error);
+    return from->current->add_pair(&to->made, from->network, &text) ? EBM_OK : fail_memory(error);
+}
+
+static void portion_task(void *context, size_t index, unsigned worker) {
+    (void)worker;
+    const slot *whole = context;
+    const ebm_train_options *options = whole->from->options;
+    const ebm_team *team = &options->team;
+    size_t first = team_share(team, team->rank, options->pairs), portions = portion_count(whole->from);
+    size_t count = team_share(team, team->rank + 1, options->pairs) - first;
+    portion *mine = &whole->portions[index];
+    examples_clear(&mine->made);
+    mine->status = EBM_OK;
+    for (size_t i = count * index / portions; i < count * (index + 1) / portions && mine->status == EBM_OK; i++)
+        mine->status = add_pair(mine, whole->from, &whole->fed.pairs[first + i], &mine->error);
 }
 
 static void *fill(void *context) {
     slot *mine = context;
-    const ebm_train_options *options = mine->from->options;
-    const ebm_team *team = &options->team;
     sampler_draw(mine->fed.pairs, mine->from->drawer, mine->step);
-    examples_clear(&mine->fed.made);
-    mine->status = EBM_OK;
-    size_t end = team_share(team, team->rank + 1, options->pairs);
-    for (size_t i = team_share(team, team->rank, options->pairs); i < end && mine->status == EBM_OK; i++)
-        mine->status = add_pair(mine, &mine->fed.pairs[i], &mine->error);
+    pool_run(mine->from->workers, portion_count(mine->from), portion_task, mine);
     return NULL;
+}
+
+static ebm_status join_portions(slot *whole, ebm_error *error) {
+    examples *made = &whole->fed.made;
+    examples_clear(made);
+    for (const portion *each = whole->portions; each < whole->portions + portion_count(whole->from); each++) {
+        if (each->status != EBM_OK) return fail(error, each->status, "%s", each->error.message);
+        if (!batch_append(&made->sentences, &each->made.sentences) ||
+            !tokens_append(&made->targets, &each->made.targets))
+            return fail_memory(error);
+    }
+    return EBM_OK;
 }
 
 ebm_status feeder_take(const fed_batch **out, feeder *supply, uint64_t step, ebm_error *error) {
@@ -96,5 +130,5 @@ ebm_status feeder_take(const fed_batch **out, feeder *supply, uint64_t step, ebm
         fill(mine);
     }
     *out = &mine->fed;
-    return mine->status == EBM_OK ? EBM_OK : fail(error, mine->status, "%s", mine->error.message);
+    return join_portions(mine, error);
 }

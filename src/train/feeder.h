@@ -1,5 +1,5 @@
-/* Draws, varies and tokenises each step's batch. For a GPU, other threads do so for the next steps meanwhile. A batch
- * depends only on its step, so it is the same either way. */
+/* Draws, varies and tokenises each step's batch, on all the pool's threads. For a GPU, other threads do so for the next
+ * steps meanwhile. A batch depends only on its step, so it is the same either way. */
 #ifndef EBM_TRAIN_FEEDER_H
 #define EBM_TRAIN_FEEDER_H
 
@@ -15,6 +15,7 @@ typedef struct {
     const corpus *source;
     const sampler *drawer;
     const model *network;
+    pool *workers; /* of one thread, if any batch is prepared ahead */
 } feed_source;
 
 /* Every member of a team draws all the pairs, and makes examples of its share. */

@@ -18,6 +18,7 @@ typedef struct {
     ARRAY(pack) packs;
     head_pass head;
     workspace gradient, kept, temporary, extra; /* the last is for the head, or for logits */
+    workspace d_vectors;                        /* from its terms of the contrastive loss; then room for scores */
     double loss;
 } shard;
 
@@ -30,7 +31,8 @@ struct differentiator {
     float *squares; /* of each chunk of the gradient */
     /* The contrastive stage. The vectors are the whole team's, and this member's start at `own_vectors`. */
     workspace shared;
-    float *pooled, *d_pooled, *vectors, *d_vectors, *scores;
+    float *pooled, *d_pooled, *vectors, *d_vectors;
+    const contrast *objective;
     size_t own_vectors;
     /* The other stages. */
     const examples *made;
@@ -73,6 +75,7 @@ void differentiator_rest(differentiator *engine) {
         workspace_free(&part->kept);
         workspace_free(&part->temporary);
         workspace_free(&part->extra);
+        workspace_free(&part->d_vectors);
     }
     workspace_free(&engine->shared);
 }
@@ -87,7 +90,7 @@ void differentiator_free(differentiator *engine) {
 
 /* Products cost by the token, and attention by its square. */
 static double sentence_cost(const model_config *config, uint32_t tokens) {
-    return (tokens + 4.0) * ((double)(2 * config->width + 2 * config->mlp_width) + tokens);
+    return (tokens + 4.0) * ((double)(2 * config->width + config->mlp_width) + tokens);
 }
 
 static void cut_shards(differentiator *engine, const token_list *lengths) {
@@ -98,7 +101,8 @@ static void cut_shards(differentiator *engine, const token_list *lengths) {
         double until =
             index + 1 < engine->shard_count ? total * (double)(index + 1) / (double)engine->shard_count : INFINITY;
         engine->shards[index].first = next;
-        while (next < lengths->count && sum < until) sum += sentence_cost(config, lengths->items[next++]);
+        while (next < lengths->count && sum + sentence_cost(config, lengths->items[next]) / 2 < until)
+            sum += sentence_cost(config, lengths->items[next++]);
         engine->shards[index].count = next - engine->shards[index].first;
     }
 }
@@ -195,7 +199,6 @@ static void carve_shared(carver *from, differentiator *engine, size_t sentences,
     engine->d_pooled = carve(from, pooled);
     engine->vectors = carve(from, vectors);
     engine->d_vectors = carve(from, vectors);
-    engine->scores = carve(from, contrast_scratch(all_pairs));
 }
 
 static size_t first_vector(const differentiator *engine, const shard *part) {
@@ -211,6 +214,21 @@ static void forward_task(void *context, size_t index, unsigned worker) {
     head_forward(engine->vectors + first_vector(engine, part), engine->pooled + part->first * width, &part->head);
 }
 
+static void loss_task(void *context, size_t index, unsigned worker) {
+    (void)worker;
+    const differentiator *engine = context;
+    shard *part = &engine->shards[index];
+    /* Dividing by the temperature would magnify the rounding of cosines. */
+    lane exact = {.kernels = exact_backend(part->on.kernels)};
+    size_t pairs = engine->objective->pair_count, floats = whole_lines(2 * pairs * engine->objective->dimensions);
+    exact.failed = !workspace_reserve(&part->d_vectors, exact.kernels, floats + contrast_scratch(pairs));
+    if (!exact.failed)
+        part->loss = contrast_loss(&exact, part->d_vectors.items, part->d_vectors.items + floats, engine->vectors,
+                                   engine->objective, pairs * index / engine->shard_count,
+                                   pairs * (index + 1) / engine->shard_count);
+    part->on.failed |= exact.failed;
+}
+
 static void backward_task(void *context, size_t index, unsigned worker) {
     (void)worker;
     differentiator *engine = context;
@@ -218,6 +236,10 @@ static void backward_task(void *context, size_t index, unsigned worker) {
     size_t width = 2 * engine->network->config.width, start = first_vector(engine, part);
     float *gradient = part->gradient.items;
     part->on.kernels->zero(gradient, trained_count(engine->network));
+    size_t floats = part->count * model_dimensions(engine->network);
+    part->on.kernels->zero(engine->d_vectors + start, floats);
+    for (const shard *other = engine->shards; other < engine->shards + engine->shard_count; other++)
+        part->on.kernels->add_scaled(engine->d_vectors + start, other->d_vectors.items + start, 1, floats);
     head_backward(gradient, engine->d_pooled + part->first * width, engine->d_vectors + start, engine->vectors + start,
                   &part->head);
     /* The last packs are the likeliest to be still in the cache. */
@@ -230,21 +252,25 @@ static void backward_task(void *context, size_t index, unsigned worker) {
 
 ebm_status differentiate_contrast(batch_gradient *out, differentiator *engine, const batch *sentences,
                                   const contrast *objective, ebm_error *error) {
-    /* Dividing by the temperature would magnify the rounding of cosines. */
-    lane exact = {.kernels = exact_backend(engine->network->kernels)};
+    const backend *kernels = engine->network->kernels;
     size_t own = sentences->token_counts.count, floats = 2 * objective->pair_count * objective->dimensions;
     carver sizer = {0};
     carve_shared(&sizer, engine, own, objective->pair_count);
-    if (!workspace_reserve(&engine->shared, exact.kernels, sizer.used) || !plan(engine, sentences, true))
+    if (!workspace_reserve(&engine->shared, kernels, sizer.used) || !plan(engine, sentences, true))
         return fail_memory(error);
     carve_shared(&(carver){engine->shared.items, 0}, engine, own, objective->pair_count);
     engine->own_vectors = 2 * team_share(engine->team, engine->team->rank, objective->pair_count);
     /* Each member fills its own rows among zeros, so a sum gathers them. */
-    exact.kernels->zero(engine->vectors, floats);
+    kernels->zero(engine->vectors, floats);
     pool_run(engine->workers, engine->shard_count, forward_task, engine);
-    team_sum(engine->team, exact.kernels, engine->vectors, floats);
-    double loss = contrast_loss(&exact, engine->d_vectors, engine->scores, engine->vectors, objective);
-    if (exact.failed) return fail_memory(error);
+    team_sum(engine->team, kernels, engine->vectors, floats);
+    engine->objective = objective;
+    pool_run(engine->workers, engine->shard_count, loss_task, engine);
+    double loss = 0;
+    for (const shard *part = engine->shards; part < engine->shards + engine->shard_count; part++) {
+        if (part->on.failed) return fail_memory(error);
+        loss += part->loss;
+    }
     pool_run(engine->workers, engine->shard_count, backward_task, engine);
     return collect(out, engine, loss, error);
 }

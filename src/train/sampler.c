@@ -3,14 +3,14 @@
 
 #include <string.h>
 
+#include "base/map.h"
 #include "train/random.h"
 
 enum { REPEAT_TRIES = 8, MAX_BUILDS = 64 };
 
 typedef struct {
     bool is_x86_64, is_optimised;
-    size_t cpu_length;
-    const char *name;
+    uint64_t cpu; /* the hash of its name */
 } setting;
 
 typedef struct {
@@ -34,10 +34,9 @@ struct sampler {
 static double pair_weight(const sampler *drawer, const corpus_row *left, const corpus_row *right) {
     if (left->sentence_hash == right->sentence_hash) return 0;
     const setting *a = &drawer->settings.items[left->setting], *b = &drawer->settings.items[right->setting];
-    bool same_cpu = a->cpu_length == b->cpu_length && !strncmp(a->name, b->name, a->cpu_length);
     bool across_levels = a->is_optimised != b->is_optimised;
     if (!a->is_x86_64 && !b->is_x86_64) return 0.15;
-    if (same_cpu) return across_levels ? 6 : 1;
+    if (a->cpu == b->cpu) return across_levels ? 6 : 1;
     return across_levels ? 2 : 1;
 }
 
@@ -86,7 +85,7 @@ static void add_projects(sampler *drawer) {
 static ebm_status prepare(sampler *drawer, const corpus *source, ebm_error *error) {
     for (size_t i = 0; i < source->settings.count; i++) {
         const char *name = source->settings.items[i];
-        setting parsed = {!strncmp(name, "x86_64-", 7), !strstr(name, "-O0"), strcspn(name, "-"), name};
+        setting parsed = {!strncmp(name, "x86_64-", 7), !strstr(name, "-O0"), hash_bytes(name, strcspn(name, "-"), 0)};
         if (!array_push(&drawer->settings, parsed)) return fail_memory(error);
     }
     add_candidates(drawer, source);

@@ -108,9 +108,9 @@ static ebm_status start_threads(run *state, ebm_error *error) {
     const ebm_train_options *options = &state->options;
     unsigned threads = options->threads ? options->threads : (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
     bool on_gpu = is_gpu(state->kernels);
-    feed_source from = {options, state->current, &state->source, state->drawer, state->network};
-    TRY(feeder_new(&state->supply, from, on_gpu ? MIN(threads, MOST_BATCHES_AHEAD) : 0, error));
-    return pool_new(&state->workers, on_gpu ? 1 : options->threads, error);
+    TRY(pool_new(&state->workers, on_gpu ? 1 : options->threads, error));
+    feed_source from = {options, state->current, &state->source, state->drawer, state->network, state->workers};
+    return feeder_new(&state->supply, from, on_gpu ? MIN(threads, MOST_BATCHES_AHEAD) : 0, error);
 }
 
 static ebm_status prepare(run *state, ebm_error *error) {

@@ -105,7 +105,7 @@ TEST(faults_are_named) {
     }
     store_integer(files[FILE_WEIGHTS].bytes + files[FILE_WEIGHTS].size - 2, 2, false, 0x7c00);
     assert_int_equal(parse_with(&read, files, FILE_CONFIG, (buffer){0}, &error), EBM_BAD_INPUT);
-    assert_string_equal(error.message, "model.safetensors: ebm_head.bag.gains: holds a number that is not finite");
+    assert_string_equal(error.message, "model.safetensors: ebm_head.bag.weight: holds a number that is not finite");
     files_free(files);
     assert_int_equal(model_open(&read, "no-such-folder", &error), EBM_IO_ERROR);
     assert_string_equal(error.message, "no-such-folder/config.json: No such file or directory");

@@ -73,6 +73,22 @@ static batch_gradient solve(const problem *made, unsigned threads, size_t memory
     return gradient;
 }
 
+static double measure_slope(const problem *made, const tensor *moving, const float *direction, float step) {
+    double losses[2];
+    for (int side = 0; side < 2; side++) {
+        backend_reference.add_scaled(moving->items, direction, side ? -2 * step : step, tensor_size(moving));
+        batch_gradient moved = solve(made, 1, 0);
+        losses[side] = moved.loss;
+        free(moved.items);
+    }
+    backend_reference.add_scaled(moving->items, direction, step, tensor_size(moving));
+    return (losses[0] - losses[1]) / (2 * step);
+}
+
+static bool slopes_agree(double measured, double expected) {
+    return expected > 0 && fabs(measured - expected) < 0.02 * expected + 2e-4;
+}
+
 /* Steps along each tensor's gradient, with a random weight on each number so that errors cannot cancel. */
 static void check_slopes(const ebm_train_options *options) {
     problem made;
@@ -86,17 +102,11 @@ static void check_slopes(const ebm_train_options *options) {
         float *direction = calloc(count, sizeof *direction);
         assert_non_null(direction);
         for (size_t i = 0; i < count; i++) direction[i] = (float)random_share(&random) * (slopes[i] < 0 ? -1.0F : 1.0F);
-        float step = 1e-3F, expected = backend_reference.dot(direction, slopes, count);
-        double losses[2];
-        for (int side = 0; side < 2; side++) {
-            backend_reference.add_scaled(each->stored.items, direction, side ? -2 * step : step, count);
-            batch_gradient moved = solve(&made, 1, 0);
-            losses[side] = moved.loss;
-            free(moved.items);
-        }
-        backend_reference.add_scaled(each->stored.items, direction, step, count);
-        double measured = (losses[0] - losses[1]) / (2 * step);
-        bool agrees = expected > 0 && fabs(measured - expected) < 0.02 * expected + 2e-4;
+        float expected = backend_reference.dot(direction, slopes, count);
+        double measured = measure_slope(&made, &each->stored, direction, 1e-3F);
+        /* The loss has a corner wherever a maximum changes its winner, and a step may cross one. */
+        if (!slopes_agree(measured, expected)) measured = measure_slope(&made, &each->stored, direction, 2.5e-4F);
+        bool agrees = slopes_agree(measured, expected);
         if (!agrees) print_error("%s: slope %g, measured %g\n", each->stored.name, expected, measured);
         assert_true(agrees);
         free(direction);
@@ -194,7 +204,7 @@ TEST(the_loss_is_cgte_without_overlapping_pairs) {
         expected -= log(positive / sum) / 4;
     }
     double loss = contrast_loss(&(lane){.kernels = &backend_reference}, d_vectors, scores, vectors,
-                                &(contrast){pairs, 4, 2, (float)temperature});
+                                &(contrast){pairs, 4, 2, (float)temperature}, 0, 4);
     assert_true(fabs(loss - expected) < 1e-5);
 }
 
