@@ -139,10 +139,8 @@ static size_t scan_vectors(void *user, const buffer *block, uint32_t slice_numbe
 ebm_status sqlite_find_nearest(store_hits *out, store *opened, const function_set *queries, size_t top, pool *workers,
                                ebm_error *error) {
     connection *link = (connection *)opened;
-    nearest_search *search = nearest_new(queries->count, queries->dimensions, top, nearest_best_kernel(), workers);
+    nearest_search *search = nearest_for(queries, top, workers);
     if (!search) return fail_memory(error);
-    for (size_t i = 0; i < queries->count; i++)
-        nearest_set_query(search, i, queries->vectors + i * queries->dimensions);
     scan_blocks(link, BLOCK_VECTORS, scan_vectors, &(vector_scan){search, queries->dimensions});
     nearest_finish(search);
     for (uint32_t query = 0; query < queries->count; query++) {

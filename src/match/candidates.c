@@ -33,15 +33,17 @@ static void add_score(scratch *space, uint32_t reference, float score) {
     space->scores[reference] += score;
 }
 
-static void find_by_vector(const matcher *matching, size_t function, scratch *space) {
-    const side *reference = &matching->reference;
-    size_t dimensions = reference->set->dimensions, count = MAX(BY_VECTOR, matching->kept);
-    const int8_t *query = matching->target.set->vectors + function * dimensions;
-    for (uint32_t other = 0; other < reference->set->count; other++)
-        if (!is_copy(reference, other))
-            offer(space, count, other,
-                  (float)vector_dot(query, reference->set->vectors + other * dimensions, dimensions) *
-                      reference->summaries[other].vector_scale);
+bool candidates_search_vectors(matcher *matching) {
+    const function_set *known = matching->reference.set, *sought = matching->target.set;
+    size_t top = MIN(MAX(BY_VECTOR, matching->kept), known->count);
+    nearest_search *search = nearest_for(sought, top, matching->workers);
+    if (!search) return false;
+    for (size_t i = 0; i < known->count; i++)
+        if (!is_copy(&matching->reference, i))
+            nearest_offer(search, known->vectors + i * known->dimensions, (row_label){.place = i});
+    nearest_finish(search);
+    matching->nearest = search;
+    return true;
 }
 
 static void find_by_anchors(const matcher *matching, size_t function, scratch *space) {
@@ -61,8 +63,11 @@ static void find_by_anchors(const matcher *matching, size_t function, scratch *s
 }
 
 void candidates_find(matcher *matching, size_t function, scratch *space) {
-    find_by_vector(matching, function, space);
-    take_best(&matching->pairs[function], space);
+    size_t count;
+    const neighbour *nearest = nearest_list(matching->nearest, function, &count);
+    for (size_t i = 0; i < count; i++)
+        array_push(&matching->pairs[function],
+                   (pair){.reference = (uint32_t)nearest[i].label.place, .logit = NEW_PAIR_LOGIT});
     find_by_anchors(matching, function, space);
     take_best(&matching->pairs[function], space);
 }

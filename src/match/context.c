@@ -23,12 +23,12 @@ static float evidence_of(const pair *each, size_t which) {
 }
 
 static float bounded_logit(const pair *each) {
-    return fmaxf(fminf(each->logit, -NEW_PAIR_LOGIT), NEW_PAIR_LOGIT) / LOGIT_SCALE;
+    return greater(lesser(each->logit, -NEW_PAIR_LOGIT), NEW_PAIR_LOGIT) / LOGIT_SCALE;
 }
 
 static void place(podium *on, float value) {
-    on->second = fmaxf(on->second, fminf(on->best, value));
-    on->best = fmaxf(on->best, value);
+    on->second = greater(on->second, lesser(on->best, value));
+    on->best = greater(on->best, value);
 }
 
 /* How far a value is ahead of the best other one. */
@@ -40,7 +40,7 @@ static void enter(standing *of, const pair *each, float probability) {
     place(&of->cosine, evidence_of(each, EVIDENCE_COSINE));
     place(&of->anchor_cosine, evidence_of(each, EVIDENCE_ANCHOR_COSINE));
     place(&of->logit, bounded_logit(each));
-    of->mass = fminf(of->mass + probability, 1);
+    of->mass = lesser(of->mass + probability, 1);
 }
 
 static void reset(standing *standings, size_t count) {
@@ -102,7 +102,7 @@ static void measure_rivalry(const matcher *matching, size_t function, const pair
     *out++ = lead(theirs->logit, bounded_logit(each));
     *out++ = fabsf(evidence_of(each, EVIDENCE_LENGTH_RATIO) - matching->typical[EVIDENCE_LENGTH_RATIO]);
     *out++ = matching->typical[EVIDENCE_GROUPS + 4 * GROUP_FIELD];
-    *out++ = sqrtf(fminf(matching->matched_share, 1));
+    *out++ = sqrtf(lesser(matching->matched_share, 1));
     *out++ = unmatched_share(&matching->target, matching->target_standings, function);
     *out = unmatched_share(&matching->reference, matching->reference_standings, each->reference);
 }
@@ -117,7 +117,7 @@ static float spread(const matcher *matching, size_t function, relation_kind kind
         mass += known->mass;
         for (size_t rank = 0; rank < COUNT_OF(known->likely) && known->likely[rank].probability > 0; rank++) {
             float *score = &scores[known->likely[rank].reference];
-            *score = factor * fminf(*score + known->likely[rank].probability, 1);
+            *score = factor * lesser(*score + known->likely[rank].probability, 1);
         }
     }
     return mass;
@@ -137,12 +137,12 @@ static float *compare_neighbours(const matcher *matching, size_t function, size_
             support += scores[neighbours[i]];
             mass += matching->reference_standings[neighbours[i]].mass;
         }
-        *out++ = log1pf(support) / 2;
-        *out++ = fmaxf(own_mass - support, 0) / (own_mass + 0.5f);
-        *out++ = fmaxf(mass - support, 0) / (mass + 0.5f);
+        *out++ = log_one_plus(support) / 2;
+        *out++ = greater(own_mass - support, 0) / (own_mass + 0.5f);
+        *out++ = greater(mass - support, 0) / (mass + 0.5f);
         if (which >= COUNTED_COMPARISONS) continue;
         *out++ = support / sqrtf((float)(own_count + 1) * (float)(count + 1));
-        *out++ = fabsf(log1pf((float)own_count) - log1pf((float)count)) / 2;
+        *out++ = fabsf(log_one_plus((float)own_count) - log_one_plus((float)count)) / 2;
         *out++ = own_count == 0;
         *out = count == 0;
     }

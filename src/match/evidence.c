@@ -1,5 +1,6 @@
 /* What two functions have in common, taken by themselves. */
 #include <math.h>
+#include <string.h>
 
 #include "match/matcher.h"
 
@@ -13,13 +14,25 @@ int32_t vector_dot(const int8_t *a, const int8_t *b, size_t dimensions) {
     return dot(a, b, dimensions);
 }
 
+/* To the nearest, without a call, so that loops can be vectorised. */
+static int32_t rounded(float value) {
+    return (int32_t)(value + copysignf(0.5f, value));
+}
+
 void vector_quantise(int8_t *out, const float *vector, size_t dimensions) {
-    float largest = 0;
-    for (size_t i = 0; i < dimensions; i++) largest = fmaxf(largest, fabsf(vector[i]));
+    /* Sizes compare as their bits do, and whatever is not finite comes out largest. */
+    union {
+        uint32_t bits;
+        float value;
+    } largest = {0}, part;
     for (size_t i = 0; i < dimensions; i++) {
-        float scaled = vector[i] / largest * 127;
-        out[i] = (int8_t)(isfinite(scaled) ? lrintf(scaled) : 0);
+        part.value = fabsf(vector[i]);
+        largest.bits = MAX(largest.bits, part.bits);
     }
+    if (!isnormal(largest.value))
+        memset(out, 0, dimensions);
+    else
+        for (size_t i = 0; i < dimensions; i++) out[i] = (int8_t)rounded(vector[i] / largest.value * 127);
 }
 
 /* Weights of anchors that both hold: as their own, or as one's own and at least a callee's of the other. */
@@ -28,23 +41,30 @@ typedef struct {
     float dot;
 } overlap;
 
-static overlap measure_overlap(const matcher *matching, const summary *theirs, const float *strengths) {
-    overlap found = {0};
+/* Whether an anchor is shared cannot be predicted, so neither loop branches on it. */
+static overlap measure_overlap(const matcher *matching, const summary *theirs, const scratch *space) {
+    held_anchor *end = space->shared;
     for (const held_anchor *each = theirs->anchors; each < theirs->anchors + theirs->anchor_count; each++) {
-        float strength = strengths[each->id];
-        if (strength == 0) continue;
+        *end = *each;
+        end += space->strengths[each->id] > 0;
+    }
+    overlap found = {0};
+    for (const held_anchor *each = space->shared; each < end; each++) {
+        float strength = space->strengths[each->id];
         anchor_facts facts = matching->anchors.items[each->id];
+        /* A strength below 1 rounds down to 0. */
+        float is_ours = (float)(int)strength, is_theirs = (float)(int)each->strength;
         found.dot += strength * each->strength * facts.weight * facts.weight;
-        if (strength == 1) found.of_target[facts.group] += facts.weight;
-        if (each->strength == 1) found.of_reference[facts.group] += facts.weight;
-        if (strength == 1 && each->strength == 1) found.both[facts.group] += facts.weight;
+        found.of_target[facts.group] += is_ours * facts.weight;
+        found.of_reference[facts.group] += is_theirs * facts.weight;
+        found.both[facts.group] += is_ours * is_theirs * facts.weight;
     }
     return found;
 }
 
 /* Brings a count or a weight to about the range of a share. */
 static float squash(float amount) {
-    return log1pf(fmaxf(amount, 0)) / 4;
+    return log_one_plus(greater(amount, 0)) / 4;
 }
 
 static void add_groups(float *out, const overlap *shared, const summary *ours, const summary *theirs) {
@@ -52,20 +72,20 @@ static void add_groups(float *out, const overlap *shared, const summary *ours, c
     for (size_t group = 0; group < GROUP_COUNT; group++) {
         float own = ours->own_weights[group], other = theirs->own_weights[group];
         *out++ = 2 * shared->both[group] / (own + other + doubt);
-        *out++ = squash(fmaxf(shared->of_target[group], shared->of_reference[group]));
+        *out++ = squash(greater(shared->of_target[group], shared->of_reference[group]));
         *out++ = (own - shared->of_target[group]) / (own + doubt);
         *out++ = (other - shared->of_reference[group]) / (other + doubt);
     }
 }
 
-static void measure_pair(const matcher *matching, size_t function, pair *each, const float *strengths) {
+static void measure_pair(const matcher *matching, size_t function, pair *each, const scratch *space) {
     const side *target = &matching->target, *reference = &matching->reference;
     const summary *ours = &target->summaries[function], *theirs = &reference->summaries[each->reference];
     const function_profile *own = &target->set->profiles[function], *other = &reference->set->profiles[each->reference];
     size_t dimensions = target->set->dimensions, here = function * dimensions, there = each->reference * dimensions;
     const int8_t *vector = target->set->vectors + here, *other_vector = reference->set->vectors + there;
     const int8_t *whole = target->whole_vectors + here, *other_whole = reference->whole_vectors + there;
-    overlap shared = measure_overlap(matching, theirs, strengths);
+    overlap shared = measure_overlap(matching, theirs, space);
     float length_ratio = logf(((float)own->length + 4) / ((float)other->length + 4));
     float measured[EVIDENCE_COUNT] = {
         [EVIDENCE_COSINE] = (float)dot(vector, other_vector, dimensions) * ours->vector_scale * theirs->vector_scale,
@@ -86,13 +106,13 @@ static void measure_pair(const matcher *matching, size_t function, pair *each, c
     };
     add_groups(measured + EVIDENCE_GROUPS, &shared, ours, theirs);
     for (size_t i = 0; i < EVIDENCE_COUNT; i++)
-        each->evidence[i] = (int16_t)lrintf(fmaxf(fminf(measured[i] * EVIDENCE_UNIT, INT16_MAX), INT16_MIN));
+        each->evidence[i] = (int16_t)rounded(greater(lesser(measured[i] * EVIDENCE_UNIT, INT16_MAX), INT16_MIN));
 }
 
 void evidence_measure(const matcher *matching, size_t function, size_t first, scratch *space) {
     const summary *own = &matching->target.summaries[function];
     const pair_list *list = &matching->pairs[function];
     for (size_t i = 0; i < own->anchor_count; i++) space->strengths[own->anchors[i].id] = own->anchors[i].strength;
-    for (size_t i = first; i < list->count; i++) measure_pair(matching, function, &list->items[i], space->strengths);
+    for (size_t i = first; i < list->count; i++) measure_pair(matching, function, &list->items[i], space);
     for (size_t i = 0; i < own->anchor_count; i++) space->strengths[own->anchors[i].id] = 0;
 }

@@ -34,6 +34,7 @@ static bool allocate(matcher *matching) {
     matching->scratches = arena_new(memory, pool_size(matching->workers), sizeof(scratch));
     for (size_t i = 0; matching->scratches && i < pool_size(matching->workers); i++) {
         matching->scratches[i].strengths = arena_new(memory, matching->anchors.count, sizeof(float));
+        matching->scratches[i].shared = arena_new(memory, matching->anchors.count + 1, sizeof(held_anchor));
         matching->scratches[i].scores = arena_new(memory, references, sizeof(float));
     }
     return !memory->failed;
@@ -73,7 +74,10 @@ static void add_pairs(void *context, size_t function, unsigned worker) {
 }
 
 bool matcher_prepare_stage(matcher *matching) {
+    if (!matching->stage && !candidates_search_vectors(matching)) return false;
     pool_run(matching->workers, matching->target.set->count, add_pairs, matching);
+    nearest_free(matching->nearest);
+    matching->nearest = NULL;
     standings_update(matching);
     return had_memory(matching);
 }
@@ -133,8 +137,8 @@ static bool make_ranking(ranking *out, const matcher *matching, size_t top) {
             const pair *each = &list->items[i];
             out->candidates[out->starts[function] + i] =
                 (candidate){.reference = each->reference,
-                            .similarity = fmaxf(fminf((float)each->evidence[EVIDENCE_COSINE] / EVIDENCE_UNIT, 1), 0),
-                            .confidence = probability_of(each->logit) / fmaxf(sum, 1)};
+                            .similarity = greater(lesser((float)each->evidence[EVIDENCE_COSINE] / EVIDENCE_UNIT, 1), 0),
+                            .confidence = probability_of(each->logit) / greater(sum, 1)};
         }
     }
     return true;

@@ -10,6 +10,7 @@
 
 #include "base/map.h"
 #include "match/match.h"
+#include "match/nearest.h"
 
 /* A list of functions for each function. Function i has items[starts[i]] up to items[starts[i + 1]]. */
 typedef struct {
@@ -122,6 +123,7 @@ typedef struct {
     float *strengths; /* by anchor */
     float *scores;    /* by reference function */
     ARRAY(uint32_t) touched;
+    held_anchor *shared; /* room for all anchors */
     ARRAY(scored) best;
     ARRAY(float) features; /* (pairs, FEATURE_COUNT) */
 } scratch;
@@ -129,8 +131,9 @@ typedef struct {
 typedef struct {
     side reference, target;
     ARRAY(anchor_facts) anchors;
-    relation postings; /* for each anchor, the reference functions that hold it */
-    pair_list *pairs;  /* by target function */
+    relation postings;       /* for each anchor, the reference functions that hold it */
+    nearest_search *nearest; /* during the first stage: each target function's nearest by vector */
+    pair_list *pairs;        /* by target function */
     standing *reference_standings, *target_standings;
     float typical[EVIDENCE_COUNT]; /* the mean evidence of likely pairs: how alike these two builds are */
     float matched_share;           /* of the smaller side: whether the two have anything to do with each other */
@@ -139,6 +142,27 @@ typedef struct {
     pool *workers;
     scratch *scratches;
 } matcher;
+
+/* These three stand in for fminf, fmaxf and log1pf, which as calls take a fifth of matching. */
+static inline float lesser(float a, float b) {
+    return a < b ? a : b;
+}
+
+static inline float greater(float a, float b) {
+    return a > b ? a : b;
+}
+
+/* For x from 0 up, to within 0.0001: the exponent, and a series for the rest. */
+static inline float log_one_plus(float x) {
+    union {
+        float value;
+        uint32_t bits;
+    } number = {1 + x};
+    float exponent = (float)((int32_t)(number.bits >> 23) - 127);
+    number.bits = (number.bits & 0x7fffff) | 0x3f800000;
+    float ratio = (number.value - 1) / (number.value + 1), square = ratio * ratio;
+    return exponent * 0.6931472f + ratio * (2 + square * (0.6666667f + square * 0.4352f));
+}
 
 static inline const uint32_t *related(const side *of, relation_kind kind, size_t function, size_t *count) {
     const relation *lists = &of->relations[kind];
@@ -173,7 +197,8 @@ void relation_free(relation *lists);
 /* summaries.c: weighs the anchors, and summarises each function of both sides. */
 bool summaries_build(matcher *matching);
 
-/* candidates.c: each adds pairs to one target function's list. */
+/* candidates.c: the first sets `nearest`. Each of the others adds pairs to one target function's list. */
+bool candidates_search_vectors(matcher *matching);
 void candidates_find(matcher *matching, size_t function, scratch *space);
 void candidates_propose(matcher *matching, size_t function, scratch *space);
 

@@ -5,7 +5,6 @@
 
 #include "base/arena.h"
 #include "base/array.h"
-#include "match/match.h"
 
 /* The rows that are held at once. They should stay in the cache while each panel passes over them. */
 enum { BATCH_STRIPS = 64, BATCH_ROWS = BATCH_STRIPS * STRIP_ROWS };
@@ -108,6 +107,13 @@ void nearest_set_query(nearest_search *search, size_t query, const int8_t *vecto
     for (size_t i = 0; i < SKETCH_SIZE; i++)
         panel->parts[i / 4][query % PANEL_QUERIES][i % 4] = (uint8_t)(parts[i] + SKETCH_BIAS);
     panel->thresholds[query % PANEL_QUERIES] = INT16_MIN;
+}
+
+nearest_search *nearest_for(const function_set *queries, size_t top, pool *workers) {
+    nearest_search *search = nearest_new(queries->count, queries->dimensions, top, nearest_best_kernel(), workers);
+    for (size_t i = 0; search && i < queries->count; i++)
+        nearest_set_query(search, i, queries->vectors + i * queries->dimensions);
+    return search;
 }
 
 static void sketch_strip(void *context, size_t strip, unsigned worker) {

@@ -7,7 +7,7 @@
 #ifndef EBM_MATCH_NEAREST_H
 #define EBM_MATCH_NEAREST_H
 
-#include "base/pool.h"
+#include "match/match.h"
 
 enum { SKETCH_SIZE = 64, PANEL_QUERIES = 64, STRIP_ROWS = 48 };
 
@@ -54,6 +54,8 @@ typedef struct nearest_search nearest_search;
 nearest_search *nearest_new(size_t query_count, size_t dimensions, size_t top, const nearest_kernel *kernel,
                             pool *workers);
 void nearest_set_query(nearest_search *search, size_t query, const int8_t *vector);
+/* Both of those, with the best kernel. */
+nearest_search *nearest_for(const function_set *queries, size_t top, pool *workers);
 void nearest_offer(nearest_search *search, const int8_t *row, row_label label);
 void nearest_finish(nearest_search *search);
 /* Nearest first. Of equals, the one offered first comes first. */

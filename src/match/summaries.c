@@ -57,7 +57,7 @@ static bool number_anchors(summariser *work, map *ids) {
 /* A pair that matches holds each of its anchors twice. */
 static void weigh_anchors(matcher *matching) {
     float total = (float)(matching->reference.set->count + matching->target.set->count);
-    array_each (each, &matching->anchors) each->weight = fminf(logf(1 + total / fmaxf(each->weight, 2)), MAX_WEIGHT);
+    array_each (each, &matching->anchors) each->weight = lesser(logf(1 + total / greater(each->weight, 2)), MAX_WEIGHT);
 }
 
 static void hold_anchors(summariser *work, size_t function, float strength) {
@@ -65,7 +65,7 @@ static void hold_anchors(summariser *work, size_t function, float strength) {
         uint32_t id = work->own.items.items[i], position = work->positions[id];
         if (strength < 1 && work->matching->anchors.items[id].group == GROUP_LABEL) continue;
         if (position)
-            work->held.items[position - 1].strength = fmaxf(work->held.items[position - 1].strength, strength);
+            work->held.items[position - 1].strength = greater(work->held.items[position - 1].strength, strength);
         else if (work->held.count < work->limit && array_push(&work->held, (held_anchor){id, strength}))
             work->positions[id] = (uint32_t)work->held.count;
     }
@@ -111,7 +111,7 @@ static void inherit(summariser *work, size_t function) {
 }
 
 static float unit_scale(const int8_t *vector, size_t dimensions) {
-    return 1 / sqrtf(fmaxf((float)vector_dot(vector, vector, dimensions), 1));
+    return 1 / sqrtf(greater((float)vector_dot(vector, vector, dimensions), 1));
 }
 
 static void summarise(summariser *work, size_t function) {
@@ -160,7 +160,7 @@ static bool summarise_side(summariser *work) {
 /* Posts the rare anchors that a function holds or is likely to have inlined. */
 static bool build_postings(matcher *matching) {
     const side *of = &matching->reference;
-    float lightest = fminf(logf(1 + (float)(of->set->count + matching->target.set->count) / MAX_POSTINGS), MAX_WEIGHT);
+    float lightest = lesser(logf(1 + (float)(of->set->count + matching->target.set->count) / MAX_POSTINGS), MAX_WEIGHT);
     relation held = {0};
     for (size_t function = 0; function < of->set->count; function++) {
         array_push(&held.starts, held.items.count);
