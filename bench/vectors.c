@@ -1,0 +1,55 @@
+/* Times one vector search, for bench/vectors.py. It prints the kernel, the seconds, the processor seconds, and then the
+ * rows nearest to each query. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/file.h"
+#include "match/nearest.h"
+
+static double seconds(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+static const nearest_kernel *find_kernel(const char *name) {
+    for (const nearest_kernel *const *each = nearest_kernels; *each; each++)
+        if ((*each)->is_supported() && (strcmp(name, "best") == 0 || strcmp(name, (*each)->name) == 0)) return *each;
+    return NULL;
+}
+
+static bool run(buffer rows, buffer queries, size_t width, size_t top, const nearest_kernel *kernel, pool *workers) {
+    double start = seconds(CLOCK_MONOTONIC), processor_start = seconds(CLOCK_PROCESS_CPUTIME_ID);
+    nearest_search *search = nearest_new(queries.size / width, width, top, kernel, workers);
+    if (!search) return false;
+    for (size_t i = 0; i < queries.size / width; i++) nearest_set_query(search, i, (int8_t *)queries.bytes + i * width);
+    for (size_t i = 0; i < rows.size / width; i++)
+        nearest_offer(search, (int8_t *)rows.bytes + i * width, (row_label){.place = i});
+    nearest_finish(search);
+    printf("%s %f %f\n", kernel->name, seconds(CLOCK_MONOTONIC) - start,
+           seconds(CLOCK_PROCESS_CPUTIME_ID) - processor_start);
+    for (size_t i = 0, count; i < queries.size / width; i++) {
+        const neighbour *list = nearest_list(search, i, &count);
+        for (size_t j = 0; j < count; j++) printf("%zu\n", (size_t)list[j].label.place);
+    }
+    nearest_free(search);
+    return true;
+}
+
+int main(int argument_count, char **arguments) {
+    buffer rows = {0}, queries = {0};
+    pool *workers = NULL;
+    ebm_error error = {"usage: ebm-bench-vectors ROWS QUERIES DIMENSIONS TOP THREADS KERNEL"};
+    size_t width = argument_count == 7 ? strtoul(arguments[3], NULL, 10) : 0;
+    bool done = width && find_kernel(arguments[6]) && file_read(&rows, arguments[1], UINT32_MAX, &error) == EBM_OK &&
+                file_read(&queries, arguments[2], UINT32_MAX, &error) == EBM_OK &&
+                pool_new(&workers, (unsigned)strtoul(arguments[5], NULL, 10), &error) == EBM_OK &&
+                run(rows, queries, width, strtoul(arguments[4], NULL, 10), find_kernel(arguments[6]), workers);
+    if (!done) fprintf(stderr, "%s\n", error.message);
+    pool_free(workers);
+    free(rows.bytes);
+    free(queries.bytes);
+    return !done;
+}
