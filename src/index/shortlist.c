@@ -16,6 +16,8 @@ enum { BATCH_SLICES = 256 };
 #define BESIDE_SHARE 0.2f
 /* What a vote counts for if the voter also has one for a copy in an input with more votes. */
 #define SPARE_SHARE 0.1f
+/* An unspent vote of this weight brings in its function, though the voter has a better one. */
+#define STRONG_VOTE 0.3f
 #define FOCUS_FACTOR 30.0f
 
 typedef struct {
@@ -174,12 +176,17 @@ static ebm_status take_round(shortlist *list, size_t quota, ebm_error *error) {
     return status;
 }
 
+static void take_single_function(shortlist *list, const vote *cast) {
+    slice_of(list, cast)->wanted |= UINT64_C(1) << cast->function % SLICE_FUNCTIONS;
+}
+
 static void take_single_functions(shortlist *list, size_t focus) {
     const vote *best = NULL, *end = list->votes.items + list->votes.count;
     array_each (cast, &list->votes) {
+        if (cast->weight > (cast->voter == focus ? 0 : STRONG_VOTE)) take_single_function(list, cast);
         if (cast->weight > (best ? best->weight : 0)) best = cast;
-        if (!best || (cast->voter != focus && cast + 1 < end && cast[1].voter == cast->voter)) continue;
-        slice_of(list, best)->wanted |= UINT64_C(1) << best->function % SLICE_FUNCTIONS;
+        if (!best || (cast + 1 < end && cast[1].voter == cast->voter)) continue;
+        take_single_function(list, best);
         best = NULL;
     }
 }

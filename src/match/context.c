@@ -96,6 +96,11 @@ static void measure_rivalry(const matcher *matching, size_t function, const pair
     *out++ = 4 * lead(theirs->cosine, cosine);
     *out++ = 4 * lead(ours->anchor_cosine, anchor_cosine);
     *out++ = 4 * lead(theirs->anchor_cosine, anchor_cosine);
+    /* The best of many strangers looks more alike, the more so if it was picked for that alone. */
+    size_t neighbour_count;
+    related(&matching->reference, LIES_NEAR, each->reference, &neighbour_count);
+    *out++ = matching->crowd;
+    *out++ = neighbour_count < 2 ? matching->crowd : 0;
     if (!matching->stage) return;
     *out++ = bounded_logit(each);
     *out++ = lead(ours->logit, bounded_logit(each));

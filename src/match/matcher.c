@@ -4,6 +4,8 @@
 #include <math.h>
 
 enum { KEPT_PAIRS = 12 };
+/* The networks have seen no index much larger. */
+enum { LARGEST_CROWD = 4000000 };
 
 static void side_free(side *of) {
     for (size_t kind = 0; kind < RELATION_COUNT; kind++) relation_free(&of->relations[kind]);
@@ -46,6 +48,7 @@ ebm_status matcher_new(matcher **out, const function_set *reference, const funct
     if (!matching) return fail_memory(error);
     *matching = (matcher){.reference = {.set = reference, .first_copy = options->first_copy},
                           .target = {.set = target},
+                          .crowd = log_one_plus((float)MIN(options->unseen_count, LARGEST_CROWD) / 4096) / 4,
                           .kept = MAX(KEPT_PAIRS, options->top),
                           .workers = workers};
     if (!relations_build(&matching->reference) || !relations_build(&matching->target) || !summaries_build(matching) ||

@@ -71,7 +71,7 @@ enum {
     EVIDENCE_LENGTH_RATIO,
     EVIDENCE_GROUPS = 15, /* four for each group, of which the first is their overlap */
     EVIDENCE_COUNT = EVIDENCE_GROUPS + 4 * GROUP_COUNT,
-    RIVALRY_COUNT = 12,
+    RIVALRY_COUNT = 14,
     CONTEXT_COUNT = 44,
     FEATURE_COUNT = EVIDENCE_COUNT + RIVALRY_COUNT + CONTEXT_COUNT,
     HIDDEN_COUNT = 24,
@@ -137,6 +137,7 @@ typedef struct {
     standing *reference_standings, *target_standings;
     float typical[EVIDENCE_COUNT]; /* the mean evidence of likely pairs: how alike these two builds are */
     float matched_share;           /* of the smaller side: whether the two have anything to do with each other */
+    float crowd;                   /* grows with the number of functions that the reference was picked from */
     size_t kept;                   /* pairs that outlast a stage */
     unsigned stage;
     pool *workers;

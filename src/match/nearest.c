@@ -18,6 +18,7 @@ typedef struct {
     float scale; /* what makes it a unit vector */
     int32_t sum;
     size_t found;
+    bool is_sketched; /* otherwise its sketch says too little, and every row is compared in full */
 } query_state;
 
 struct nearest_search {
@@ -32,6 +33,7 @@ struct nearest_search {
     row_strip *strips;
     row_label labels[BATCH_ROWS];
     float row_scales[BATCH_ROWS];
+    uint64_t unsketched[BATCH_STRIPS]; /* a bit for each row that must be compared in full */
     arena memory;
 };
 
@@ -78,10 +80,15 @@ void nearest_free(nearest_search *search) {
     free(search);
 }
 
-/* Returns the sum of the sketch's parts. `scale` gets what makes the vector a unit vector. */
-WIDEST_VECTORS static int32_t sketch(int8_t *restrict out, float *scale, const int8_t *restrict vector, size_t width,
-                                     int length, int limit) {
-    int32_t folded[SKETCH_SIZE] = {0}, squares = 0, folded_squares = 0, sum = 0;
+typedef struct {
+    float scale;      /* what makes the vector a unit vector */
+    int32_t sum;      /* of the sketch's parts */
+    bool is_faithful; /* the vector did not cancel out, and no part was cut down to the limit */
+} sketch_facts;
+
+WIDEST_VECTORS static sketch_facts sketch(int8_t *restrict out, const int8_t *restrict vector, size_t width, int length,
+                                          int limit) {
+    int32_t folded[SKETCH_SIZE] = {0}, squares = 0, folded_squares = 0, sum = 0, cut = 0;
     for (size_t start = 0; start < width; start += SKETCH_SIZE)
         for (size_t i = 0; i < SKETCH_SIZE; i++) folded[i] = vector[start + i] - folded[i];
     for (size_t i = 0; i < width; i++) squares += vector[i] * vector[i];
@@ -89,20 +96,21 @@ WIDEST_VECTORS static int32_t sketch(int8_t *restrict out, float *scale, const i
     int32_t factor = (int32_t)((float)(length << 16) / sqrtf((float)MAX(folded_squares, 1)));
     for (size_t i = 0; i < SKETCH_SIZE; i++) {
         int32_t part = (folded[i] * factor + (1 << 15)) >> 16;
+        cut += abs(part) > limit;
         part = MAX(part, -limit);
         part = MIN(part, limit);
         out[i] = (int8_t)part;
         sum += part;
     }
-    *scale = 1 / sqrtf((float)MAX(squares, 1));
-    return sum;
+    return (sketch_facts){1 / sqrtf((float)MAX(squares, 1)), sum, !cut && 3 * folded_squares >= squares};
 }
 
 void nearest_set_query(nearest_search *search, size_t query, const int8_t *vector) {
     int8_t *kept = memcpy(search->queries + query * search->width, vector, search->dimensions), parts[SKETCH_SIZE];
     query_state *state = &search->states[query];
     query_panel *panel = &search->panels[query / PANEL_QUERIES];
-    sketch(parts, &state->scale, kept, search->width, QUERY_LENGTH, SKETCH_BIAS - 1);
+    sketch_facts facts = sketch(parts, kept, search->width, QUERY_LENGTH, SKETCH_BIAS - 1);
+    *state = (query_state){.scale = facts.scale, .is_sketched = facts.is_faithful};
     for (size_t i = 0; i < search->dimensions; i++) state->sum += vector[i];
     for (size_t i = 0; i < SKETCH_SIZE; i++)
         panel->parts[i / 4][query % PANEL_QUERIES][i % 4] = (uint8_t)(parts[i] + SKETCH_BIAS);
@@ -120,10 +128,14 @@ static void sketch_strip(void *context, size_t strip, unsigned worker) {
     (void)worker;
     nearest_search *search = context;
     row_strip *made = &search->strips[strip];
-    for (size_t i = 0, row = strip * STRIP_ROWS; i < STRIP_ROWS && row < search->held; i++, row++)
-        made->offsets[i] =
-            -SKETCH_BIAS * sketch(made->parts[i], &search->row_scales[row], search->rows + row * search->width,
-                                  search->width, ROW_LENGTH, INT8_MAX);
+    search->unsketched[strip] = 0;
+    for (size_t i = 0, row = strip * STRIP_ROWS; i < STRIP_ROWS && row < search->held; i++, row++) {
+        sketch_facts facts =
+            sketch(made->parts[i], search->rows + row * search->width, search->width, ROW_LENGTH, INT8_MAX);
+        made->offsets[i] = -SKETCH_BIAS * facts.sum;
+        search->row_scales[row] = facts.scale;
+        search->unsketched[strip] |= (uint64_t)!facts.is_faithful << i;
+    }
 }
 
 static void admit(nearest_search *search, size_t query, size_t row, float cosine) {
@@ -133,7 +145,7 @@ static void admit(nearest_search *search, size_t query, size_t row, float cosine
     size_t place = state->found - 1;
     for (; place && list[place - 1].cosine < cosine; place--) list[place] = list[place - 1];
     list[place] = (neighbour){search->labels[row], cosine};
-    if (state->found < search->top) return;
+    if (state->found < search->top || !state->is_sketched) return;
     /* The nearer two vectors are, the less folding changes their cosine. */
     float last = list[search->top - 1].cosine;
     float least = last - FOLDING_ERRORS * search->folding_error * (1 - last * last) - ROUNDING_ERROR;
@@ -145,9 +157,12 @@ static void scan_panel(void *context, size_t panel, unsigned worker) {
     (void)worker;
     nearest_search *search = context;
     size_t width = search->width, top = search->top;
+    uint64_t all = UINT64_MAX >> (PANEL_QUERIES - MIN(PANEL_QUERIES, search->query_count - panel * PANEL_QUERIES));
     for (size_t first = 0; first < search->held; first += STRIP_ROWS) {
         uint64_t passed[STRIP_ROWS], pending = 0;
         search->kernel->sift(passed, &search->panels[panel], &search->strips[first / STRIP_ROWS]);
+        for (uint64_t left = search->unsketched[first / STRIP_ROWS]; left; left &= left - 1)
+            passed[__builtin_ctzll(left)] = all;
         for (size_t i = 0; i < MIN(STRIP_ROWS, search->held - first); i++) pending |= (uint64_t)(passed[i] != 0) << i;
         while (pending) {
             size_t i = (size_t)__builtin_ctzll(pending), row = first + i;

@@ -7,7 +7,7 @@
 #include "model/model.h"
 
 /* The copies that a compiler makes of a function, such as `name.isra.0`, are that function. */
-static uint64_t name_hash(const char *name) {
+uint64_t name_hash(const char *name) {
     return name ? hash_bytes(name, strcspn(name, "."), 0) : 0;
 }
 
@@ -51,22 +51,27 @@ static labelled_set load(const char *path, const model *embedder, pool *workers,
     size_t count = analysed->function_count;
     function_profile *profiles = arena_new(memory, count, sizeof *profiles);
     uint64_t *names = arena_new(memory, count, sizeof *names);
-    require(profiles && names, "out of memory");
+    const char **spellings = arena_new(memory, count, sizeof *spellings);
+    require(profiles && names && spellings, "out of memory");
     for (size_t i = 0; i < count; i++) {
         function_profile each = analysed->functions[i].profile;
         each.anchors = arena_copy(memory, each.anchors, each.anchor_count, sizeof *each.anchors);
         each.callees = arena_copy(memory, each.callees, each.callee_count, sizeof *each.callees);
         profiles[i] = each;
-        names[i] = name_hash(analysed->functions[i].name);
+        const char *name = analysed->functions[i].name;
+        names[i] = name_hash(name);
+        spellings[i] = name ? arena_text(memory, name, strlen(name)) : NULL;
     }
     labelled_set loaded = {
-        {count, model_dimensions(embedder), profiles, embed(path, analysed, embedder, workers, memory)}, names};
+        {count, model_dimensions(embedder), profiles, embed(path, analysed, embedder, workers, memory)},
+        names,
+        spellings};
     program_free(analysed);
     input_free(&source);
     return loaded;
 }
 
-void builds_load(build_array *out, const char *folder, const char *model_folder, pool *workers, arena *memory) {
+uint64_t builds_load(build_array *out, const char *folder, const char *model_folder, pool *workers, arena *memory) {
     model *embedder;
     ebm_error error;
     require(model_open(&embedder, model_folder, &error) == EBM_OK, error.message);
@@ -82,5 +87,7 @@ void builds_load(build_array *out, const char *folder, const char *model_folder,
     }
     globfree(&found);
     free(pattern);
+    uint64_t hash = model_hash(embedder);
     model_close(embedder);
+    return hash;
 }

@@ -5,7 +5,7 @@
 #include "fit.h"
 
 static const size_t examples_per_group[EXAMPLE_KIND_COUNT] = {
-    [WHOLE] = 20, [PARTIAL] = 14, [SMALL] = 100, [UNRELATED] = 30};
+    [WHOLE] = 20, [PARTIAL] = 14, [SMALL] = 100, [UNRELATED] = 30, [CROWDED] = 16, [CROWDED_UNRELATED] = 6};
 /* Kept and dropped functions come in runs of about a source file. */
 enum { LONGEST_RUN = 120, FEWEST_KEPT = 12, MOST_KEPT = 300, TWIN_SPACING = 6 };
 
@@ -56,7 +56,8 @@ static labelled_set take(maker *making, const labelled_set *from, const bool *ke
     function_profile *profiles = arena_new(making->memory, count, sizeof *profiles);
     uint64_t *names = arena_new(making->memory, count, sizeof *names);
     int8_t *vectors = arena_new(making->memory, count, dimensions);
-    require(profiles && names && vectors, "out of memory");
+    const char **spellings = arena_new(making->memory, count, sizeof *spellings);
+    require(profiles && names && vectors && spellings, "out of memory");
     for (uint32_t i = 0; i < count; i++) places[order[i]] = i;
     for (size_t i = 0; i < count; i++) {
         const function_profile *original = &from->set.profiles[order[i]];
@@ -69,9 +70,10 @@ static labelled_set take(maker *making, const labelled_set *from, const bool *ke
         for (size_t j = 0; j < original->callee_count; j++)
             if (kept[original->callees[j]]) callees[profiles[i].callee_count++] = places[original->callees[j]];
         names[i] = from->names[order[i]];
+        spellings[i] = from->spellings[order[i]];
         memcpy(vectors + i * dimensions, from->set.vectors + order[i] * dimensions, dimensions);
     }
-    return (labelled_set){{count, dimensions, profiles, vectors}, names};
+    return (labelled_set){{count, dimensions, profiles, vectors}, names, spellings};
 }
 
 /* `each_share` drops single functions, as another version or a linker that collects garbage does. */
@@ -189,7 +191,7 @@ void examples_make(example_array *out, const build_array *builds, char held_out,
     maker making = {1, memory};
     array_each (first, builds) {
         if (first > builds->items && first[-1].group == first->group) continue;
-        for (example_kind kind = 0; kind < EXAMPLE_KIND_COUNT; kind++) {
+        for (example_kind kind = 0; kind < CROWDED; kind++) {
             for (size_t i = 0; i < examples_per_group[kind]; i++) {
                 const build *target = draw(&making, builds, first->group, true);
                 const build *reference = draw(&making, builds, first->group, kind != UNRELATED);
@@ -198,6 +200,36 @@ void examples_make(example_array *out, const build_array *builds, char held_out,
                 made.is_held_out = first->group == held_out;
                 require(array_push(out, made), "out of memory");
             }
+        }
+    }
+}
+
+/* The index holds up to three builds of the reference. A small target stands for a search for one function. */
+static example make_crowded(maker *making, example_kind kind, const build_array *builds, char group, store *crowd,
+                            pool *workers) {
+    const labelled_set *target = &draw(making, builds, group, true)->functions;
+    example made = make(making, kind == CROWDED && random_share(&making->random) < 0.4f ? WHOLE : PARTIAL,
+                        &draw(making, builds, group, kind == CROWDED)->functions, target);
+    made.kind = kind;
+    if (random_share(&making->random) < 0.3f) made.target = take(making, target, keep_window(making, target), false);
+    labelled_set hidden[3] = {made.reference};
+    size_t count = 1;
+    for (; count < COUNT_OF(hidden) && random_share(&making->random) < 0.3f; count++)
+        hidden[count] = draw(making, builds, group, kind == CROWDED)->functions;
+    crowd_search(&made, crowd, hidden, count, workers, making->memory);
+    return made;
+}
+
+void examples_make_crowded(example_array *out, const build_array *builds, char held_out, store *crowd, pool *workers,
+                           arena *memory) {
+    maker making = {(uint64_t)out->count << 32, memory};
+    array_each (first, builds) {
+        if (first > builds->items && first[-1].group == first->group) continue;
+        for (size_t i = 0; i < examples_per_group[CROWDED] + examples_per_group[CROWDED_UNRELATED]; i++) {
+            example_kind kind = i < examples_per_group[CROWDED] ? CROWDED : CROWDED_UNRELATED;
+            example made = make_crowded(&making, kind, builds, first->group, crowd, workers);
+            made.is_held_out = first->group == held_out;
+            require(array_push(out, made), "out of memory");
         }
     }
 }

@@ -4,12 +4,14 @@
 
 #include <stdio.h>
 
+#include "index/store.h"
 #include "match/matcher.h"
 
 /* Functions with what they truly are. Names decide which pairs are right, and nothing else. */
 typedef struct {
     function_set set;
-    const uint64_t *names; /* hashes, or 0 */
+    const uint64_t *names;        /* hashes, or 0 */
+    const char *const *spellings; /* of the names, or NULL */
 } labelled_set;
 
 typedef struct {
@@ -18,12 +20,13 @@ typedef struct {
     labelled_set functions;
 } build;
 
-typedef enum { WHOLE, PARTIAL, SMALL, UNRELATED, EXAMPLE_KIND_COUNT } example_kind;
+typedef enum { WHOLE, PARTIAL, SMALL, UNRELATED, CROWDED, CROWDED_UNRELATED, EXAMPLE_KIND_COUNT } example_kind;
 
 typedef struct {
     example_kind kind;
     bool is_held_out;
     labelled_set reference, target;
+    catalog *shortlisted; /* holds the reference of a crowded example */
     matcher *matching;
 } example;
 
@@ -42,11 +45,19 @@ _Noreturn void stop(const char *message);
 float random_share(uint64_t *state);
 size_t random_below(uint64_t *state, size_t limit);
 
-/* builds.c */
-void builds_load(build_array *out, const char *folder, const char *model_folder, pool *workers, arena *memory);
+/* builds.c. Loading gives the model's hash. */
+uint64_t builds_load(build_array *out, const char *folder, const char *model_folder, pool *workers, arena *memory);
+uint64_t name_hash(const char *name);
+
+/* crowd.c: a large index of other code, in which references are hidden for a moment. */
+store *crowd_open(const char *path, uint64_t model_hash);
+/* Makes the example's reference what a search for its target would bring out, were `hidden` in the index. */
+void crowd_search(example *made, store *crowd, const labelled_set *hidden, size_t count, pool *workers, arena *memory);
 
 /* examples.c: those whose target is of the group `held_out` are only measured. */
 void examples_make(example_array *out, const build_array *builds, char held_out, arena *memory);
+void examples_make_crowded(example_array *out, const build_array *builds, char held_out, store *crowd, pool *workers,
+                           arena *memory);
 bool is_right(const example *of, size_t function, uint32_t reference);
 
 /* learn.c */

@@ -4,8 +4,9 @@
 
 #include "fit.h"
 
-static const char usage[] = "usage: ebm-fit [-m MODEL] [-x GROUP] [-t THREADS] PROGRAMS OUTPUT\n"
-                            "  -x GROUP  fit without that group, and report on it";
+static const char usage[] = "usage: ebm-fit [-m MODEL] [-x GROUP] [-t THREADS] PROGRAMS OUTPUT INDEX...\n"
+                            "  -x GROUP  fit without that group, and report on it\n"
+                            "  INDEX     a large index of other code, made with the same model";
 
 typedef ARRAY(sample) sample_array;
 
@@ -83,21 +84,31 @@ int main(int argument_count, char **arguments) {
         if (flag == 'x') held_out = optarg[0];
         if (flag == 't') threads = (unsigned)strtoul(optarg, NULL, 10);
     }
-    require(argument_count - optind == 2, usage);
+    require(argument_count - optind >= 3, usage);
     pool *workers;
     ebm_error error;
     require(pool_new(&workers, threads, &error) == EBM_OK, error.message);
     arena memory = {0};
     build_array builds = {0};
     example_array examples = {0};
-    builds_load(&builds, arguments[optind], model_folder, workers, &memory);
+    uint64_t model_hash = builds_load(&builds, arguments[optind], model_folder, workers, &memory);
     examples_make(&examples, &builds, held_out, &memory);
-    array_each (each, &examples)
-        require(matcher_new(&each->matching, &each->reference.set, &each->target.set, &(rank_options){0}, workers,
-                            &error) == EBM_OK,
+    for (int i = optind + 2; i < argument_count; i++) {
+        store *crowd = crowd_open(arguments[i], model_hash);
+        examples_make_crowded(&examples, &builds, held_out, crowd, workers, &memory);
+        crowd->kind->close(crowd);
+    }
+    array_each (each, &examples) {
+        const rank_options options = each->shortlisted ? catalog_rank_options(each->shortlisted, 0) : (rank_options){0};
+        require(matcher_new(&each->matching, &each->reference.set, &each->target.set, &options, workers, &error) ==
+                    EBM_OK,
                 error.message);
+    }
     fit(&examples, held_out, arguments[optind + 1]);
-    array_each (each, &examples) matcher_free(each->matching);
+    array_each (each, &examples) {
+        matcher_free(each->matching);
+        if (each->shortlisted) catalog_free(each->shortlisted);
+    }
     array_free(&examples);
     array_free(&builds);
     arena_free(&memory);

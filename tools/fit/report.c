@@ -42,20 +42,30 @@ static void tally_example(tally *sums, band *by_confidence, const example *each)
     map_free(&present);
 }
 
+static void print_kind(const char *title, example_kind kind, const tally *sums, const band *by_confidence) {
+    if (kind == UNRELATED || kind == CROWDED_UNRELATED)
+        printf("    %-19s wrongly named %.4f\n", title, (sums->named - sums->right) / sums->functions);
+    else
+        printf("    %-19s MRR %.3f precision %.3f recall %.3f\n", title, sums->reciprocal_ranks / sums->findable,
+               sums->right / sums->named, sums->found / sums->findable);
+    for (const band *each = by_confidence; each < by_confidence + BAND_COUNT; each++)
+        if (each->count > 0)
+            printf("        mean confidence %.3f, right %.3f, of %.0f\n", each->confidence / each->count,
+                   each->right / each->count, each->count);
+}
+
 void report_print(const example_array *examples, bool held_out, bool with_calibration) {
-    static const char *const kinds[] = {"whole", "partial", "small"};
+    static const char *const kinds[] = {"whole", "partial", "small", "unrelated", "crowded", "crowded, unrelated"};
     tally sums[EXAMPLE_KIND_COUNT] = {0};
-    band by_confidence[BAND_COUNT] = {0};
+    /* Calibration is shown once for the examples without an index, and once for those with one. */
+    band plain[BAND_COUNT] = {0}, crowded[BAND_COUNT] = {0}, none[BAND_COUNT] = {0};
     array_each (each, examples)
-        if (each->is_held_out == held_out) tally_example(&sums[each->kind], by_confidence, each);
-    printf("  %-8s", held_out ? "held out" : "fitted");
-    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++)
-        printf("  %s: MRR %.3f precision %.3f recall %.3f", kinds[kind],
-               sums[kind].reciprocal_ranks / sums[kind].findable, sums[kind].right / sums[kind].named,
-               sums[kind].found / sums[kind].findable);
-    printf("  unrelated: wrongly named %.4f\n",
-           (sums[UNRELATED].named - sums[UNRELATED].right) / sums[UNRELATED].functions);
-    for (const band *each = by_confidence; with_calibration && each < by_confidence + BAND_COUNT; each++)
-        printf("    mean confidence %.3f, right %.3f, of %.0f\n", each->confidence / each->count,
-               each->right / each->count, each->count);
+        if (each->is_held_out == held_out) tally_example(&sums[each->kind], each->shortlisted ? crowded : plain, each);
+    printf("  %s\n", held_out ? "held out" : "fitted");
+    for (example_kind kind = 0; kind < EXAMPLE_KIND_COUNT; kind++)
+        print_kind(kinds[kind], kind, &sums[kind],
+                   !with_calibration           ? none
+                   : kind == UNRELATED         ? plain
+                   : kind == CROWDED_UNRELATED ? crowded
+                                               : none);
 }
