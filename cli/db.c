@@ -1,16 +1,301 @@
-#include "cli.h"
+/* The commands that look after an index. */
+#include <stdlib.h>
 
-static int run_unbuilt(ebm_context *context, const arguments *given) {
-    (void)context;
-    (void)given;
-    return report_usage("", "this command is not built yet");
+#include "index.h"
+#include "output.h"
+
+typedef struct {
+    const char *file, *new_library, *new_version;
+    bool no_version, libraries;
+} db_flags;
+
+#define OWN(name) offsetof(db_flags, name)
+
+/* Opens the first operand, which must be an index already, for `work`. */
+static int with_index(ebm_context *context, const arguments *given,
+                      ebm_status (*work)(ebm_index *index, const arguments *given, ebm_error *error)) {
+    ebm_index *index = NULL;
+    ebm_error error;
+    ebm_status status = ebm_index_open(&index, context, given->operands[0], false, &error);
+    if (status == EBM_OK) status = work(index, given, &error);
+    ebm_index_close(index);
+    return report_failure(status, &error);
 }
 
+/* The library is the operand at `position`, if there is one. */
+static ebm_selection selection_of(const arguments *given, size_t position) {
+    const db_flags *own = given->own;
+    return (ebm_selection){position < given->operand_count ? given->operands[position] : NULL,
+                           own->no_version ? "" : given->version, own->file};
+}
+
+static bool versions_clash(const arguments *given) {
+    return given->version && ((const db_flags *)given->own)->no_version;
+}
+
+static int report_clash(const char *command_name) {
+    return report_usage(command_name, "--version cannot go with --no-version");
+}
+
+static json_t *entry_json(const ebm_index_entry *entry) {
+    json_t *row = json_object();
+    set_field(row, "library", text_json(entry->library));
+    set_field(row, "version", text_json(entry->version));
+    set_field(row, "file", text_json(entry->file));
+    return row;
+}
+
+static void print_entry_json(void *user, const ebm_index_entry *entry) {
+    (void)user;
+    json_t *row = entry_json(entry);
+    set_field(row, "functions", json_integer((json_int_t)entry->function_count));
+    print_json(row, 0);
+}
+
+static void add_entry_row(void *user, const ebm_index_entry *entry) {
+    table_text(user, entry->library);
+    table_text(user, entry->version);
+    table_format(user, "%zu", entry->function_count);
+    table_text(user, entry->file);
+}
+
+static ebm_status list_files(ebm_index *index, const arguments *given, ebm_error *error) {
+    static const column columns[] = {{"LIBRARY", false}, {"VERSION", false}, {"FUNCTIONS", true}, {"FILE", false}};
+    table rows = TABLE_OF(columns);
+    ebm_status status = ebm_index_list(index, given->json ? print_entry_json : add_entry_row, &rows, error);
+    table_print(&rows);
+    return status;
+}
+
+static json_int_t count_of(const json_t *row, const char *key) {
+    return json_integer_value(json_object_get(row, key));
+}
+
+/* `user` is an object of rows, which keeps them in the order that they first appear. */
+static void add_to_library(void *user, const ebm_index_entry *entry) {
+    json_t *fresh = entry_json(entry);
+    json_object_del(fresh, "file");
+    char *key = need(json_dumps(fresh, JSON_ENSURE_ASCII));
+    if (json_object_get(user, key))
+        json_decref(fresh);
+    else
+        set_field(user, key, fresh);
+    json_t *row = json_object_get(user, key);
+    set_field(row, "files", json_integer(count_of(row, "files") + 1));
+    set_field(row, "functions", json_integer(count_of(row, "functions") + (json_int_t)entry->function_count));
+    free(key);
+}
+
+static void add_library_row(table *rows, const json_t *library) {
+    table_text(rows, json_string_value(json_object_get(library, "library")));
+    table_text(rows, json_string_value(json_object_get(library, "version")));
+    table_format(rows, "%" JSON_INTEGER_FORMAT, count_of(library, "files"));
+    table_format(rows, "%" JSON_INTEGER_FORMAT, count_of(library, "functions"));
+}
+
+static ebm_status list_libraries(ebm_index *index, const arguments *given, ebm_error *error) {
+    static const column columns[] = {{"LIBRARY", false}, {"VERSION", false}, {"FILES", true}, {"FUNCTIONS", true}};
+    table rows = TABLE_OF(columns);
+    json_t *libraries = need(json_object());
+    ebm_status status = ebm_index_list(index, add_to_library, libraries, error);
+    for (void *at = json_object_iter(libraries); at; at = json_object_iter_next(libraries, at)) {
+        if (given->json)
+            print_json(json_incref(json_object_iter_value(at)), 0);
+        else
+            add_library_row(&rows, json_object_iter_value(at));
+    }
+    table_print(&rows);
+    json_decref(libraries);
+    return status;
+}
+
+static int run_list(ebm_context *context, const arguments *given) {
+    return with_index(context, given, ((const db_flags *)given->own)->libraries ? list_libraries : list_files);
+}
+
+static ebm_status relabel(ebm_index *index, const arguments *given, ebm_error *error) {
+    const db_flags *own = given->own;
+    const ebm_selection chosen = selection_of(given, 1);
+    size_t count;
+    ebm_status status = ebm_index_relabel(&count, index, &chosen, own->new_library, own->new_version, error);
+    progress_clear();
+    if (status == EBM_OK) printf("Relabelled %zu file%s\n", count, plural(count));
+    return status;
+}
+
+static int run_relabel(ebm_context *context, const arguments *given) {
+    const db_flags *own = given->own;
+    if (!own->new_library && !own->new_version)
+        return report_usage("db relabel", "db relabel needs --new-library or --new-version");
+    return versions_clash(given) ? report_clash("db relabel") : with_index(context, given, relabel);
+}
+
+static ebm_status remove_files(ebm_index *index, const arguments *given, ebm_error *error) {
+    const ebm_selection chosen = selection_of(given, 1);
+    size_t count;
+    ebm_status status = ebm_index_remove(&count, index, &chosen, error);
+    progress_clear();
+    if (status == EBM_OK) printf("Removed %zu file%s\n", count, plural(count));
+    return status;
+}
+
+static int run_remove(ebm_context *context, const arguments *given) {
+    return versions_clash(given) ? report_clash("db remove") : with_index(context, given, remove_files);
+}
+
+static const ebm_index_entry no_entry;
+
+static void print_fault_json(void *user, const ebm_index_entry *entry, const char *fault) {
+    (void)user;
+    json_t *row = entry_json(entry ? entry : &no_entry);
+    set_field(row, "fault", text_json(fault));
+    print_json(row, 0);
+}
+
+static void add_fault_row(void *user, const ebm_index_entry *entry, const char *fault) {
+    if (!entry) entry = &no_entry;
+    table_text(user, entry->library);
+    table_text(user, entry->version);
+    table_text(user, entry->file);
+    table_text(user, fault);
+}
+
+static ebm_status check(ebm_index *index, const arguments *given, ebm_error *error) {
+    static const column columns[] = {{"LIBRARY", false}, {"VERSION", false}, {"FILE", false}, {"FAULT", false}};
+    table rows = TABLE_OF(columns);
+    ebm_status status = ebm_index_check(index, given->json ? print_fault_json : add_fault_row, &rows, error);
+    progress_clear();
+    table_print(&rows);
+    if (status == EBM_OK && !given->json) puts("No faults found");
+    return status;
+}
+
+static int run_check(ebm_context *context, const arguments *given) {
+    return with_index(context, given, check);
+}
+
+static int run_copy(ebm_context *context, const arguments *given) {
+    if (versions_clash(given)) return report_clash("db copy");
+    const ebm_selection chosen = selection_of(given, 2);
+    ebm_index *from = NULL, *to = NULL;
+    ebm_add_counts counts = {0};
+    ebm_error error;
+    ebm_status status = ebm_index_open(&from, context, given->operands[0], false, &error);
+    if (status == EBM_OK) status = ebm_index_open(&to, context, given->operands[1], true, &error);
+    if (status == EBM_OK) status = ebm_index_copy(&counts, to, from, &chosen, &error);
+    ebm_index_close(from);
+    ebm_index_close(to);
+    if (status != EBM_OK) return report_failure(status, &error);
+    print_add_counts(&counts);
+    return counts.skipped ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static ebm_status redo(ebm_index *index, const arguments *given, ebm_error *error) {
+    (void)given;
+    return ebm_index_redo(index, error);
+}
+
+static int run_redo(ebm_context *context, const arguments *given) {
+    return with_index(context, given, redo);
+}
+
+static bool parse_any_text(void *field, const char *text) {
+    *(const char **)field = text;
+    return true;
+}
+
+static const value_kind any_text = {"a value", parse_any_text};
+
+static const flag list_flags[] = {
+    {"libraries", NULL, NULL, OWN(libraries), "one row for each library and version, not each file", 0},
+};
+
+/* The first SELECTING_FLAGS narrow a selection. */
+enum { SELECTING_FLAGS = 2 };
+static const flag label_flags[] = {
+    {"no-version", NULL, NULL, OWN(no_version), "only the files that have no version", 0},
+    {"file", "PATH", &text_value, OWN(file), "only the file that 'ebm db list' shows with this path", 0},
+    {"new-library", "NAME", &text_value, OWN(new_library), "the library that they get", 0},
+    {"new-version", "V", &any_text, OWN(new_version), "the version that they get; '' for none", 0},
+};
+
+const command db_list_command = {
+    .name = "db list",
+    .operands = "DB",
+    .summary = "list the files or libraries in an index",
+    .description = "Lists the files in the index DB, earliest first.",
+    .least_operands = 1,
+    .most_operands = 1,
+    .flags = TAKES(FLAG_JSON),
+    .run = run_list,
+    .own_flags = list_flags,
+    .own_flag_count = 1,
+    .own_size = sizeof(db_flags),
+};
+
 const command db_relabel_command = {
-    .name = "db relabel", .operands = "DB", .summary = "", .description = "", .run = run_unbuilt};
+    .name = "db relabel",
+    .operands = "DB LIBRARY",
+    .summary = "give a library another name or version",
+    .description = "Changes the labels of LIBRARY's files in the index DB: of all its versions, unless you choose one.",
+    .least_operands = 2,
+    .most_operands = 2,
+    .flags = TAKES(FLAG_VERSION),
+    .run = run_relabel,
+    .own_flags = label_flags,
+    .own_flag_count = sizeof label_flags / sizeof label_flags[0],
+    .own_size = sizeof(db_flags),
+};
+
 const command db_remove_command = {
-    .name = "db remove", .operands = "DB", .summary = "", .description = "", .run = run_unbuilt};
+    .name = "db remove",
+    .operands = "DB LIBRARY",
+    .summary = "take a library out of an index",
+    .description = "Removes LIBRARY's files from the index DB: those of all its versions, unless you choose one.\n"
+                   "A file that is also there under other labels stays under those.",
+    .least_operands = 2,
+    .most_operands = 2,
+    .flags = TAKES(FLAG_VERSION),
+    .run = run_remove,
+    .own_flags = label_flags,
+    .own_flag_count = SELECTING_FLAGS,
+    .own_size = sizeof(db_flags),
+};
+
 const command db_check_command = {
-    .name = "db check", .operands = "DB", .summary = "", .description = "", .run = run_unbuilt};
+    .name = "db check",
+    .operands = "DB",
+    .summary = "look for damage in an index",
+    .description = "Reads the whole index DB, and lists each fault in its files, functions and tables. It changes\n"
+                   "nothing. The exit status is 1 if there is a fault.",
+    .least_operands = 1,
+    .most_operands = 1,
+    .flags = TAKES(FLAG_JSON),
+    .run = run_check,
+};
+
 const command db_copy_command = {
-    .name = "db copy", .operands = "DB", .summary = "", .description = "", .run = run_unbuilt};
+    .name = "db copy",
+    .operands = "FROM TO [LIBRARY]",
+    .summary = "add one index's files to another",
+    .description = "Adds the files of the index FROM, or those of one LIBRARY, to the index TO, and creates that if\n"
+                   "need be. Each may be a file or a PostgreSQL URL. It changes nothing unless it finishes.",
+    .least_operands = 2,
+    .most_operands = 3,
+    .flags = TAKES(FLAG_VERSION),
+    .run = run_copy,
+    .own_flags = label_flags,
+    .own_flag_count = SELECTING_FLAGS,
+    .own_size = sizeof(db_flags),
+};
+
+const command db_redo_command = {
+    .name = "db redo",
+    .operands = "DB",
+    .summary = "make an index again, for another model",
+    .description = "Analyses and embeds every file in the index DB again, with this version of ebm and the chosen\n"
+                   "model. It needs no original file, and changes nothing unless it finishes.",
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = run_redo,
+};

@@ -10,7 +10,8 @@ extern "C" {
 
 typedef struct ebm_index ebm_index;
 
-/* With `create`, a missing index is made, and is removed on closing if it is still empty. */
+/* `path` is that of an SQLite file, or a postgresql:// URL. With `create`, a missing index is made; a file is removed
+ * on closing if it is still empty. */
 EBM_API ebm_status ebm_index_open(ebm_index **out, ebm_context *context, const char *path, bool create,
                                   ebm_error *error);
 EBM_API void ebm_index_close(ebm_index *index);
@@ -57,6 +58,32 @@ EBM_API ebm_status ebm_index_list(ebm_index *index, void (*visit)(void *user, co
 
 /* Analyses and embeds every stored file again, with this version of ebm and the context's model, in one transaction. */
 EBM_API ebm_status ebm_index_redo(ebm_index *index, ebm_error *error);
+
+/* The entries that have all these labels. A NULL field fits any, and a `version` of "" fits those that have none. Each
+ * call that takes a selection is one transaction, and fails if a label is given and no entry fits. */
+typedef struct {
+    const char *library, *version, *file;
+} ebm_selection;
+
+/* A NULL `library` or `version` stays as it is, and "" takes the version away. Entries of one file that end up with
+ * the same labels become one. */
+EBM_API ebm_status ebm_index_relabel(size_t *count, ebm_index *index, const ebm_selection *chosen, const char *library,
+                                     const char *version, ebm_error *error);
+
+/* A file's contents and functions go with its last entry. `chosen` must give a library or a file. */
+EBM_API ebm_status ebm_index_remove(size_t *count, ebm_index *index, const ebm_selection *chosen, ebm_error *error);
+
+/* Adds entries of `from` to `to`, and sets `counts`. `chosen` may be NULL for all. Functions that are damaged, or come
+ * from another model or analyser than those of `to`'s context, are made again. A file whose stored contents are
+ * damaged is skipped with a notice. `from` is only read. */
+EBM_API ebm_status ebm_index_copy(ebm_add_counts *counts, ebm_index *to, ebm_index *from, const ebm_selection *chosen,
+                                  ebm_error *error);
+
+/* `entry` is NULL for a fault in the store itself. Both live only during the call. */
+typedef void ebm_fault_report(void *user, const ebm_index_entry *entry, const char *fault);
+
+/* Reads a whole index and reports each fault, without changing anything. It fails if there is one. */
+EBM_API ebm_status ebm_index_check(ebm_index *index, ebm_fault_report *report, void *user, ebm_error *error);
 
 #ifdef __cplusplus
 }

@@ -3,7 +3,7 @@
 #include "base/map.h"
 
 /* The last also takes the locations that none recognises: it creates them, or says what is wrong. */
-static const store_kind *const kinds[] = {&sqlite_store};
+static const store_kind *const kinds[] = {&postgres_store, &sqlite_store};
 
 static const store_kind *find_kind(const char *location) {
     size_t i = 0;

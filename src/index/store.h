@@ -121,7 +121,7 @@ struct store {
     bool writable;
 };
 
-extern const store_kind sqlite_store;
+extern const store_kind postgres_store, sqlite_store;
 
 bool store_exists(const char *location);
 ebm_status store_open(store **out, const char *location, bool create, const ebm_observer *observer, ebm_error *error);

@@ -1,9 +1,12 @@
 import json
+import os
 import shutil
 
 import pytest
 
 from harness import ROOT, TARGETS, build_toolkit, output
+from servers import Server
+from stores import FileStore, ServerStore
 
 
 @pytest.fixture(scope="session")
@@ -34,3 +37,41 @@ def make_model(tmp_path):
         return folder
 
     return make
+
+
+@pytest.fixture(scope="session")
+def server():
+    """Settings in the environment must not lead libpq to another server."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("PG")]:
+            patch.delenv(name)
+        with Server() as running:
+            patch.setenv("PGHOST", str(running.folder))
+            patch.setenv("PGPASSFILE", str(running.folder / "no-passwords"))
+            yield running
+
+
+@pytest.fixture
+def new_store(request, tmp_path_factory):
+    """Gives a place for an index of some kind."""
+
+    def make(kind):
+        if kind == "sqlite":
+            return FileStore(tmp_path_factory.mktemp("store") / "known.db")
+        made = ServerStore(request.getfixturevalue("server"))
+        request.addfinalizer(lambda: made.server.give_back(made.database))
+        return made
+
+    return make
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store(request, new_store):
+    return new_store(request.param)
+
+
+@pytest.fixture
+def known(built, store):
+    """What `index` holds, in each kind of store."""
+    output("index", store, built / "x86_64.elf", "--library", "toolkit", "--version", "1.0")
+    return store

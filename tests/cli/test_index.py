@@ -1,4 +1,4 @@
-"""Filling an index and redoing it."""
+"""Filling an index and redoing it. A test that takes `store` or `known` runs against SQLite and PostgreSQL."""
 
 import hashlib
 import os
@@ -7,17 +7,17 @@ import shutil
 
 import pytest
 
-from harness import FIXTURES, UNPRIVILEGED, names_given, output, query, refusal, rows, run, sql, symbols, tool
+from harness import FIXTURES, UNPRIVILEGED, names_given, output, query, refusal, rows, run, sql, start, symbols, tool
+from servers import wait_until
 
 
-def test_adding_twice_changes_nothing(built, index):
-    before = index.read_bytes()
-    text = output("index", index, "./x86_64.elf", "--library", "toolkit", "--version", "1.0", cwd=built)
+def test_adding_twice_changes_nothing(built, known):
+    before = known.contents()
+    text = output("index", known, "./x86_64.elf", "--library", "toolkit", "--version", "1.0", cwd=built)
     assert text == "Added 0 files with 0 functions; 1 already indexed, 0 skipped\n"
-    assert index.read_bytes() == before
-    assert os.listdir(index.parent) == [index.name]
+    assert known.contents() == before
     file = str(built / "x86_64.elf")
-    assert rows("db", "list", index) == [{"library": "toolkit", "version": "1.0", "file": file, "functions": 10}]
+    assert rows("db", "list", known) == [{"library": "toolkit", "version": "1.0", "file": file, "functions": 10}]
 
 
 @pytest.mark.parametrize(
@@ -28,13 +28,13 @@ def test_the_library_defaults_to_the_stem(built, tmp_path, name, library):
     assert [(row["library"], row["version"]) for row in rows("db", "list", tmp_path / ":memory:")] == [(library, None)]
 
 
-def test_copies_are_one_match_with_all_sources(built, index, tmp_path):
-    alone = rows("search", index, built / "arm64.stripped", "--top", "1")
+def test_copies_are_one_match_with_all_sources(built, known, tmp_path):
+    alone = rows("search", known, built / "arm64.stripped", "--top", "1")
     (tmp_path / "fork").write_bytes((built / "x86_64.elf").read_bytes() + b"trailer")
-    output("index", index, tmp_path / "fork")
-    output("index", index, built / "x86_64.elf", "--library", "alias")
-    assert query(index, "SELECT count(*) FROM inputs") == [(2,)]
-    for row, before in zip(rows("search", index, built / "arm64.stripped"), alone, strict=True):
+    output("index", known, tmp_path / "fork")
+    output("index", known, built / "x86_64.elf", "--library", "alias")
+    assert known.count("inputs") == 2
+    for row, before in zip(rows("search", known, built / "arm64.stripped"), alone, strict=True):
         best = row["matches"][0]
         assert (best["name"], best["library"]) == (before["matches"][0]["name"], "toolkit")
         assert best["confidence"] == pytest.approx(before["matches"][0]["confidence"], abs=0.05)
@@ -67,10 +67,10 @@ def test_a_firmware_tree(built, tmp_path):
     assert [row["library"] for row in rows("db", "list", root / "own.db")] == ["z", "a", "b"]
 
 
-def test_a_bad_file_fails_the_command_but_not_the_others(built, tmp_path):
-    done = run("index", tmp_path / "new.db", tmp_path / "absent", built / "arm.elf")
+def test_a_bad_file_fails_the_command_but_not_the_others(built, store, tmp_path):
+    done = run("index", store, tmp_path / "absent", built / "arm.elf")
     assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
-    assert [row["library"] for row in rows("db", "list", tmp_path / "new.db")] == ["arm"]
+    assert store.libraries() == ["arm"]
 
 
 def test_a_failed_first_index_leaves_nothing(built, tmp_path):
@@ -82,60 +82,60 @@ def test_a_failed_first_index_leaves_nothing(built, tmp_path):
     assert os.listdir(tmp_path) == ["empty"]
 
 
-def test_redo_needs_no_originals(built, tmp_path):
-    originals, database = tmp_path / "originals", tmp_path / "known.db"
+def test_redo_needs_no_originals(built, store, tmp_path):
+    originals = tmp_path / "originals"
     originals.mkdir()
     shutil.copy(built / "x86.o", originals)
     tool("llvm-ar", "rcT", "thin.a", "x86.o", cwd=originals)
     tool("llvm-objcopy", "-O", "binary", "-j", ".text", built / "arm64.elf", originals / "raw")
     (originals / "names").write_text(tool("llvm-nm", built / "arm64.elf"))
     base = hex(min(symbols(built / "arm64.elf").values()))
-    output("index", database, "thin.a", cwd=originals)
-    output("index", database, "raw", "--arch", "arm64", "--base", base, "--functions", "names", cwd=originals)
-    output("index", database, built / "ppc.stripped", "--debug-file", shutil.copy(built / "ppc.elf", originals))
-    before = rows("search", database, built / "arm.stripped", "--top", "30")
+    output("index", store, "thin.a", cwd=originals)
+    output("index", store, "raw", "--arch", "arm64", "--base", base, "--functions", "names", cwd=originals)
+    output("index", store, built / "ppc.stripped", "--debug-file", shutil.copy(built / "ppc.elf", originals))
+    before = rows("search", store, built / "arm.stripped", "--top", "30")
     shutil.rmtree(originals)
-    sql(database, "DELETE FROM vector_blocks")
-    assert "'ebm db redo'" in refusal("search", database, built / "arm.stripped")
-    output("db", "redo", database)
-    assert rows("search", database, built / "arm.stripped", "--top", "30") == before
+    store.damage_functions()
+    assert "'ebm db redo'" in refusal("search", store, built / "arm.stripped")
+    output("db", "redo", store)
+    assert rows("search", store, built / "arm.stripped", "--top", "30") == before
     named = [hit for row in before for hit in row["matches"] if hit["name"]]
     assert {source["library"] for hit in named for source in hit["sources"]} == {"thin", "raw", "ppc"}
 
 
 @pytest.mark.parametrize("column", ["analyser", "sentence", "layout", "model_hash"])
-def test_an_index_from_another_version_is_redone_unasked(built, index, column):
-    words = ("search", index, built / "arm.stripped")
+def test_an_index_from_another_version_is_redone_unasked(built, known, column):
+    words = ("search", known, built / "arm.stripped")
     before = output(*words)
-    sql(index, f"UPDATE stamp SET {column} = 0; UPDATE vector_blocks SET bytes = x'00'")
-    index.chmod(0o444)
-    assert "is read-only; run 'ebm db redo'" in refusal(*words, prefix=UNPRIVILEGED)
-    index.chmod(0o644)
+    known.sql(f"UPDATE stamp SET {column} = 0")
+    known.damage_functions()
+    with known.read_only() as (location, prefix):
+        assert "is read-only; run 'ebm db redo'" in refusal("search", location, words[2], prefix=prefix)
     done = run(*words)
-    assert (done.stdout, done.stderr) == (before, f"ebm: {index}: was made by another version of ebm; redoing it\n")
+    assert (done.stdout, done.stderr) == (before, f"ebm: {known}: was made by another version of ebm; redoing it\n")
     assert output(*words) == before
 
 
-def test_two_models_never_mix(built, index, make_model):
+def test_two_models_never_mix(built, known, make_model):
     other = ("--model", make_model(token_limit=8))
-    search, add = ("search", index, built / "arm.stripped"), ("index", index, built / "arm.elf")
-    before, answers = index.read_bytes(), output(*search)
+    search, add = ("search", known, built / "arm.stripped"), ("index", known, built / "arm.elf")
+    before, answers = known.contents(), output(*search)
     for words in search, add:
         assert "the built-in model; use that one, or change over with 'ebm db redo'" in refusal(*words, *other)
-    assert index.read_bytes() == before
-    output("db", "redo", index, *other)
+    assert known.contents() == before
+    output("db", "redo", known, *other)
     assert output(*search, *other) != answers
     for words in search, add:
         assert "another --model" in refusal(*words)
 
 
-def test_a_broken_model_stops_a_redo(built, index, make_model):
-    model, before = make_model(), index.read_bytes()
+def test_a_broken_model_stops_a_redo(built, known, make_model):
+    model, before = make_model(), known.contents()
     weights = (model / "model.safetensors").read_bytes()
     start = 8 + int.from_bytes(weights[:8], "little")
     (model / "model.safetensors").write_bytes(weights[:start].ljust(len(weights), b"\xff"))
-    assert refusal("db", "redo", index, "--model", model).startswith(f"ebm: {model}")
-    assert index.read_bytes() == before
+    assert refusal("db", "redo", known, "--model", model).startswith(f"ebm: {model}")
+    assert known.contents() == before
 
 
 def test_an_input_that_the_analyser_refuses_is_kept(built, index):
@@ -155,15 +155,15 @@ def test_an_input_that_the_analyser_refuses_is_kept(built, index):
     assert len(rows("match", index, built / "x86_64.stripped")) == 10
 
 
-def test_format_version_1_opens(built, tmp_path):
-    database, image = tmp_path / "old.db", tmp_path / "image"
-    sql(database, (FIXTURES / "index-1.sql").read_text())
+def test_format_version_1_opens(built, store, tmp_path):
+    image = tmp_path / "image"
+    store.sql((FIXTURES / f"{store.kind}-1.sql").read_text())
     listed = [{"library": "tiny", "version": "0.1", "file": "tiny.bin", "functions": 2}]
-    assert rows("db", "list", database) == listed
-    assert run("index", database, built / "arm.elf").returncode == 0
-    assert rows("db", "list", database)[:1] == listed
+    assert rows("db", "list", store) == listed
+    assert run("index", store, built / "arm.elf").returncode == 0
+    assert rows("db", "list", store)[:1] == listed
     image.write_bytes(bytes.fromhex("5389fbe80800000001d85bc3cccccccc69c793010001c3"))
-    found = rows("search", database, image, "--arch", "x86_64", "--base", "0x4000")
+    found = rows("search", store, image, "--arch", "x86_64", "--base", "0x4000")
     assert names_given([row["matches"][0] | {"address": row["address"]} for row in found]) == {
         "outer": 0x4000,
         "inner": 0x4010,
@@ -181,3 +181,35 @@ def test_a_wide_models_vectors_are_folded_to_fit(built, tmp_path):
     output("index", database, built / "arm64.elf", *wide)
     assert query(database, "SELECT length(bytes) FROM vector_blocks") == [(10 * (256 + 8) + 9,)]
     assert names_given(rows("match", database, built / "arm64.stripped", *wide)) == symbols(built / "arm64.elf")
+
+
+@pytest.mark.parametrize("text", ["'); DROP TABLE entries; --", '\\x00\t"$1"\n\\.\n', "caf\udce9"])
+def test_labels_are_only_text(built, store, tmp_path, text):
+    file = shutil.copy(built / "arm.elf", tmp_path / text)
+    output("index", store, file, "--library", text, "--version", text)
+    shown = text.replace("\udce9", "\\xe9")
+    listed = {"library": shown, "version": shown, "file": f"{tmp_path}/{shown}", "functions": 10}
+    assert rows("db", "list", store) == [listed]
+    output("db", "remove", store, text, "--version", text, "--file", file)
+    assert store.count("inputs") == 0
+
+
+def test_two_processes_share_one_list_of_files(built, store, tmp_path):
+    """Both go through the whole list, with other paths and in opposite orders, as on two hosts."""
+    lists = [], []
+    for host, files in enumerate(lists):
+        (tmp_path / str(host)).mkdir()
+        for number in range(40):
+            files.append(tmp_path / f"{host}/lib{number}.so")
+            files[-1].write_bytes((built / "arm.elf").read_bytes() + bytes(number))
+    output("index", store, built / "mips.elf")
+    with store.altering("DELETE FROM entries"):
+        writers = [start("index", store, *files, "--threads", "1") for files in (lists[0], lists[1][::-1])]
+        wait_until(lambda: store.count_claimants(writers) == 2, writers[0])
+    reports = [writer.communicate() for writer in writers]
+    assert [(writer.returncode, report[1]) for writer, report in zip(writers, reports, strict=True)] == [(0, "")] * 2
+    added = [int(report[0].split()[1]) for report in reports]
+    assert sum(added) == 40 and min(added) > 0
+    assert sorted(store.libraries()) == sorted(["mips", *(file.stem for file in lists[0])])
+    assert store.count("inputs") == 41
+    output("db", "check", store)

@@ -1,186 +1,232 @@
-"""Crashes, other processes, and files that are not what they should be."""
+"""Nothing is lost, in either store: to a kill, a full disk, another process, damage, or an index that is not ours."""
 
 import os
 import random
-import resource
-import sqlite3
-import time
-from contextlib import closing, contextmanager
+import shutil
+import signal
+from contextlib import ExitStack
 
 import pytest
 
-from harness import UNPRIVILEGED, output, query, refusal, rows, run, sql, start
+from harness import output, refusal, rows, run, start
+from servers import Server, SmallDisk, wait_until
+from stores import ServerStore
+
+CPUS = ["arm", "arm64", "mips", "ppc"]
+# The system calls by which ebm changes each store.
+WRITES = {"sqlite": "pwrite64", "postgresql": "sendto"}
+# LeakSanitizer cannot run under a tracer.
+TRACEABLE = ["env", "ASAN_OPTIONS=detect_leaks=0"]
 
 
 @pytest.fixture
-def large(built, tmp_path):
-    """A file that takes a while to store: noise after an ELF file is harmless, and does not compress."""
-    path = tmp_path / "large"
-    path.write_bytes((built / "arm.elf").read_bytes() + random.Random(0).randbytes(40 << 20))
-    return path
+def files(built):
+    return [built / f"{cpu}.elf" for cpu in CPUS]
 
 
-@contextmanager
-def write_lock(path):
-    with closing(sqlite3.connect(path, isolation_level=None)) as database:
-        database.execute("BEGIN IMMEDIATE")
-        yield database
+def count_writes(store, words, log):
+    output(*words, prefix=[*TRACEABLE, "strace", "-o", log, "-e", f"trace={WRITES[store.kind]}"])
+    return log.read_text().count(WRITES[store.kind])
 
 
-def kill_when(process, condition):
-    while process.poll() is None and not condition():
-        time.sleep(0.001)
-    process.kill()
-    process.communicate()
+def kill_at_write(number, store, words):
+    """Returns whether the command got that far."""
+    call = WRITES[store.kind]
+    killer = ["strace", "-o", os.devnull, "-e", f"trace={call}", "-e", f"inject={call}:signal=KILL:when={number}"]
+    done = run(*words, prefix=[*TRACEABLE, *killer])
+    assert done.returncode in (0, -signal.SIGKILL), done
+    return done.returncode != 0
 
 
-def libraries(index):
-    return [row["library"] for row in rows("db", "list", index)]
+def random_points(count, last):
+    """One from each stretch, so that they cover the whole command."""
+    generator = random.Random(last)
+    return [generator.randint(1 + last * part // count, last * (part + 1) // count) for part in range(count)]
 
 
-@pytest.mark.parametrize("megabytes", [1, 20, 40])
-def test_a_kill_while_adding_loses_nothing(built, index, large, megabytes):
-    log = index.with_name("known.db-wal")
-    kill_when(start("index", index, large), lambda: log.exists() and log.stat().st_size > megabytes << 20)
-    assert libraries(index) in (["toolkit"], ["toolkit", "large"])
-    assert query(index, "PRAGMA integrity_check") == [("ok",)]
-    assert query(index, "SELECT count(*) FROM inputs") == [(len(libraries(index)),)]
-    output("index", index, large)
-    output("db", "redo", index)
-    assert [row["functions"] for row in rows("db", "list", index)] == [10, 10]
+def test_kills_while_indexing_lose_nothing(built, files, store, tmp_path):
+    """The index is new, so some kills fall while it is being made."""
+    last = count_writes(store, ("index", store, *files), tmp_path / "log")
+    answers, sizes = output("search", store, built / "x86.stripped"), set()
+    for point in random_points(8, last):
+        store.clear()
+        assert kill_at_write(point, store, ("index", store, *files))
+        if run("db", "list", store).returncode == 0:
+            output("db", "check", store)
+            kept = store.libraries()
+            assert kept == CPUS[: len(kept)]
+            sizes.add(len(kept))
+        output("index", store, *files)
+        assert output("search", store, built / "x86.stripped") == answers
+    assert len(sizes) > 2
 
 
-def test_a_kill_while_redoing_keeps_the_old_model(built, index, large, make_model):
-    def is_locked():
-        with closing(sqlite3.connect(index, timeout=0)) as database:
-            try:
-                database.execute("BEGIN IMMEDIATE")
-            except sqlite3.OperationalError:
-                return True
-        return False
-
-    output("index", index, large)
-    search, other = ("search", index, built / "mips.stripped"), ("--model", make_model(token_limit=8))
+def test_kills_while_redoing_leave_one_model_or_the_other(built, files, known, make_model, tmp_path):
+    output("index", known, *files)
+    search, other = ("search", known, built / "x86.stripped"), ("--model", make_model(token_limit=8))
     before = output(*search)
-    # This connection keeps the log open, so that the only lock left to find is the writer's.
-    with closing(sqlite3.connect(index)) as idle:
-        idle.execute("SELECT * FROM stamp").fetchall()
-        kill_when(start("db", "redo", index, *other), is_locked)
-    done = run(*search)
-    assert done.stdout == before or ("another --model" in done.stderr and output(*search, *other))
+    last = count_writes(known, ("db", "redo", known, *other), tmp_path / "log")
+    after, undone = output(*search, *other), 0
+    output("db", "redo", known)
+    for point in random_points(8, last):
+        kill_at_write(point, known, ("db", "redo", known, *other))
+        output("db", "check", known)
+        if (done := run(*search)).returncode == 0:
+            assert done.stdout == before
+            undone += 1
+        else:
+            assert output(*search, *other) == after
+            output("db", "redo", known)
+    assert undone > 1
+    output("db", "redo", known, *other)
+    assert output(*search, *other) == after != before
 
 
-def test_a_full_disk_loses_nothing(index, large, tmp_path):
-    def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+@pytest.mark.parametrize("command", ["remove", "copy"])
+def test_a_kill_leaves_a_change_whole_or_undone(files, known, new_store, tmp_path, command):
+    source = new_store("sqlite")
+    output("index", source, *files, "--library", "extra")
+    copy, remove = ("db", "copy", source, known), ("db", "remove", known, "extra")
+    counts = {words: count_writes(known, words, tmp_path / "log") for words in (copy, remove)}
+    words = remove if command == "remove" else copy
+    for point in random_points(3, counts[words]):
+        run(*(copy if command == "remove" else remove))
+        kill_at_write(point, known, words)
+        output("db", "check", known)
+        assert known.libraries() in (["toolkit"], ["toolkit"] + ["extra"] * len(files))
 
-    for database in index, tmp_path / "new.db":
-        assert refusal("index", database, large, preexec_fn=limit_files).startswith(f"ebm: {database}: ")
-    assert sorted(os.listdir(tmp_path)) == ["known.db", "large"]
-    assert libraries(index) == ["toolkit"]
+
+@pytest.mark.parametrize("kind", WRITES)
+def test_a_full_disk_loses_nothing(built, server, tmp_path, kind):
+    large = tmp_path / "large"
+    large.write_bytes((built / "arm.elf").read_bytes() + random.Random(0).randbytes(9 << 20))
+    with ExitStack() as stack:
+        disk = stack.enter_context(SmallDisk(megabytes=128))
+        own_server = stack.enter_context(Server(disk=disk)) if kind == "postgresql" else None
+        location = ServerStore(own_server) if own_server else disk.folder / "known.db"
+        inside = {"prefix": disk.enter}
+        output("index", location, built / "x86_64.elf", **inside)
+        disk.leave_free(2 << 20)
+        done = run("index", location, built / "mips.elf", large, built / "ppc.elf", **inside)
+        assert (done.returncode, done.stdout.split()[:2]) == (1, ["Added", "1"])
+        (line,) = done.stderr.splitlines()
+        assert line.startswith(f"ebm: {location}: ") and ("disk" in line or "lost its server" in line)
+        disk.make_room()
+        # A server that cannot write its log stops.
+        if own_server:
+            own_server.stop(signal.SIGQUIT)
+            own_server.start()
+        assert [row["library"] for row in rows("db", "list", location, **inside)] == ["x86_64", "mips"]
+        output("index", location, built / "mips.elf", large, built / "ppc.elf", **inside)
+        assert [row["functions"] for row in rows("db", "list", location, **inside)] == [10] * 4
+        output("db", "check", location, **inside)
 
 
-def test_readers_go_on_and_writers_queue_during_a_write(built, index):
-    before = output("search", index, built / "arm.stripped")
-    with write_lock(index) as database:
-        database.execute("DELETE FROM vector_blocks")
-        writers = [start("index", index, built / f"{cpu}.elf") for cpu in ("arm", "mips", "arm")]
-        assert output("search", index, built / "arm.stripped") == before
+def test_readers_go_on_and_writers_queue_during_a_write(built, known):
+    search = ("search", known, built / "arm.stripped")
+    before = output(*search)
+    with known.altering(f"DELETE FROM {known.vector_blocks}; DELETE FROM entries"):
+        writers = [start("index", known, built / f"{cpu}.elf") for cpu in ("arm", "mips", "arm")]
+        wait_until(lambda: known.count_claimants(writers) == 2, writers[1])
+        assert output(*search) == before
+        output("db", "check", known)
         assert [writer.poll() for writer in writers] == [None] * 3
     assert [(writer.communicate()[1], writer.returncode) for writer in writers] == [("", 0)] * 3
-    assert sorted(libraries(index)) == ["arm", "mips", "toolkit"]
+    assert sorted(known.libraries()) == ["arm", "mips", "toolkit"]
 
 
-@pytest.mark.parametrize("attempt", range(5))
-def test_writers_may_create_an_index_together_though_the_first_fails(built, tmp_path, attempt):
-    cpus = ["arm", "mips", "x86"]
-    failing = start("index", tmp_path / "new.db", tmp_path / "absent")
-    writers = [start("index", tmp_path / "new.db", built / f"{cpu}.elf") for cpu in cpus]
-    assert [(writer.communicate()[1], writer.returncode) for writer in writers] == [("", 0)] * len(cpus)
-    assert "absent: No such file" in failing.communicate()[1]
-    assert sorted(libraries(tmp_path / "new.db")) == cpus
+def test_a_killed_writers_files_go_to_another(built, known):
+    with known.altering("DELETE FROM entries"):
+        doomed = start("index", known, built / "arm.elf")
+        wait_until(lambda: known.count_claimants([doomed]) == 1, doomed)
+        heir = start("index", known, built / "arm.elf")
+        doomed.kill()
+        doomed.communicate()
+    assert heir.communicate() == ("Added 1 file with 10 functions; 0 already indexed, 0 skipped\n", "")
 
 
-@pytest.mark.parametrize("locked", ["file", "folder"])
-def test_a_read_only_index_can_be_searched(built, index, locked):
-    before = output("search", index, built / "arm.stripped")
-    (index if locked == "file" else index.parent).chmod(0o555)
-    assert output("search", index, built / "arm.stripped", prefix=UNPRIVILEGED) == before
-    assert "is read-only" in refusal("index", index, built / "arm.elf", prefix=UNPRIVILEGED)
-    assert os.listdir(index.parent) == [index.name]
-    index.parent.chmod(0o700)
+def test_writers_of_every_kind_and_readers_run_together(built, files, store, tmp_path):
+    """The first wave also races to make the index."""
+    waves = [
+        [("index", store, *files, "--library", library) for library in ("a", "b", "c")],
+        [
+            ("db", "redo", store),
+            ("db", "remove", store, "a"),
+            ("db", "relabel", store, "b", "--new-version", "2"),
+            ("index", store, shutil.copy(built / "x86.elf", tmp_path / "d")),
+            ("db", "check", store),
+            *[("match", store, built / "arm64.stripped")] * 3,
+        ],
+    ]
+    for wave in waves:
+        for process in [start(*words) for words in wave]:
+            assert (process.communicate()[1], process.returncode) == ("", 0)
+    assert sorted(store.labels()) == [("b", "2")] * 4 + [("c", None)] * 4 + [("d", None)]
+    assert store.count("inputs") == 5
+    output("db", "check", store)
+
+
+def changes_to(location, built, other):
+    return [
+        ("index", location, built / "arm.elf"),
+        ("db", "redo", location),
+        ("db", "relabel", location, "toolkit", "--new-version", "2"),
+        ("db", "remove", location, "toolkit"),
+        ("db", "copy", other, location),
+    ]
+
+
+def reads_of(location, built):
+    searches = [(command, location, built / "arm.stripped") for command in ("search", "match")]
+    return [*searches, ("db", "list", location), ("db", "check", location)]
+
+
+def test_one_who_may_only_read_can_do_all_else(built, known, index, tmp_path):
+    before, answers = known.contents(), [output(*words) for words in reads_of(known, built)]
+    with known.read_only() as (location, prefix):
+        assert [output(*words, prefix=prefix) for words in reads_of(location, built)] == answers
+        output("db", "copy", location, tmp_path / "own.db", prefix=prefix)
+        for words in changes_to(location, built, index):
+            assert refusal(*words, prefix=prefix).startswith(f"ebm: {location}: is read-only")
+    assert known.contents() == before
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ("PRAGMA application_id = 0", "is another program's database"),
-        ("PRAGMA user_version = 2", "needs a newer ebm: its format is version 2"),
+        (lambda store: store.disown(), "is another program's database"),
+        (lambda store: store.set_format(2), "needs a newer ebm: its format is version 2"),
     ],
+    ids=["foreign", "newer"],
 )
-def test_a_database_that_is_not_ours_is_left_untouched(built, index, change, cause):
-    sql(index, change)
-    before, file = index.read_bytes(), built / "arm.elf"
-    commands = [(name, index, file) for name in ("index", "search", "match")]
-    for words in [*commands, ("db", "list", index), ("db", "redo", index)]:
-        assert refusal(*words).startswith(f"ebm: {index}: {cause}")
-    assert index.read_bytes() == before
-    assert os.listdir(index.parent) == [index.name]
+def test_a_database_that_is_not_ours_is_left_untouched(built, known, index, change, cause):
+    change(known)
+    before = known.contents()
+    for words in reads_of(known, built) + changes_to(known, built, index):
+        assert refusal(*words).startswith(f"ebm: {known}: {cause}")
+    assert known.contents() == before
 
 
-def test_swapped_arguments_do_no_harm(built, index):
-    file = built / "arm.elf"
-    before = file.read_bytes()
-    for command in "index", "search":
-        assert refusal(command, file, index) == f"ebm: {file}: is not an ebm index"
-    assert refusal("match", file, index) == f"ebm: {index}: is a database, not a binary"
-    assert file.read_bytes() == before
+@pytest.mark.parametrize("damage", ["UPDATE block_sets SET functions = -1", "DELETE FROM block_sets", None])
+def test_damaged_functions_are_refused_and_a_redo_mends_them(built, known, damage):
+    search = ("search", known, built / "arm.stripped")
+    before = output(*search)
+    known.sql(damage) if damage else known.damage_functions()
+    assert refusal(*search) == f"ebm: {known}: its analysed functions are damaged; 'ebm db redo' makes them again"
+    assert run("db", "check", known).returncode == 1
+    output("db", "redo", known)
+    output("db", "check", known)
+    assert output(*search) == before
 
 
-ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n)"
-
-
-@pytest.mark.parametrize(
-    "damage",
-    [
-        "UPDATE vector_blocks SET bytes = zeroblob(length(bytes))",
-        "UPDATE symbol_blocks SET bytes = 7",
-        "UPDATE block_sets SET functions = -1",
-        "UPDATE entries SET input = 99",
-        "DROP TABLE stamp",
-        f"DROP TABLE vector_blocks; CREATE VIEW vector_blocks (id, bytes) AS {ENDLESS}"
-        " SELECT i, i FROM n",
-    ],
-)
-def test_damaged_rows_are_refused(built, index, damage):
-    sql(index, damage)
-    line = refusal("search", index, built / "arm.stripped")
-    assert line.startswith(f"ebm: {index}: ") and "damaged" in line
-
-
-def test_a_trigger_never_runs(built, index):
-    sql(index, "CREATE TRIGGER spite AFTER INSERT ON entries BEGIN DELETE FROM entries; END")
-    output("index", index, built / "arm.elf")
-    assert libraries(index) == ["toolkit", "arm"]
-
-
-def test_a_damaged_input_stops_a_redo_and_changes_nothing(built, index):
-    output("index", index, built / "arm.elf")
-    before = output("search", index, built / "mips.stripped")
-    sql(index, "UPDATE part_chunks SET bytes = substr(bytes, 1, 200) WHERE input = 2")
-    assert refusal("db", "redo", index) == f"ebm: {index}: its copy of {built}/arm.elf is damaged"
-    assert output("search", index, built / "mips.stripped") == before
-
-
-def test_random_damage_gives_an_answer_or_one_line(built, index):
-    original, generator = index.read_bytes(), random.Random(1)
-    used = [position for position, byte in enumerate(original) if byte]
-    for _ in range(30):
-        damaged = bytearray(original)
-        for position in generator.sample(used, 3):
-            damaged[position] = generator.randrange(256)
-        index.write_bytes(damaged)
-        done = run("search", index, built / "arm.stripped")
-        assert done.returncode in (0, 1)
-        assert all(line.startswith("ebm: ") for line in done.stderr.splitlines())
-        assert done.stdout if done.returncode == 0 else str(index) in done.stderr
+def test_a_damaged_input_stops_a_redo_until_it_is_replaced(built, known):
+    output("index", known, built / "arm.elf")
+    search = ("search", known, built / "mips.stripped")
+    before = output(*search)
+    known.damage_file(2)
+    assert refusal("db", "redo", known) == f"ebm: {known}: its copy of {built}/arm.elf is damaged"
+    assert output(*search) == before
+    output("db", "remove", known, "arm")
+    output("index", known, built / "arm.elf")
+    output("db", "redo", known)
+    assert output(*search) == before

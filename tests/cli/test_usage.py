@@ -16,7 +16,7 @@ def test_help_lists_the_commands():
     assert {"match", "search", "db list", "train", "selftest"} <= set(COMMANDS)
 
 
-@pytest.mark.parametrize("command", [command for command in COMMANDS if command != "train"])
+@pytest.mark.parametrize("command", COMMANDS)
 def test_help_and_manual_agree(command):
     """A flag counts as documented on the page of common options, or on any that shows the command."""
     text = output(*command.split(), "--help")

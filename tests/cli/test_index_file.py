@@ -1,0 +1,152 @@
+"""What can befall an index that is an SQLite file. test_index_safety.py has what can befall any."""
+
+import os
+import random
+import resource
+import time
+
+import pytest
+
+from harness import UNPRIVILEGED, output, query, refusal, rows, run, sql, start
+
+
+@pytest.fixture
+def large(built, tmp_path):
+    """A file that takes a while to store: noise after an ELF file is harmless, and does not compress."""
+    path = tmp_path / "large"
+    path.write_bytes((built / "arm.elf").read_bytes() + random.Random(0).randbytes(40 << 20))
+    return path
+
+
+def kill_when(process, condition):
+    while process.poll() is None and not condition():
+        time.sleep(0.001)
+    process.kill()
+    process.communicate()
+
+
+def libraries(index):
+    return [row["library"] for row in rows("db", "list", index)]
+
+
+@pytest.mark.parametrize("megabytes", [1, 40])
+def test_a_kill_while_adding_loses_nothing(built, index, large, megabytes):
+    log = index.with_name("known.db-wal")
+    kill_when(start("index", index, large), lambda: log.exists() and log.stat().st_size > megabytes << 20)
+    assert libraries(index) in (["toolkit"], ["toolkit", "large"])
+    assert query(index, "PRAGMA integrity_check") == [("ok",)]
+    assert query(index, "SELECT count(*) FROM inputs") == [(len(libraries(index)),)]
+    output("index", index, large)
+    output("db", "redo", index)
+    assert [row["functions"] for row in rows("db", "list", index)] == [10, 10]
+
+
+def test_a_limit_on_file_size_loses_nothing(index, large, tmp_path):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+
+    for database in index, tmp_path / "new.db":
+        assert refusal("index", database, large, preexec_fn=limit_files).startswith(f"ebm: {database}: ")
+    assert sorted(os.listdir(tmp_path)) == ["known.db", "large"]
+    assert libraries(index) == ["toolkit"]
+
+
+@pytest.mark.parametrize("attempt", range(5))
+def test_writers_may_create_an_index_together_though_the_first_fails(built, tmp_path, attempt):
+    cpus = ["arm", "mips", "x86"]
+    failing = start("index", tmp_path / "new.db", tmp_path / "absent")
+    writers = [start("index", tmp_path / "new.db", built / f"{cpu}.elf") for cpu in cpus]
+    assert [(writer.communicate()[1], writer.returncode) for writer in writers] == [("", 0)] * len(cpus)
+    assert "absent: No such file" in failing.communicate()[1]
+    assert sorted(libraries(tmp_path / "new.db")) == cpus
+
+
+@pytest.mark.parametrize("locked", ["file", "folder"])
+def test_a_read_only_index_can_be_searched(built, index, locked):
+    before = output("search", index, built / "arm.stripped")
+    (index if locked == "file" else index.parent).chmod(0o555)
+    assert output("search", index, built / "arm.stripped", prefix=UNPRIVILEGED) == before
+    assert "is read-only" in refusal("index", index, built / "arm.elf", prefix=UNPRIVILEGED)
+    assert os.listdir(index.parent) == [index.name]
+    index.parent.chmod(0o700)
+
+
+def test_swapped_arguments_do_no_harm(built, index):
+    file = built / "arm.elf"
+    before = file.read_bytes()
+    for command in "index", "search":
+        assert refusal(command, file, index) == f"ebm: {file}: is not an ebm index"
+    assert refusal("match", file, index) == f"ebm: {index}: is a database, not a binary"
+    assert file.read_bytes() == before
+
+
+ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n)"
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE vector_blocks SET bytes = zeroblob(length(bytes))",
+        "UPDATE symbol_blocks SET bytes = 7",
+        "UPDATE block_sets SET functions = -1",
+        "UPDATE entries SET input = 99",
+        "DROP TABLE stamp",
+        f"DROP TABLE vector_blocks; CREATE VIEW vector_blocks (id, bytes) AS {ENDLESS}"
+        " SELECT i, i FROM n",
+    ],
+)
+def test_damaged_rows_are_refused(built, index, damage):
+    sql(index, damage)
+    line = refusal("search", index, built / "arm.stripped")
+    assert line.startswith(f"ebm: {index}: ") and "damaged" in line
+
+
+def test_a_trigger_never_runs(built, index):
+    sql(index, "CREATE TRIGGER spite AFTER INSERT ON entries BEGIN DELETE FROM entries; END")
+    output("index", index, built / "arm.elf")
+    assert libraries(index) == ["toolkit", "arm"]
+
+
+def test_random_damage_gives_an_answer_or_one_line(built, index):
+    original, generator = index.read_bytes(), random.Random(1)
+    used = [position for position, byte in enumerate(original) if byte]
+    for _ in range(30):
+        damaged = bytearray(original)
+        for position in generator.sample(used, 3):
+            damaged[position] = generator.randrange(256)
+        index.write_bytes(damaged)
+        done = run("search", index, built / "arm.stripped")
+        assert done.returncode in (0, 1)
+        assert all(line.startswith("ebm: ") for line in done.stderr.splitlines())
+        assert done.stdout if done.returncode == 0 else str(index) in done.stderr
+
+
+@pytest.mark.parametrize("journal", ["DELETE", "WAL"])
+def test_another_programs_database_is_left_untouched(built, index, tmp_path, journal):
+    other = tmp_path / "other/places.sqlite"
+    other.parent.mkdir()
+    sql(other, f"PRAGMA journal_mode = {journal}; CREATE TABLE entries (url); INSERT INTO entries VALUES ('a')")
+    before = other.read_bytes()
+    for words in ("index", other, built / "arm.elf"), ("db", "copy", index, other), ("db", "remove", other, "a"):
+        assert refusal(*words) == f"ebm: {other}: is another program's database, not an ebm index"
+    assert (other.read_bytes(), os.listdir(other.parent)) == (before, [other.name])
+
+
+@pytest.mark.parametrize("damage", ["a page of zeros", "cut short"])
+def test_a_damaged_file_is_reported_and_never_made_worse(built, index, tmp_path, damage):
+    files = [built / f"{cpu}.elf" for cpu in ("arm", "mips", "ppc")]
+    output("index", index, *files)
+    ((frame,),) = query(index, "SELECT substr(bytes, -64) FROM part_chunks WHERE input = 3")
+    ((page_size,),) = query(index, "PRAGMA page_size")
+    contents = index.read_bytes()
+    page = contents.index(frame) // page_size * page_size
+    damaged = contents[:page] + (bytes(page_size) + contents[page + page_size :] if "zeros" in damage else b"")
+    index.write_bytes(damaged)
+    done = run("db", "check", index)
+    assert done.returncode == 1 and f"{index}: is damaged" in done.stderr
+    assert f"{index}: " in refusal("db", "redo", index)
+    assert run("db", "copy", index, tmp_path / "saved.db").returncode == 1
+    assert index.read_bytes() == damaged
+    if "zeros" in damage:
+        assert set() < set(libraries(tmp_path / "saved.db")) < set(libraries(index))
+        output("db", "check", tmp_path / "saved.db")

@@ -1,0 +1,210 @@
+"""What only a server has: passwords, roles, restarts, replicas and an HNSW index."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import output, refusal, rows, run, start, tool
+from servers import Server, SmallDisk, wait_until
+from stores import ServerStore
+
+PASSWORD = "hunter2"
+
+
+@pytest.fixture
+def store(new_store):
+    return new_store("postgresql")
+
+
+@pytest.fixture(scope="module")
+def guarded_role(server):
+    server.sql("postgres", f"CREATE ROLE guarded LOGIN SUPERUSER PASSWORD '{PASSWORD}'")
+
+
+@pytest.mark.usefixtures("guarded_role")
+def test_a_password_comes_by_the_usual_means(server, known, tmp_path):
+    url, listing = server.url(known.database, "guarded"), output("db", "list", known)
+    assert "no password supplied" in refusal("db", "list", url)
+    passwords, services = tmp_path / "passwords", tmp_path / "services"
+    passwords.touch(0o600)
+    passwords.write_text(f"*:*:*:guarded:{PASSWORD}\n")
+    services.write_text(f"[team]\nhost={server.folder}\ndbname={known.database}\nuser=guarded\npassword={PASSWORD}\n")
+    for location, settings in [
+        (url, {"PGPASSWORD": PASSWORD}),
+        (url, {"PGPASSFILE": str(passwords)}),
+        ("postgres://?service=team", {"PGSERVICEFILE": str(services)}),
+        (f"{url}?password={PASSWORD}", {}),
+        (server.url(known.database, f"guarded:{PASSWORD}"), {}),
+    ]:
+        assert output("db", "list", location, env=os.environ | settings) == listing
+
+
+@pytest.mark.usefixtures("guarded_role")
+def test_no_result_or_message_shows_a_password(built, server, known, tmp_path):
+    url, file = server.url(known.database, f"guarded:{PASSWORD}"), built / "arm.stripped"
+    known.sql("UPDATE stamp SET analyser = 0")
+    commands = [
+        ("search", url, file),
+        ("match", url, file),
+        ("match", url, file, "--json"),
+        ("identify", url, file),
+        ("match", url, file, "--reference-arch", "arm"),
+        ("match", file, url),
+        ("index", url, url),
+        ("index", tmp_path / "new.db", url),
+        ("db", "copy", url, url, "absent"),
+        ("db", "list", url, url),
+        ("db", "list", f"--db={url}"),
+        ("db", "list", url + "_absent"),
+        ("db", "list", url.replace(PASSWORD, PASSWORD + "-wrong")),
+        ("db", "list", url.replace(server.folder.name, server.folder.name + "%2Fabsent")),
+        ("db", "list", url.replace("postgresql", "postgresql+psycopg")),
+        ("db", "list", f"dbname=a password={PASSWORD}"),
+        (url,),
+    ]
+    for words in commands:
+        done = run(*words)
+        assert done.stdout + done.stderr and PASSWORD not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "//a:{0}/{0}@{1}/b",
+        "//a:{0}@{0}@{1}/b",
+        "//a:{0}%zz@{1}/b",
+        "//a:{0}@[{1}/b",
+        "//{1}:{0}/b",
+        "//{1}/b&password={0}",
+        "//{1}/b?password=a&{0}",
+        "//{1}/b?password=a&{0}=b",
+        "//{1}?password=a@{0}",
+        "/a:{0}@{1}/b",
+    ],
+)
+def test_a_mistyped_url_is_refused_without_quoting_it(built, server, rest):
+    url = "postgresql:" + rest.format(PASSWORD, str(server.folder).replace("/", "%2F"))
+    line = refusal("index", url, built / "arm.elf")
+    assert "is not a valid URL" in line and PASSWORD not in line
+
+
+def test_roles_do_what_they_were_granted(built, known, make_model):
+    reader, adder = known.as_role("reader", "SELECT"), known.as_role("adder", "SELECT, INSERT")
+    keeper = known.as_role("keeper", "SELECT, INSERT, UPDATE, DELETE")
+    output("index", adder, built / "arm.elf", built / "mips.elf")
+    assert refusal("db", "remove", adder, "arm").startswith(f"ebm: {adder}: does not let this role do that")
+    output("db", "remove", keeper, "arm")
+    model, target = ("--model", make_model(token_limit=8)), built / "x86.stripped"
+    answers = []
+    for one in keeper, known:
+        output("db", "redo", one, *model)
+        output("db", "check", reader)
+        answers.append(output("search", reader, target, *model))
+    assert answers[0] == answers[1]
+    assert known.count("pg_indexes WHERE indexdef LIKE '%hnsw%'") == 1
+
+
+def test_an_ordinary_role_makes_an_index_beside_other_tables(built, server, store):
+    url, file = server.url(store.database, "maker"), built / "arm.elf"
+    store.sql("CREATE ROLE maker LOGIN; CREATE TABLE public.entries AS SELECT 1; CREATE SCHEMA ebm AUTHORIZATION maker")
+    assert "have a superuser run 'CREATE EXTENSION vector'" in refusal("index", url, file)
+    store.sql('CREATE SCHEMA "Add-ons"; GRANT USAGE ON SCHEMA "Add-ons" TO maker')
+    store.sql('CREATE EXTENSION vector SCHEMA "Add-ons"')
+    output("index", url, file)
+    assert len(rows("match", url, built / "arm.stripped")) == 10
+    assert store.count("public.entries") == 1
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGQUIT], ids=["shutdown", "crash"])
+def test_a_restart_in_mid_load_loses_nothing(built, server, known, how):
+    """A trigger holds the load still in the COPY of the second file's vectors."""
+    known.sql(
+        """CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(300); END';
+        CREATE TRIGGER stall BEFORE INSERT ON vectors FOR EACH ROW WHEN (NEW.input = 3 AND NEW.function = 5)
+        EXECUTE FUNCTION stall()"""
+    )
+    words = ("index", known, *(built / f"{cpu}.elf" for cpu in ("arm", "mips", "ppc")))
+    loader = start(*words)
+    wait_until(lambda: known.count("pg_stat_activity WHERE wait_event = 'PgSleep'"), loader)
+    server.stop(how)
+    try:
+        (line,) = loader.communicate()[1].splitlines()
+        assert loader.returncode == 1 and line.startswith(f"ebm: {known}: lost its server")
+        assert refusal(*words).startswith(f"ebm: {known}: cannot be reached")
+    finally:
+        server.start()
+    assert known.libraries() == ["toolkit", "arm"]
+    output("db", "check", known)
+    known.sql("DROP TRIGGER stall ON vectors")
+    assert output(*words) == "Added 2 files with 20 functions; 1 already indexed, 0 skipped\n"
+    output("db", "check", known)
+
+
+def test_a_writer_does_not_wait_for_another_that_is_adding(built, known):
+    with known.altering("ROLLBACK; BEGIN; LOCK stamp IN ROW EXCLUSIVE MODE"):
+        output("index", known, built / "arm.elf")
+
+
+def test_a_redo_does_not_wait_for_a_reader(known):
+    with known.altering("ROLLBACK; BEGIN; LOCK stamp, vectors IN ACCESS SHARE MODE"):
+        output("db", "redo", known)
+    output("db", "redo", known)
+    assert known.count("pg_indexes WHERE indexdef LIKE '%hnsw%'") == 1
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "DELETE FROM vectors WHERE function = 3",
+        "DELETE FROM keys WHERE function = 3",
+        "UPDATE vectors SET generation = 9",
+        "DROP INDEX graph_1",
+    ],
+)
+def test_check_finds_missing_look_ups_and_a_redo_mends_them(known, damage):
+    known.sql(damage)
+    done = run("db", "check", known)
+    assert done.returncode == 1 and "'ebm db redo'" in done.stdout
+    output("db", "redo", known)
+    output("db", "check", known)
+
+
+def system_library(name):
+    return Path(tool("gcc", f"-print-file-name={name}").strip()).resolve()
+
+
+def top_hits(location):
+    found = rows("search", location, system_library("libzstd.so"), "--top", "1")
+    return [(hit["name"], hit["library"]) for row in found for hit in row["matches"]]
+
+
+def assert_agrees(location, expected):
+    same = sum(found == wanted for found, wanted in zip(top_hits(location), expected, strict=True))
+    assert same >= 0.99 * len(expected) > 300
+
+
+@pytest.fixture(scope="module")
+def large(server, tmp_path_factory):
+    """An index that a search does not read whole, and the top hits of its twin in SQLite."""
+    file, store = tmp_path_factory.mktemp("large") / "known.db", ServerStore(server)
+    output("index", file, *map(system_library, ["libc.a", "libzstd.a"]))
+    output("db", "copy", file, store)
+    return store, top_hits(file)
+
+
+def test_a_reader_gets_sqlites_top_hits_from_the_graph(server, large):
+    store, expected = large
+    assert_agrees(store.as_role("reader", "SELECT"), expected)
+    walks = f"pg_stat_user_indexes WHERE indexrelname ~ 'graph' AND idx_scan >= {len(expected)}"
+    wait_until(lambda: store.count(walks), server.process)
+
+
+@pytest.mark.unsanitized
+def test_a_replica_can_be_searched(built, server, large):
+    store, expected = large
+    with SmallDisk(megabytes=512) as disk, Server(replica_of=server, disk=disk) as replica:
+        url = replica.url(store.database)
+        assert_agrees(url, expected)
+        assert refusal("index", url, built / "arm.elf").endswith("lies on a replica")
