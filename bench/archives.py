@@ -23,7 +23,7 @@ LARGE_PACKAGES = """
     libleptonica-dev libmbedtls-dev libmotif-dev libncurses-dev libntl-dev libpari-dev libperl-dev libprotobuf-dev
     libprotoc-dev libpython3.11-dev libqhull-dev libsdl2-dev libsndfile1-dev libsqlite3-dev libstdc++-12-dev
     libunistring-dev libx11-dev libxerces-c-dev libxml2-dev libzmq3-dev tk8.6-dev
-""".split()
+"""
 
 
 def global_symbols(archive: Path) -> list[str]:
@@ -55,7 +55,7 @@ def archives() -> Iterator[Path]:
     """Each package for each CPU, in a fixed shuffled order. A package is fetched when it is first reached."""
     apt = Apt(CACHE / "apt")
     libraries = catalog.load_libraries(Path(catalog.__file__).with_name("libraries.toml"), [])
-    packages = [library.package for library in libraries] + LARGE_PACKAGES
+    packages = [library.package for library in libraries] + LARGE_PACKAGES.split()
     builds = [(package, architecture) for package in packages for architecture in ARCHITECTURES]
     for package, architecture in sorted(builds, key=lambda build: stable_hash(*build)):
         output = CACHE / "archives" / f"{package}-{architecture}"

@@ -18,6 +18,7 @@ from typing import Any
 
 from archives import CACHE, fill_index
 from compare import ROOT, Cost, measure
+
 from corpus.system import scratch_beside
 
 PROGRAMS = CACHE.parent / "corpus/programs"

@@ -18,9 +18,10 @@ from typing import Any
 import numpy as np
 from archives import CACHE, fill_index
 from compare import ROOT
-from corpus.system import scratch_beside
 from numpy.typing import NDArray
 from scale import PROGRAMS
+
+from corpus.system import scratch_beside
 
 TOP, QUERIES = 10, 2000
 TRAILER_SIZE = 9  # of a block; its first byte is the count of functions
@@ -63,7 +64,12 @@ def report(arguments: argparse.Namespace, folder: Path) -> None:
     faiss.omp_set_num_threads(arguments.threads)
     flat = faiss.IndexFlatIP(rows.shape[1])
     flat.add(unit(rows))
-    command = [arguments.driver, folder / "rows", folder / "queries", *map(str, (rows.shape[1], TOP, arguments.threads))]
+    command = [
+        arguments.driver,
+        folder / "rows",
+        folder / "queries",
+        *map(str, (rows.shape[1], TOP, arguments.threads)),
+    ]
     times: dict[str, list[tuple[float, float]]] = {}
     recalls = {"faiss flat": 1.0}
     for _ in range(arguments.runs):
