@@ -63,6 +63,7 @@ void subject_close(subject *matched) {
     elf_file_close(&matched->file);
     array_free(&matched->places);
     loader_free(&matched->load);
+    image_free(&matched->empty);
 }
 
 const char *subject_name(const subject *matched, size_t function) {

@@ -21,7 +21,7 @@ typedef struct {
     elf_file file;
     ARRAY(code_place) places; /* by address; empty unless the file has section headers that can be believed */
     loader load;              /* holds the error, and memory that lasts until the subject is closed */
-    image empty;              /* the loader's, which nothing fills */
+    image empty;              /* the loader's, which uses only its memory */
 } subject;
 
 /* Refuses archives, and objects that are not ELF. Call subject_close whether or not this succeeds. */
