@@ -160,6 +160,10 @@ static bool has_hash(const function_profile *profile, anchor_kind kind, uint64_t
     return index < profile->anchor_count && profile->anchors[index] == key;
 }
 
+anchor anchor_of_string(const char *string) {
+    return hash_string(string) << ANCHOR_KIND_BITS | ANCHOR_STRING;
+}
+
 bool profile_has_string(const function_profile *profile, const char *string) {
     return has_hash(profile, ANCHOR_STRING, hash_string(string));
 }

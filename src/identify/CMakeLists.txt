@@ -1,0 +1,2 @@
+ebm_module(identify ebm_api)
+ebm_public_module(identify)

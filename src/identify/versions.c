@@ -1,0 +1,193 @@
+/* Which version fits. Strings outlive a change of compiler, so they decide first. Code decides only where it is
+ * identical, or between two versions that were built alike: otherwise it tells of the compiler more than the source. */
+#include <ctype.h>
+#include <string.h>
+
+#include "identify/identify.h"
+
+/* One side wins if it has this many times the other's points, and a margin besides. */
+enum { ODDS = 3, MARGIN = 2 };
+/* Two versions were built alike if this share of their common functions is identical. */
+#define ALIKE_SHARE 0.7f
+/* A function that only one version matches counts if it is this sure and this long. */
+#define SURE 0.9f
+enum { TELLING_WORDS = 20 };
+/* A build option adds or removes strings. A version does both, so it fits poorly if both counts are this large. */
+enum { POOR_CONFLICTS = 3, SHARED_A_CONFLICT = 10 };
+
+/* The functions of the subject that any version matched, and their strings. */
+typedef struct {
+    ARRAY(size_t) functions;
+    ARRAY(struct region_string {
+        anchor key;
+        bool has_number;
+    })
+    strings;
+} region;
+
+typedef struct {
+    audition *held;
+    size_t identical, foreign, foreign_numbers;
+    bool is_exact, is_best;
+} contender;
+
+/* The first number like 1.2.3, or NULL. A path's may name the build's folder, and a format's is a precision. */
+static const char *find_number(size_t *length, const char *text) {
+    for (const char *at = strchr(text, '/') ? "" : text; *at; at += MAX(*length, 1)) {
+        *length = isdigit((unsigned char)*at) ? strspn(at, "0123456789.") : 0;
+        while (*length && at[*length - 1] == '.') --*length;
+        if (memchr(at, '.', *length) && !memchr(text, '%', at - text)) return at;
+    }
+    return NULL;
+}
+
+static bool states_version(const char *text, const char *version) {
+    size_t stated_length, length;
+    const char *stated = find_number(&stated_length, text), *number = find_number(&length, version ? version : "");
+    return stated && number && stated_length == length && memcmp(stated, number, length) == 0;
+}
+
+static bool region_find(region *out, const audition *auditions, size_t count, const program *target) {
+    map seen = {0};
+    for (size_t function = 0; function < target->function_count; function++) {
+        bool is_matched = false;
+        for (size_t i = 0; i < count && !is_matched; i++) is_matched = audition_finding(&auditions[i], function);
+        if (!is_matched) continue;
+        array_push(&out->functions, function);
+        for (size_t i = 0, length; i < target->functions[function].string_count; i++) {
+            const char *text = target->functions[function].strings[i];
+            struct region_string string = {anchor_of_string(text), find_number(&length, text)};
+            if (set_add(&seen, string.key)) array_push(&out->strings, string);
+        }
+    }
+    bool failed = seen.failed || out->functions.failed || out->strings.failed;
+    map_free(&seen);
+    return !failed;
+}
+
+static bool is_telling(const finding *found, const subject *sought) {
+    return found->match.hit.confidence >= SURE &&
+           sought->functions.profiles[found->match.function].length >= TELLING_WORDS;
+}
+
+static contender enter(audition *held, const region *where) {
+    contender made = {.held = held};
+    array_each (each, &held->findings) made.identical += each->is_identical;
+    array_each (each, &where->strings) {
+        bool is_foreign = !set_has(&held->marks.set, each->key);
+        made.foreign += is_foreign;
+        made.foreign_numbers += is_foreign && each->has_number;
+    }
+    made.is_exact = made.identical == held->findings.count && !made.foreign && !held->missing.count;
+    return made;
+}
+
+/* What speaks for `a` and against `b`. */
+static size_t string_points(const audition *a, const audition *b, const region *where) {
+    size_t points = 0;
+    array_each (each, &where->strings)
+        points += set_has(&a->marks.set, each->key) && !set_has(&b->marks.set, each->key);
+    array_each (each, &b->missing) points += !set_has(&a->marks.set, *each);
+    return points;
+}
+
+static bool wins_by_code(const audition *a, const audition *b, const region *where, const subject *sought) {
+    size_t same = 0, different = 0, points = 0, lost = 0;
+    array_each (function, &where->functions) {
+        const finding *ours = audition_finding(a, *function), *theirs = audition_finding(b, *function);
+        if (ours && theirs && ours->fingerprint == theirs->fingerprint) {
+            same++;
+        } else if (ours && theirs) {
+            different++;
+            float edge = ours->likeness - theirs->likeness + (float)(ours->is_identical - theirs->is_identical);
+            points += edge > 0;
+            lost += edge < 0;
+        } else if ((ours || theirs) && is_telling(ours ? ours : theirs, sought)) {
+            different++;
+            points += ours != NULL;
+            lost += theirs != NULL;
+        }
+    }
+    return points && (float)same >= ALIKE_SHARE * (float)(same + different) &&
+           points >= ODDS * lost + MIN(MARGIN, different);
+}
+
+static bool beats(const contender *a, const contender *b, const region *where, const subject *sought) {
+    if (a->foreign_numbers != b->foreign_numbers) return a->foreign_numbers < b->foreign_numbers;
+    if (a->is_exact != b->is_exact) return a->is_exact && a->identical >= b->identical;
+    size_t points = string_points(a->held, b->held, where), lost = string_points(b->held, a->held, where);
+    if (points >= ODDS * lost + MARGIN) return true;
+    return points >= lost && wins_by_code(a->held, b->held, where, sought);
+}
+
+/* A string with a number, in a function whose counterpart has another string in its place. NULL if there is none, or
+ * if some string has the number of the indexed version. */
+static const char *find_other_version(const audition *held, const program *target, bool *is_confirmed) {
+    const char *found = NULL;
+    array_each (each, &held->findings) {
+        const program_function *function = &target->functions[each->match.function];
+        for (size_t i = 0, length; i < function->string_count; i++) {
+            const char *text = function->strings[i];
+            *is_confirmed |= states_version(text, held->version);
+            if (!found && each->lacks_string && find_number(&length, text) &&
+                !set_has(&held->marks.set, anchor_of_string(text)))
+                found = text;
+        }
+    }
+    return *is_confirmed ? NULL : found;
+}
+
+static int compare_contenders(const void *left, const void *right) {
+    const contender *a = left, *b = right;
+    int order = ORDER(b->is_best, a->is_best);
+    if (!order) order = ORDER(a->foreign + a->held->missing.count, b->foreign + b->held->missing.count);
+    if (!order) order = ORDER(audition_score(b->held), audition_score(a->held));
+    return order ? order : compare_versions(a->held->version, b->held->version);
+}
+
+/* Sorts them, the best first, and returns how many no other beats. */
+static size_t rank(contender *all, size_t count, const region *where, const subject *sought) {
+    size_t best_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        all[i].is_best = true;
+        for (size_t j = 0; j < count && all[i].is_best; j++)
+            all[i].is_best = j == i || !beats(&all[j], &all[i], where, sought);
+        best_count += all[i].is_best;
+    }
+    /* Where they beat each other in a ring, none stands out. */
+    for (size_t i = 0; !best_count && i < count; i++) all[i].is_best = true;
+    qsort(all, count, sizeof *all, compare_contenders);
+    return best_count ? best_count : count;
+}
+
+static void judge_fit(ebm_component *out, const contender *best, size_t best_count, const region *where,
+                      const program *target, arena *memory) {
+    bool is_confirmed = false;
+    const char *other = find_other_version(best->held, target, &is_confirmed);
+    size_t changed = MIN(best->foreign, best->held->missing.count), shared = where->strings.count - best->foreign;
+    if (other || (!is_confirmed && changed >= POOR_CONFLICTS && changed * SHARED_A_CONFLICT >= shared))
+        out->fit = EBM_FIT_POOR;
+    else
+        out->fit = best_count > 1 ? EBM_FIT_AMBIGUOUS : best->is_exact ? EBM_FIT_EXACT : EBM_FIT_CONSISTENT;
+    if (out->fit == EBM_FIT_EXACT || out->fit == EBM_FIT_CONSISTENT) out->version = best->held->version;
+    if (other) out->version_string = arena_text(memory, other, strlen(other));
+}
+
+audition *versions_judge(ebm_component *out, audition *auditions, size_t count, const subject *sought, arena *memory) {
+    ebm_version_score *scores = arena_new(memory, count, sizeof *scores);
+    contender *all = arena_new(memory, count, sizeof *all);
+    region where = {0};
+    bool has_room = scores && all && region_find(&where, auditions, count, sought->analysed);
+    if (has_room) {
+        for (size_t i = 0; i < count; i++) all[i] = enter(&auditions[i], &where);
+        judge_fit(out, all, rank(all, count, &where, sought), &where, sought->analysed, memory);
+        for (size_t i = 0; i < count; i++)
+            scores[i] = (ebm_version_score){all[i].held->version, all[i].is_best, all[i].held->findings.count,
+                                            all[i].identical, all[i].foreign + all[i].held->missing.count};
+        out->versions = scores;
+        out->version_count = count;
+    }
+    array_free(&where.functions);
+    array_free(&where.strings);
+    return has_room ? all->held : NULL;
+}

@@ -1,0 +1,214 @@
+import hashlib
+import json
+import re
+import shutil
+
+import pytest
+from cyclonedx.schema import SchemaVersion
+from cyclonedx.validation.json import JsonStrictValidator
+
+from harness import output, refusal, rows, run
+from libraries import Workshop, source
+
+ALPHA, BETA, GAMMA, OWN = map(source, ["alpha", "beta", "gamma", "own"])
+
+
+@pytest.fixture
+def make(tmp_path):
+    return Workshop(tmp_path)
+
+
+@pytest.fixture
+def db(tmp_path):
+    return tmp_path / "known.db"
+
+
+@pytest.fixture(scope="module")
+def common(tmp_path_factory):
+    """An index of alpha, beta and gamma, and a program that holds the first two."""
+    make = Workshop(tmp_path_factory.mktemp("identify"))
+    archives = [make.archive("alpha", ALPHA), make.archive("beta", BETA), make.archive("gamma", GAMMA)]
+    output("index", make.folder / "known.db", *archives, "--version", "1.0")
+    return make.folder / "known.db", make.program("both", OWN, BETA, ALPHA)
+
+
+def found(db, target, *words):
+    return {row["library"]: row for row in rows("identify", db, target, *words)}
+
+
+@pytest.mark.parametrize("cpu", ["arm", "mips"])
+def test_finds_the_libraries_that_are_there(common, make, cpu):
+    target = make.program("target", ALPHA, OWN, BETA, cpu=cpu)
+    components = found(common[0], target)
+    assert list(components) == ["alpha", "beta"]
+    for name, row in components.items():
+        assert (row["file"], row["version"], row["version_fit"], row["coverage"]) == (
+            str(target),
+            "1.0",
+            "consistent",
+            1,
+        )
+        assert row["confidence"] > 0.95
+        assert [match["name"] for match in row["matches"]] == [f"{name}_{number}" for number in range(8)]
+        assert row["strings"] == [f"{name} failed at step {number}" for number in range(8)]
+        assert (row["evidence"]["shared_calls"], row["evidence"]["missing_strings"]) == (7, 0)
+
+
+def test_the_table_and_the_threads(common):
+    lines = output("identify", *common).splitlines()
+    assert [line.split()[1:4] for line in lines[1:-1]] == [[name, "1.0", "consistent"] for name in ("alpha", "beta")]
+    assert lines[-1] == "Found 2 components in 1 file"
+    assert rows("identify", *common, "--threads", "1") == rows("identify", *common, "--threads", "3")
+
+
+def test_importing_a_library_is_not_holding_it(common, make):
+    calls = "".join(
+        f"unsigned alpha_{n}(unsigned *, unsigned); unsigned use_{n}(unsigned *p) {{ return alpha_{n}(p, {n}) + 1; }}\n"
+        for n in range(8)
+    )
+    assert output("identify", common[0], make.program("importer", OWN, calls)) == "Found 0 components in 1 file\n"
+
+
+def test_a_small_part_of_a_library_and_a_tiny_library(make, db):
+    tiny = source("tiny", 3)
+    output("index", db, make.archive("large", ALPHA, source("rest", 72)), make.archive("tiny", tiny))
+    components = found(db, make.program("target", OWN, ALPHA, tiny))
+    assert {name: row["coverage"] for name, row in components.items()} == {"large": 0.1, "tiny": 1}
+
+
+def test_parts_add_up_and_builds_do_not(make, db):
+    for cpu in ("x86_64", "arm64", "mips"):
+        parts = make.objects(cpu, cpu, [ALPHA, BETA])
+        output("index", db, *parts, "--library", "pair")
+    (row,) = rows("identify", db, make.program("target", ALPHA, OWN))
+    assert (row["functions"], row["library_functions"], row["version_fit"]) == (8, 16, "exact")
+
+
+def test_a_bundled_library_does_not_bring_its_host(make, db):
+    renamed = source("alpha", prefix="host_alpha")
+    output("index", db, make.archive("host", BETA, GAMMA, renamed), make.archive("alpha", ALPHA))
+    assert list(found(db, make.program("inner", ALPHA, OWN))) == ["alpha"]
+    components = found(db, make.program("outer", ALPHA, BETA, GAMMA))
+    assert {name: row["within"] for name, row in components.items()} == {"alpha": "host", "host": None}
+
+
+def test_code_that_two_libraries_bundle_shows_neither(make, db):
+    output("index", db, make.archive("one", ALPHA, BETA), make.archive("two", ALPHA, GAMMA))
+    assert found(db, make.program("neither", ALPHA, OWN)) == {}
+    assert list(found(db, make.program("second", ALPHA, GAMMA))) == ["two"]
+
+
+def test_one_library_under_two_names_is_reported_once(make, db):
+    archive = make.archive("alpha", ALPHA)
+    output("index", db, archive)
+    output("index", db, archive, "--library", "fork")
+    (row,) = rows("identify", db, make.program("target", ALPHA))
+    assert (row["library"], row["lookalikes"]) == ("alpha", ["fork"])
+
+
+@pytest.mark.parametrize("strip", [False, True])
+def test_a_runtime_is_no_evidence_of_the_program_that_it_was_linked_into(make, db, strip):
+    runtime = source("runtime").replace("runtime_7", "vfprintf")
+    main = "int main(void) { return 0; }"
+    output("index", db, make.program("tool", main, ALPHA, runtime, cpu="x86_64", strip=strip))
+    assert found(db, make.program("other", OWN, runtime)) == {}
+    assert list(found(db, make.program("same", ALPHA, runtime))) == ["tool"]
+
+
+def test_templates_are_no_evidence_but_the_runtime_itself_is_found(make, db):
+    templates = source("templates", prefix="_ZNSt6vector")
+    runtime = source("runtime").replace("runtime_7", "vfprintf")
+    output("index", db, make.archive("user", ALPHA, templates), make.archive("libc", runtime))
+    assert list(found(db, make.program("target", OWN, templates, runtime))) == ["libc"]
+
+
+def stating(version):
+    return ALPHA.replace("alpha failed at step 3", f"this is alpha {version}")
+
+
+def changed(number):
+    """Another constant in one function."""
+    return re.sub(r"\b\d{8,}u", f"{123456789 + number}u", ALPHA, count=1)
+
+
+def index_versions(make, db, sources):
+    for version, text in sources.items():
+        output("index", db, make.archive(f"alpha-{version}", text), "--library", "alpha", "--version", version)
+
+
+def version_of(db, target):
+    (row,) = rows("identify", db, target)
+    return row["version"], row["version_fit"], {score["version"] for score in row["versions"] if score["best"]}
+
+
+def test_a_stated_version_decides_and_an_unknown_one_fits_poorly(make, db):
+    index_versions(make, db, {version: stating(version) for version in ("1.9", "1.10", "2.0")})
+    assert version_of(db, make.program("known", stating("1.10"))) == ("1.10", "consistent", {"1.10"})
+    unknown = make.program("unknown", stating("3.1"))
+    assert version_of(db, unknown)[:2] == (None, "poor")
+    assert 'says "this is alpha 3.1"' in output("identify", db, unknown)
+
+
+def test_a_constant_tells_versions_apart(make, db):
+    index_versions(make, db, {"1": changed(1), "2": changed(2), "3": changed(3)})
+    assert version_of(db, make.program("foreign", changed(2))) == ("2", "consistent", {"2"})
+    assert version_of(db, make.program("native", changed(3), cpu="x86_64")) == ("3", "exact", {"3"})
+
+
+def test_versions_that_differ_only_in_what_was_not_linked_are_ambiguous(make, db):
+    index_versions(make, db, {"1": ALPHA + BETA, "2": ALPHA + GAMMA})
+    target = make.program("target", ALPHA)
+    assert version_of(db, target) == (None, "ambiguous", {"1", "2"})
+    assert "could be 1 or 2" in output("identify", db, target)
+
+
+def test_the_cpu_of_a_build_does_not_choose_the_version(make, db):
+    for version, cpu in (("1", "arm64"), ("2", "mips")):
+        output("index", db, make.archive(cpu, ALPHA, cpu=cpu), "--library", "alpha", "--version", version)
+    assert version_of(db, make.program("target", changed(1))) == (None, "ambiguous", {"1", "2"})
+
+
+def test_many_changed_strings_fit_poorly(common, make):
+    target = make.program("target", re.sub(r"failed at step ([0-2])", r"gave up on \1", ALPHA))
+    assert version_of(common[0], target) == (None, "poor", {"1.0"})
+
+
+def test_a_tree_is_walked_and_a_bad_file_sinks_nothing(common, tmp_path):
+    db, target = common
+    (tmp_path / "root/bin").mkdir(parents=True)
+    copy = shutil.copy(target, tmp_path / "root/bin/daemon")
+    (tmp_path / "root/link").symlink_to(target)
+    (tmp_path / "root/notes").write_text("no code\n")
+    done = run("identify", db, tmp_path / "root", "--json")
+    assert (done.returncode, len(done.stderr.splitlines())) == (0, 2)
+    assert [json.loads(line)["file"] for line in done.stdout.splitlines()] == [str(copy)] * 2
+    done = run("identify", db, tmp_path / "absent", target, "--json")
+    assert (done.returncode, len(done.stdout.splitlines())) == (1, 2) and "absent" in done.stderr
+
+
+def test_refusals(common, tmp_path):
+    db, target = common
+    assert "not an index" in refusal("identify", target, target)
+    assert "absent.db" in refusal("identify", tmp_path / "absent.db", target)
+    assert "holds no binary" in refusal("identify", db, tmp_path, "--format", "cyclonedx")
+    refusal("identify", db, target, "--format", "spdx", status=2)
+    refusal("identify", db, target, "--format", "cyclonedx", "--json", status=2)
+
+
+def test_cyclonedx_is_valid_whatever_the_names(common, make, db):
+    name = 'a"\\\x1b[2J\udcff<é>'
+    output("index", db, common[0].with_name("alpha.a"), "--library", name, "--version", "1.0")
+    output("index", db, common[0].with_name("beta.a"), "--version", "9" * 2000)
+    targets = [common[1], common[1], make.program("plain", OWN)]
+    text = output("identify", db, *targets, "--format", "cyclonedx")
+    assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(text) is None
+    assert "\x1b" not in text + output("identify", db, common[1])
+
+    bill = json.loads(text)
+    components = {component["bom-ref"]: component for component in bill["components"]}
+    hashes = [component["hashes"][0]["content"] for component in bill["components"] if component["type"] == "file"]
+    assert hashes == [hashlib.sha256(path.read_bytes()).hexdigest() for path in targets]
+    assert [components[link["ref"]]["name"] for link in bill["dependencies"]] == [str(common[1])] * 2
+    inside = [components[reference] for reference in bill["dependencies"][0]["dependsOn"]]
+    expected = [(name.replace("\udcff", "\\xff"), "1.0"), ("beta", None)]
+    assert [(library["name"], library.get("version")) for library in inside] == expected
