@@ -25,7 +25,7 @@ def test_help_and_manual_agree(command):
     showing = [page for page in pages.values() if re.search(rf"ebm {command}\b", page)]
     assert showing
     documented = set(re.findall(r"--[a-z][a-z0-9-]*", pages["commands.md"] + "".join(showing)))
-    assert set(re.findall(r"--[a-z][a-z0-9-]*", text)) - documented == set()
+    assert set(re.findall(r"^  (?:-., )?(--\S+)", text, re.MULTILINE)) - documented == set()
 
 
 def test_version():
