@@ -2,11 +2,13 @@
 #include <stdlib.h>
 
 #include "output.h"
+#include "page.h"
 
 enum { CONTEXT_ROWS = 2 };
 
 typedef struct {
     bool all, brief;
+    const char *html;
 } diff_flags;
 
 static const char *const status_names[] = {
@@ -190,10 +192,15 @@ static ebm_status print_changes(const comparison *builds, bool json, ebm_error *
 
 static int run_diff(ebm_context *context, const arguments *given) {
     comparison builds = {.chosen = given->own};
+    const char *html = builds.chosen->html;
+    int refusal = check_page_path(given, html);
+    if (refusal) return refusal;
     ebm_error error;
     ebm_status status = ebm_program_open(&builds.before, context, given->operands[0], &given->reference, &error);
     if (status == EBM_OK) status = ebm_program_open(&builds.after, context, given->operands[1], &given->target, &error);
     if (status == EBM_OK) status = ebm_diff_programs(&builds.diff, context, builds.before, builds.after, &error);
+    if (status == EBM_OK && html)
+        status = ebm_page_of_diff(html, context, builds.before, builds.after, builds.diff, &error);
     if (status == EBM_OK) status = print_changes(&builds, given->json, &error);
     ebm_diff_free(builds.diff);
     ebm_program_close(builds.after);
@@ -204,6 +211,7 @@ static int run_diff(ebm_context *context, const arguments *given) {
 static const flag own_flags[] = {
     {"all", NULL, NULL, offsetof(diff_flags, all), "also list the functions that are the same", 0},
     {"brief", NULL, NULL, offsetof(diff_flags, brief), "list the functions, without their instructions", 0},
+    HTML_FLAG(offsetof(diff_flags, html)),
 };
 
 const command diff_command = {

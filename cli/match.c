@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "explain.h"
+#include "page.h"
 #include "paths.h"
 
 enum { SCORE_DIGITS = 6 };
@@ -62,7 +63,7 @@ typedef struct {
 
 typedef struct {
     format_choice format;
-    const char *output_elf;
+    const char *output_elf, *html;
     bool explain;
 } match_options;
 
@@ -87,6 +88,7 @@ static const flag match_flags[] = {
     {"output-elf", "FILE", &text_value, offsetof(match_options, output_elf),
      "also write a copy of TARGET with the names as its symbols", 0},
     {"explain", NULL, NULL, offsetof(match_options, explain), "show the evidence for each name, and the runner-up", 0},
+    HTML_FLAG(offsetof(match_options, html)),
 };
 
 static json_t *match_json(const match_outcome *outcome, size_t function) {
@@ -143,6 +145,10 @@ static int run_match(ebm_context *context, const arguments *given) {
     if (own->format.is_given && (given->json || own->explain))
         return report_usage("match", "--format does not go with %s", given->json ? "--json" : "--explain");
     if (check_output_path(given, own->output_elf) != EXIT_SUCCESS) return EXIT_USAGE;
+    if (own->html && own->output_elf && strcmp(own->html, own->output_elf) == 0)
+        return report_usage("match", "--html and --output-elf need two files");
+    int refusal = check_page_path(given, own->html);
+    if (refusal) return refusal;
     ebm_program *target = NULL;
     ebm_reference *reference = NULL;
     ebm_results *results = NULL;
@@ -152,6 +158,9 @@ static int run_match(ebm_context *context, const arguments *given) {
     if (status == EBM_OK)
         status = ebm_reference_open(&reference, context, given->operands[0], &given->reference, &error);
     if (status == EBM_OK) status = ebm_match(&results, reference, target, given->min_confidence, &error);
+    if (status == EBM_OK && own->html)
+        status =
+            ebm_page_of_matches(own->html, context, given->operands[0], &given->reference, target, results, &error);
     if (status == EBM_OK) status = deliver(results, target, given, &error);
     ebm_results_free(results);
     ebm_reference_close(reference);
