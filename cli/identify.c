@@ -3,13 +3,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "page.h"
+
 typedef struct {
     bool cyclonedx;
+    const char *html;
 } identify_options;
 
 typedef struct {
     bool json;
-    json_t *bill; /* or NULL */
+    json_t *bill;   /* or NULL */
+    ebm_page *page; /* or NULL */
     table rows;
     size_t file_count, component_count;
 } listing;
@@ -138,6 +142,7 @@ static void add_row(table *rows, const char *path, const ebm_component *componen
 static void list_inventory(void *user, const char *path, const ebm_program *target, const ebm_inventory *inventory) {
     listing *list = user;
     list->file_count++;
+    if (list->page) ebm_page_add(list->page, target, inventory);
     progress_clear();
     if (list->bill) bill_add_file(list->bill, path, inventory);
     const ebm_component *component;
@@ -159,9 +164,11 @@ static int identify_files(listing *list, ebm_identifier *identifier, const argum
                                               list_inventory, list, &error);
         if (status == EBM_OK) continue;
         exit_status = report_failure(status, &error);
-        if (!ebm_blames_input(status)) break;
+        if (!ebm_blames_input(status)) return exit_status;
     }
-    return exit_status;
+    ebm_error error;
+    ebm_status status = list->page && list->file_count ? ebm_page_save(list->page, &error) : EBM_OK;
+    return status == EBM_OK ? exit_status : report_failure(status, &error);
 }
 
 static int run_identify(ebm_context *context, const arguments *given) {
@@ -172,13 +179,22 @@ static int run_identify(ebm_context *context, const arguments *given) {
     if (own->cyclonedx && given->json) return report_usage("identify", "give --json or --format cyclonedx, not both");
     if (given->operand_count > 2 && (given->target.functions || given->target.debug_file))
         return report_usage("identify", "--functions and --debug-file describe a single FILE");
-    ebm_identifier *identifier;
+    int refusal = check_page_path(given, own->html);
+    if (refusal) return refusal;
+    ebm_identifier *identifier = NULL;
+    ebm_page *page = NULL;
     ebm_error error;
     ebm_status status = ebm_identifier_open(&identifier, context, given->operands[0], &error);
-    if (status != EBM_OK) return report_failure(status, &error);
+    if (status == EBM_OK && own->html) status = ebm_page_new(&page, own->html, context, given->operands[0], &error);
+    if (status != EBM_OK) {
+        ebm_identifier_close(identifier);
+        return report_failure(status, &error);
+    }
 
-    listing list = {.json = given->json, .bill = own->cyclonedx ? bill_new() : NULL, .rows = TABLE_OF(columns)};
+    listing list = {
+        .json = given->json, .bill = own->cyclonedx ? bill_new() : NULL, .page = page, .rows = TABLE_OF(columns)};
     int exit_status = identify_files(&list, identifier, given);
+    ebm_page_free(page);
     ebm_identifier_close(identifier);
     progress_clear();
     table_print(&list.rows);
@@ -200,6 +216,7 @@ static const value_kind format_value = {"cyclonedx", parse_format};
 static const flag own_flags[] = {
     {"format", "NAME", &format_value, offsetof(identify_options, cyclonedx),
      "cyclonedx: print a CycloneDX 1.6 bill of materials", 0},
+    HTML_FLAG(offsetof(identify_options, html)),
 };
 
 const command identify_command = {

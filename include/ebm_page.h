@@ -28,6 +28,7 @@ typedef struct ebm_page ebm_page;
 EBM_API ebm_status ebm_page_new(ebm_page **out, const char *path, ebm_context *context, const char *index,
                                 ebm_error *error);
 /* A failure is kept for ebm_page_save to return. */
+EBM_API void ebm_page_add(ebm_page *page, const ebm_program *target, const ebm_inventory *inventory);
 EBM_API ebm_status ebm_page_save(ebm_page *page, ebm_error *error);
 EBM_API void ebm_page_free(ebm_page *page);
 

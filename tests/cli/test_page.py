@@ -9,6 +9,8 @@ import pytest
 
 from browser import Report, chromium
 from harness import FIXTURES, compile_object, output, refusal, renamed, rows, run, symbols, tool
+from libraries import Workshop
+from libraries import source as library_source
 
 LIBRARY_SOURCE = """
 int puts(const char *);
@@ -163,6 +165,40 @@ def test_a_diff_marks_what_the_command_reports(report, built, edited, tmp_path):
     output("diff", edited / "edited.stripped", built / "x86_64.stripped", "--html", tmp_path / "page.html")
     report.open(tmp_path / "page.html").filter("removed")
     assert report.lines("first") == shown_by_command(edited / "edited.elf", "greet")
+
+
+def test_identify_has_a_view_for_each_file_with_a_library(report, built, tmp_path):
+    make, known, tree = Workshop(tmp_path), tmp_path / "known.db", tmp_path / "tree"
+    alpha, beta = library_source("alpha"), library_source("beta")
+    output("index", known, make.archive("alpha", alpha), make.archive("beta", beta), "--version", "1.0")
+    output("index", known, make.archive("alpha-again", alpha), "--library", "alpha", "--version", "<i>")
+    tree.mkdir()
+    shutil.copy(make.program("one", beta, cpu="arm"), tree / "<i>one")
+    shutil.copy(make.program("two", alpha, beta), tree / "two")
+    shutil.copy(built / "mips.stripped", tree / "unrelated")
+    page = tree / "page.html"
+    # A file that is missing costs neither the page nor the other files.
+    done = run("identify", known, tmp_path / "missing", tree, "--html", page)
+    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
+    printed = [line.split(maxsplit=8) for line in done.stdout.splitlines()[1:-1]]
+    report.open(page)
+    shown = report.children("tbody tr")
+    assert [row[0] for row in shown] == [str(tree / "<i>one"), str(tree / "two"), ""]
+    assert [row[1:5] + row[6:] for row in shown] == [[*row, ""][1:5] + [*row, ""][6:9] for row in printed]
+    assert shown[1][-1].startswith("could be")
+    assert (report.figures()["files read"], report.figures()["with a known library"]) == ("3", "2")
+    assert "alpha" not in report.legend()
+    report.tab.get_by_role("link", name="two").press("Enter")
+    report.tab.wait_for_selector("#subject:text-is('two')")
+    assert (report.legend()["alpha"], report.legend()["beta"]) == ("8", "8")
+    assert report.filter("beta_3").texts(".string").count('"beta failed at step 3"') == 2
+
+    (tree / "index.html").write_text("<!DOCTYPE html>the router's own")
+    assert "input folder" in refusal("identify", known, tree, "--html", tree / "index.html", status=2)
+    (tree / "two").unlink()
+    (tree / "<i>one").unlink()
+    assert run("identify", known, tree, "--html", page).returncode == 0
+    assert report.open(page).text("#inputs") == "No file holds a known library."
 
 
 def test_sorting_and_filtering(report, across):

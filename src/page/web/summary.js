@@ -35,11 +35,12 @@ function identifyFigures() {
   ];
 }
 
-function componentNote({ fit, bestVersions, within, lookalikes }) {
+function componentNote({ fit, bestVersions, versionString, within, lookalikes }) {
   const versions = bestVersions.map((version) => version ?? "-").join(" or ");
   const notes = [
     fit === "ambiguous" && `could be ${versions}`,
     fit === "poor" && bestVersions[0] && `closest to ${versions}`,
+    versionString && `says "${versionString.slice(0, 60)}"`,
     within && `within ${within}`,
     lookalikes.length && `also in ${lookalikes.join(", ")}`,
   ];
