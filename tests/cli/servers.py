@@ -39,7 +39,7 @@ def wait_until(condition, process):
 class Server:
     """EBM_TEST_POSTGRESQL may name the folder of another PostgreSQL's programs, if that has pgvector."""
 
-    def __init__(self, replica_of=None, disk=None):
+    def __init__(self, replica_of=None, disk=None, settings=""):
         self.programs = Path(os.environ.get("EBM_TEST_POSTGRESQL") or tool(ROOT / "tools/get-postgresql").strip())
         self.folder = Path(tempfile.mkdtemp(prefix="ebm-"))
         self.data = (disk.folder if disk else self.folder) / "data"
@@ -52,7 +52,7 @@ class Server:
         else:
             program, *words = "initdb", "-U", "admin", "-A", "trust", "-E", "UTF8", "--no-locale", "--wal-segsize=1"
         tool(*self.launch, self.programs / program, *words, "--no-sync", "-D", self.data, cwd="/")
-        tool(*self.launch, "tee", self.data / "postgresql.conf", input=SETTINGS)
+        tool(*self.launch, "tee", self.data / "postgresql.conf", input=SETTINGS + settings)
         tool(*self.launch, "tee", self.data / "pg_hba.conf", input=ACCESS)
 
     def __enter__(self):

@@ -1,12 +1,13 @@
 """What only a server has: passwords, roles, restarts, replicas and an HNSW index."""
 
 import os
+import re
 import signal
 from pathlib import Path
 
 import pytest
 
-from harness import output, refusal, rows, run, start, tool
+from harness import ROOT, names_given, output, refusal, rows, run, start, symbols, tool
 from servers import Server, SmallDisk, wait_until
 from stores import ServerStore
 
@@ -175,30 +176,30 @@ def system_library(name):
     return Path(tool("gcc", f"-print-file-name={name}").strip()).resolve()
 
 
-def top_hits(location):
-    found = rows("search", location, system_library("libzstd.so"), "--top", "1")
-    return [(hit["name"], hit["library"]) for row in found for hit in row["matches"]]
-
-
-def assert_agrees(location, expected):
-    same = sum(found == wanted for found, wanted in zip(top_hits(location), expected, strict=True))
-    assert same >= 0.99 * len(expected) > 300
+def search(location):
+    return rows("search", location, system_library("libzstd.so"), "--top", "1")
 
 
 @pytest.fixture(scope="module")
 def large(server, tmp_path_factory):
-    """An index that a search does not read whole, and the top hits of its twin in SQLite."""
+    """An index that a search does not read whole, and the answers of its twin in SQLite."""
     file, store = tmp_path_factory.mktemp("large") / "known.db", ServerStore(server)
     output("index", file, *map(system_library, ["libc.a", "libzstd.a"]))
     output("db", "copy", file, store)
-    return store, top_hits(file)
+    return store, search(file)
 
 
-def test_a_reader_gets_sqlites_top_hits_from_the_graph(server, large):
+def test_a_scan_gives_sqlites_answers(large):
     store, expected = large
-    assert_agrees(store.as_role("reader", "SELECT"), expected)
-    walks = f"pg_stat_user_indexes WHERE indexrelname ~ 'graph' AND idx_scan >= {len(expected)}"
-    wait_until(lambda: store.count(walks), server.process)
+    assert search(store.as_role("reader", "SELECT")) == expected
+
+
+def test_the_graph_gives_sqlites_top_hits(server, large):
+    store, expected = large
+    found = search(store.as_role("reader", "SELECT") + "?options=-c%20ebm.scan_ratio%3D0")
+    same = sum(a["matches"][0]["name"] == b["matches"][0]["name"] for a, b in zip(found, expected, strict=True))
+    assert same >= 0.99 * len(expected) > 300
+    wait_until(lambda: store.count("pg_stat_user_indexes WHERE indexrelname ~ 'graph' AND idx_scan > 100"), server.process)
 
 
 @pytest.mark.unsanitized
@@ -206,5 +207,18 @@ def test_a_replica_can_be_searched(built, server, large):
     store, expected = large
     with SmallDisk(megabytes=512) as disk, Server(replica_of=server, disk=disk) as replica:
         url = replica.url(store.database)
-        assert_agrees(url, expected)
+        assert search(url) == expected
         assert refusal("index", url, built / "arm.elf").endswith("lies on a replica")
+
+
+@pytest.mark.unsanitized
+def test_the_manuals_partitions_can_be_filled_searched_and_redone(built, known, large):
+    (script,) = re.findall(r"```sql\n([^`]*PARTITION[^`]*)```", (ROOT / "docs/postgresql.md").read_text())
+    known.sql(script)
+    output("db", "redo", known)
+    output("db", "remove", known, "toolkit")
+    output("db", "copy", large[0], known)
+    output("index", known, built / "arm.elf")
+    output("db", "check", known)
+    found = rows("match", f"{known}?options=-c%20ebm.scan_ratio%3D0", built / "arm.stripped")
+    assert names_given(found) == symbols(built / "arm.elf")

@@ -1,12 +1,10 @@
 /* What a search asks of the server. Each statement serves a batch, and probes an index once for each of its items. */
 #include "index/postgres/session.h"
 
-enum { SLICE_BATCH = 512, VECTOR_BATCH = 128, KEY_BATCH = 8192 };
-/* How many candidates a walk of the graph keeps. */
-enum { SEARCH_WIDTH = 200 };
+enum { SLICE_BATCH = 512, KEY_BATCH = 8192 };
 
 /* Right after a load there are no statistics, and the planner might read a whole table for each item. */
-static void insist_on_indexes(session *link) {
+void postgres_insist_on_indexes(session *link) {
     pg_script(link, "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off");
 }
 
@@ -32,14 +30,13 @@ static void read_batch(slice *slices, size_t count, unsigned kinds, session *lin
 
 ebm_status postgres_read_slices(slice *slices, size_t count, unsigned kinds, store *opened, ebm_error *error) {
     session *link = (session *)opened;
-    insist_on_indexes(link);
+    postgres_insist_on_indexes(link);
     for (size_t first = 0; first < count; first += SLICE_BATCH)
         read_batch(slices + first, MIN(count - first, SLICE_BATCH), kinds, link);
     return pg_finish(link, error);
 }
 
-/* Rows hold the item of the batch, counted from 1, an input, a function, its identity, and a cosine in billionths. */
-static void take_hits(store_hits *out, session *link, PGresult *rows, size_t first, size_t count) {
+void postgres_take_hits(store_hits *out, session *link, PGresult *rows, size_t first, size_t count) {
     for (int row = 0; row < PQntuples(rows) && link->status == EBM_OK; row++) {
         int64_t fields[5];
         for (int column = 0; column < (int)COUNT_OF(fields); column++)
@@ -54,37 +51,6 @@ static void take_hits(store_hits *out, session *link, PGresult *rows, size_t fir
     PQclear(rows);
 }
 
-/* The graph holds rounded vectors and breaks ties by chance, so its candidates are sorted again. */
-static const char nearest_sql[] =
-    "SELECT item, input, function, identity, ((1 - distance) * 1e9)::bigint"
-    " FROM unnest($1::halfvec[]) WITH ORDINALITY AS queries (query, item), LATERAL (SELECT * FROM"
-    " (SELECT input, function, identity, embedding <=> query AS distance FROM ebm.vectors WHERE generation = $2"
-    " ORDER BY embedding <=> query LIMIT $3) AS candidates"
-    " WHERE distance <> 'NaN' ORDER BY distance + 0, input, function LIMIT $4) AS best";
-
-ebm_status postgres_find_nearest(store_hits *out, store *opened, const function_set *queries, size_t top, pool *workers,
-                                 ebm_error *error) {
-    (void)workers;
-    session *link = (session *)opened;
-    insist_on_indexes(link);
-    /* An iterative scan walks on past vectors that are removed, or not yet committed. */
-    pg_run(link,
-           "SELECT length(set_config('hnsw.iterative_scan', 'relaxed_order', true)"
-           " || set_config('hnsw.ef_search', $1::text, true))::bigint",
-           PG_VALUES(PG_INTEGER(SEARCH_WIDTH)));
-    int64_t generation = postgres_generation(link);
-    for (size_t first = 0; first < queries->count; first += VECTOR_BATCH) {
-        size_t count = MIN(queries->count - first, VECTOR_BATCH);
-        const int8_t *vectors = queries->vectors + first * queries->dimensions;
-        PGresult *rows = pg_query(link, nearest_sql,
-                                  PG_VALUES(PG_VECTORS(vectors, count, queries->dimensions), PG_INTEGER(generation),
-                                            PG_INTEGER(MAX(top, SEARCH_WIDTH / 2)), PG_INTEGER(top)));
-        take_hits(out, link, rows, first, count);
-        observer_progress(link->observer, "searching the index", first + count, queries->count);
-    }
-    return pg_finish(link, error);
-}
-
 /* One row past the limit shows that a key is too common, however many more it has. */
 static const char keys_sql[] =
     "SELECT item, input, function, identity, 0::bigint FROM unnest($1) WITH ORDINALITY AS wanted (sought, item),"
@@ -95,12 +61,12 @@ static const char keys_sql[] =
 ebm_status postgres_find_keys(store_hits *out, store *opened, const uint64_t *keys, size_t count, size_t limit,
                               ebm_error *error) {
     session *link = (session *)opened;
-    insist_on_indexes(link);
+    postgres_insist_on_indexes(link);
     for (size_t first = 0; first < count; first += KEY_BATCH) {
         size_t batch = MIN(count - first, KEY_BATCH);
         PGresult *rows =
             pg_query(link, keys_sql, PG_VALUES(PG_INTEGERS(keys + first, batch), PG_INTEGER(MIN(limit, UINT32_MAX))));
-        take_hits(out, link, rows, first, batch);
+        postgres_take_hits(out, link, rows, first, batch);
     }
     return pg_finish(link, error);
 }

@@ -1,6 +1,6 @@
 /* The PostgreSQL store's parts: session.c connects and runs transactions, query.c runs statements, record.c keeps the
- * inputs and their labels, derived.c what analysis makes of them, and lookup.c searches that. docs/postgresql.md
- * describes the tables. */
+ * inputs and their labels, derived.c what analysis makes of them, and lookup.c and nearest.c search that.
+ * docs/postgresql.md describes the tables. */
 #ifndef EBM_INDEX_POSTGRES_SESSION_H
 #define EBM_INDEX_POSTGRES_SESSION_H
 
@@ -84,6 +84,11 @@ int64_t postgres_generation(session *link);
 void postgres_build_graph(session *link);
 void postgres_drop_old_graphs(session *link);
 void postgres_remove_blocks(session *link, int64_t id);
+
+void postgres_insist_on_indexes(session *link);
+/* Rows hold an item of the batch from `first` on, counted from 1, an input, a function, its identity, and a cosine in
+ * billionths. It releases them. */
+void postgres_take_hits(store_hits *out, session *link, PGresult *rows, size_t first, size_t count);
 
 /* The members of the store's table that lie outside record.c. */
 ebm_status postgres_open(store **out, const char *url, bool create, const ebm_observer *observer, ebm_error *error);
