@@ -91,8 +91,7 @@ ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n)"
         "UPDATE block_sets SET functions = -1",
         "UPDATE entries SET input = 99",
         "DROP TABLE stamp",
-        f"DROP TABLE vector_blocks; CREATE VIEW vector_blocks (id, bytes) AS {ENDLESS}"
-        " SELECT i, i FROM n",
+        f"DROP TABLE vector_blocks; CREATE VIEW vector_blocks (id, bytes) AS {ENDLESS} SELECT i, i FROM n",
     ],
 )
 def test_damaged_rows_are_refused(built, index, damage):

@@ -70,6 +70,25 @@ def test_no_result_or_message_shows_a_password(built, server, known, tmp_path):
         assert done.stdout + done.stderr and PASSWORD not in done.stdout + done.stderr
 
 
+@pytest.mark.usefixtures("guarded_role")
+@pytest.mark.parametrize(
+    "words",
+    [
+        *(f"match --format {name}" for name in ("ghidra", "ida", "binja", "rizin", "csv")),
+        "match --explain --html out",
+        "match --output-elf out",
+        "identify --format cyclonedx",
+        "identify --html out",
+    ],
+)
+def test_no_report_shows_a_password(built, server, known, tmp_path, words):
+    command, *flags = words.split()
+    url = server.url(known.database, f"guarded:{PASSWORD}")
+    text = output(command, url, built / "x86_64.stripped", *flags, cwd=tmp_path)
+    written = (tmp_path / "out").read_text("latin-1") if "out" in flags else ""
+    assert text + written and PASSWORD not in text + written
+
+
 @pytest.mark.parametrize(
     "rest",
     [
@@ -199,7 +218,9 @@ def test_the_graph_gives_sqlites_top_hits(server, large):
     found = search(store.as_role("reader", "SELECT") + "?options=-c%20ebm.scan_ratio%3D0")
     same = sum(a["matches"][0]["name"] == b["matches"][0]["name"] for a, b in zip(found, expected, strict=True))
     assert same >= 0.99 * len(expected) > 300
-    wait_until(lambda: store.count("pg_stat_user_indexes WHERE indexrelname ~ 'graph' AND idx_scan > 100"), server.process)
+    wait_until(
+        lambda: store.count("pg_stat_user_indexes WHERE indexrelname ~ 'graph' AND idx_scan > 100"), server.process
+    )
 
 
 @pytest.mark.unsanitized
