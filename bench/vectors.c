@@ -20,15 +20,13 @@ static const nearest_kernel *find_kernel(const char *name) {
     return NULL;
 }
 
-static bool run(buffer rows, buffer queries, size_t width, size_t top, const nearest_kernel *kernel, pool *workers) {
+static bool run(buffer rows, buffer queries, size_t width, nearest_options options, pool *workers) {
     double start = seconds(CLOCK_MONOTONIC), processor_start = seconds(CLOCK_PROCESS_CPUTIME_ID);
-    nearest_search *search = nearest_new(queries.size / width, width, top, kernel, workers);
+    const function_set asked = {queries.size / width, width, NULL, (int8_t *)queries.bytes};
+    nearest_search *search = nearest_new(&asked, options, workers);
     if (!search) return false;
-    for (size_t i = 0; i < queries.size / width; i++) nearest_set_query(search, i, (int8_t *)queries.bytes + i * width);
-    for (size_t i = 0; i < rows.size / width; i++)
-        nearest_offer(search, (int8_t *)rows.bytes + i * width, (row_label){.place = i});
-    nearest_finish(search);
-    printf("%s %f %f\n", kernel->name, seconds(CLOCK_MONOTONIC) - start,
+    nearest_scan_set(search, &(function_set){rows.size / width, width, NULL, (int8_t *)rows.bytes}, NULL);
+    printf("%s %f %f\n", options.kernel->name, seconds(CLOCK_MONOTONIC) - start,
            seconds(CLOCK_PROCESS_CPUTIME_ID) - processor_start);
     for (size_t i = 0, count; i < queries.size / width; i++) {
         const neighbour *list = nearest_list(search, i, &count);
@@ -41,12 +39,15 @@ static bool run(buffer rows, buffer queries, size_t width, size_t top, const nea
 int main(int argument_count, char **arguments) {
     buffer rows = {0}, queries = {0};
     pool *workers = NULL;
-    ebm_error error = {"usage: ebm-bench-vectors ROWS QUERIES DIMENSIONS TOP THREADS KERNEL"};
-    size_t width = argument_count == 7 ? strtoul(arguments[3], NULL, 10) : 0;
+    ebm_error error = {"usage: ebm-bench-vectors ROWS QUERIES DIMENSIONS TOP THREADS KERNEL thorough|hasty"};
+    size_t width = argument_count == 8 ? strtoul(arguments[3], NULL, 10) : 0;
     bool done = width && find_kernel(arguments[6]) && file_read(&rows, arguments[1], UINT32_MAX, &error) == EBM_OK &&
                 file_read(&queries, arguments[2], UINT32_MAX, &error) == EBM_OK &&
                 pool_new(&workers, (unsigned)strtoul(arguments[5], NULL, 10), &error) == EBM_OK &&
-                run(rows, queries, width, strtoul(arguments[4], NULL, 10), find_kernel(arguments[6]), workers);
+                run(rows, queries, width,
+                    (nearest_options){strtoul(arguments[4], NULL, 10), strcmp(arguments[7], "hasty") == 0,
+                                      find_kernel(arguments[6])},
+                    workers);
     if (!done) fprintf(stderr, "%s\n", error.message);
     pool_free(workers);
     free(rows.bytes);

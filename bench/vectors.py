@@ -12,6 +12,7 @@ import statistics
 import subprocess
 import time
 from contextlib import closing
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -76,19 +77,19 @@ def report(arguments: argparse.Namespace, folder: Path) -> None:
         start, processor_start = time.perf_counter(), time.process_time()
         exact, _ = flat.search(unit(queries), TOP)
         times.setdefault("faiss flat", []).append((time.perf_counter() - start, time.process_time() - processor_start))
-        for kernel in arguments.kernels:
-            done = subprocess.run([*command, kernel], stdout=subprocess.PIPE, text=True, check=True)
+        for kernel, care in product(arguments.kernels, ("thorough", "hasty")):
+            done = subprocess.run([*command, kernel, care], stdout=subprocess.PIPE, text=True, check=True)
             name, seconds, processor_seconds, *found = done.stdout.split()
-            times.setdefault(f"ebm {name}", []).append((float(seconds), float(processor_seconds)))
+            times.setdefault(f"ebm {name}, {care}", []).append((float(seconds), float(processor_seconds)))
             nearest = unit(rows[np.array(found, int)]).reshape(len(queries), TOP, -1)
             cosines = np.einsum("qtd,qd->qt", nearest, unit(queries))
-            recalls[f"ebm {name}"] = float((cosines >= exact[:, -1:] - 1e-6).mean())
+            recalls[f"ebm {name}, {care}"] = float((cosines >= exact[:, -1:] - 1e-6).mean())
     print(f"top {TOP} of {len(queries)} queries in {len(rows)} vectors of {rows.shape[1]} dimensions")
     print(f"median of {arguments.runs} runs, {arguments.threads} threads\n")
-    print(f"{'SEARCH':<12}{'SECONDS':>9}{'CPU SECONDS':>13}{'SPEED':>7}{'RECALL':>8}")
+    print(f"{'SEARCH':<22}{'SECONDS':>9}{'CPU SECONDS':>13}{'SPEED':>7}{'RECALL':>8}")
     medians = {name: [statistics.median(each) for each in zip(*runs, strict=True)] for name, runs in times.items()}
     for name, (wall, processor) in medians.items():
-        print(f"{name:<12}{wall:>9.2f}{processor:>13.2f}{medians['faiss flat'][0] / wall:>7.1f}{recalls[name]:>8.4f}")
+        print(f"{name:<22}{wall:>9.2f}{processor:>13.2f}{medians['faiss flat'][0] / wall:>7.1f}{recalls[name]:>8.4f}")
 
 
 if __name__ == "__main__":

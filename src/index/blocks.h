@@ -4,6 +4,9 @@
 #ifndef EBM_INDEX_BLOCKS_H
 #define EBM_INDEX_BLOCKS_H
 
+#include <endian.h>
+#include <string.h>
+
 #include "base/reader.h"
 #include "describe/program.h"
 #include "index/identity.h"
@@ -62,8 +65,14 @@ typedef struct {
 
 bool block_vectors(vector_list *out, const buffer *block, uint32_t slice_number);
 
+static inline uint64_t word_at(const uint8_t *words, size_t index) {
+    uint64_t word;
+    memcpy(&word, words + index * sizeof word, sizeof word);
+    return le64toh(word);
+}
+
 static inline uint64_t vector_identity(const vector_list *list, size_t function) {
-    return load_integer(list->identities + 8 * function, 8, false);
+    return word_at(list->identities, function);
 }
 
 /* What functions are looked up by. Key i of the first `function_count` is the identity of function i. The rest are
@@ -76,7 +85,7 @@ typedef struct {
 bool block_keys(key_list *out, const buffer *block, uint32_t slice_number);
 
 static inline uint64_t key_at(const key_list *list, size_t index) {
-    return load_integer(list->records + 8 * index, 8, false) & KEY_MASK;
+    return word_at(list->records, index) & KEY_MASK;
 }
 
 /* Within the slice. It is below `function_count`. */

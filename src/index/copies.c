@@ -1,4 +1,6 @@
 /* Makes one answer of the copies of a function, and picks the copy that matching sees. */
+#include <string.h>
+
 #include "index/catalog.h"
 #include "match/nearest.h"
 
@@ -124,13 +126,16 @@ static size_t end_of_chain(const contender_array *all, size_t first, const catal
 }
 
 static bool measure_advantages(contender_array *all, const catalog *known, const function_set *target, pool *workers) {
-    nearest_search *search = nearest_new(all->count, known->dimensions, 1, nearest_best_kernel(), workers);
-    if (!search) return false;
+    size_t dimensions = known->dimensions;
+    int8_t *vectors = malloc(all->count * dimensions);
+    if (!vectors) return false;
     for (size_t i = 0; i < all->count; i++)
-        nearest_set_query(search, i, known->vectors.items + all->items[i].function * known->dimensions);
-    for (size_t i = 0; i < target->count; i++)
-        nearest_offer(search, target->vectors + i * target->dimensions, (row_label){0});
-    nearest_finish(search);
+        memcpy(vectors + i * dimensions, known->vectors.items + all->items[i].function * dimensions, dimensions);
+    nearest_search *search = nearest_new(&(function_set){all->count, dimensions, NULL, vectors},
+                                         (nearest_options){.top = 1, .is_hasty = true}, workers);
+    free(vectors);
+    if (!search) return false;
+    nearest_scan_set(search, target, NULL);
     for (size_t first = 0, end, found; first < all->count; first = end) {
         end = end_of_chain(all, first, known);
         float sum = 0;

@@ -98,22 +98,38 @@ ebm_status sqlite_read_blocks(block_set *out, store *opened, int64_t id, ebm_err
     return sql_finish(link, error);
 }
 
-/* Returns the number of functions in a block, or 0 if it is damaged. Function i is at `place + i`. */
-typedef size_t block_scanner(void *user, const buffer *block, uint32_t slice_number, uint64_t place);
+/* A pass over one table. Function i of its block is at `place + i`. */
+typedef struct {
+    connection *link;
+    sqlite3_stmt *query;
+    uint64_t left; /* the functions yet to come */
+    buffer block;
+    uint32_t slice_number;
+    uint64_t place;
+} block_pass;
 
-static void scan_blocks(connection *link, block_kind kind, block_scanner *scan, void *user) {
-    uint64_t left = (uint64_t)sql_run(link, "SELECT sum(functions) FROM block_sets", NULL);
-    sqlite3_stmt *query = query_blocks(link, "SELECT id, bytes FROM %s ORDER BY id", kind, NULL);
-    bool is_sound = true;
-    while (is_sound && sql_next_row(link, query)) {
-        uint64_t id = (uint64_t)sqlite3_column_int64(query, 0);
-        const buffer block = column_block(query, 1);
-        size_t count = scan(user, &block, id % MAX_SLICES, id * SLICE_FUNCTIONS);
-        is_sound = count > 0;
-        left -= count;
-    }
-    sqlite3_finalize(query);
-    if (!is_sound || left != 0) sql_fail(link, EBM_INDEX_ERROR, DAMAGED_BLOCKS);
+static block_pass begin_pass(connection *link, block_kind kind) {
+    uint64_t total = (uint64_t)sql_run(link, "SELECT sum(functions) FROM block_sets", NULL);
+    return (block_pass){.link = link, query_blocks(link, "SELECT id, bytes FROM %s ORDER BY id", kind, NULL), total};
+}
+
+static bool next_block(block_pass *pass) {
+    if (!sql_next_row(pass->link, pass->query)) return false;
+    uint64_t id = (uint64_t)sqlite3_column_int64(pass->query, 0);
+    pass->block = column_block(pass->query, 1);
+    pass->slice_number = id % MAX_SLICES;
+    pass->place = id * SLICE_FUNCTIONS;
+    return true;
+}
+
+static bool refuse_block(block_pass *pass) {
+    sql_fail(pass->link, EBM_INDEX_ERROR, DAMAGED_BLOCKS);
+    return false;
+}
+
+static void end_pass(block_pass *pass) {
+    sqlite3_finalize(pass->query);
+    if (pass->left != 0) refuse_block(pass);
 }
 
 static store_place place_of(uint64_t place, uint64_t identity) {
@@ -122,27 +138,33 @@ static store_place place_of(uint64_t place, uint64_t identity) {
 }
 
 typedef struct {
-    nearest_search *search;
+    block_pass pass;
     size_t dimensions;
-} vector_scan;
+} vector_pass;
 
-static size_t scan_vectors(void *user, const buffer *block, uint32_t slice_number, uint64_t place) {
-    const vector_scan *job = user;
+static bool offer_block(void *user, nearest_search *search) {
+    _Static_assert((int)SLICE_FUNCTIONS <= (int)MOST_OFFERED, "a block is offered at once");
+    vector_pass *job = user;
+    block_pass *pass = &job->pass;
     vector_list vectors;
-    if (!block_vectors(&vectors, block, slice_number) || vectors.dimensions != job->dimensions) return 0;
+    if (!next_block(pass)) return false;
+    if (!block_vectors(&vectors, &pass->block, pass->slice_number) || vectors.dimensions != job->dimensions)
+        return refuse_block(pass);
     for (size_t i = 0; i < vectors.count; i++)
-        nearest_offer(job->search, vectors.rows + i * vectors.dimensions,
-                      (row_label){place + i, vector_identity(&vectors, i)});
-    return vectors.count;
+        nearest_offer(search, vectors.rows + i * vectors.dimensions,
+                      (row_label){pass->place + i, vector_identity(&vectors, i)});
+    pass->left -= vectors.count;
+    return true;
 }
 
 ebm_status sqlite_find_nearest(store_hits *out, store *opened, const function_set *queries, size_t top, pool *workers,
                                ebm_error *error) {
     connection *link = (connection *)opened;
-    nearest_search *search = nearest_for(queries, top, workers);
+    nearest_search *search = nearest_new(queries, (nearest_options){.top = top, .is_hasty = true}, workers);
     if (!search) return fail_memory(error);
-    scan_blocks(link, BLOCK_VECTORS, scan_vectors, &(vector_scan){search, queries->dimensions});
-    nearest_finish(search);
+    vector_pass job = {begin_pass(link, BLOCK_VECTORS), queries->dimensions};
+    nearest_scan(search, offer_block, &job);
+    end_pass(&job.pass);
     for (uint32_t query = 0; query < queries->count; query++) {
         size_t count;
         const neighbour *list = nearest_list(search, query, &count);
@@ -163,18 +185,18 @@ typedef struct {
     size_t *holders, limit;
 } key_scan;
 
-static size_t scan_keys(void *user, const buffer *block, uint32_t slice_number, uint64_t place) {
-    key_scan *job = user;
+static bool scan_keys(key_scan *job, block_pass *pass) {
     key_list keys;
-    if (!block_keys(&keys, block, slice_number)) return 0;
+    if (!block_keys(&keys, &pass->block, pass->slice_number)) return refuse_block(pass);
     for (size_t i = 0; i < keys.count; i++) {
         uint64_t key = key_at(&keys, i), top = key >> (64 - FILTER_BITS);
         if (!(job->filter[top / 8] >> top % 8 & 1)) continue;
         uint32_t number = map_get(&job->numbers, key), function = key_function(&keys, i);
         if (number != MAP_ABSENT && job->holders[number]++ < job->limit)
-            array_push(job->hits, (store_hit){place_of(place + function, key_at(&keys, function)), number, 0});
+            array_push(job->hits, (store_hit){place_of(pass->place + function, key_at(&keys, function)), number, 0});
     }
-    return keys.function_count;
+    pass->left -= keys.function_count;
+    return true;
 }
 
 ebm_status sqlite_find_keys(store_hits *out, store *opened, const uint64_t *keys, size_t count, size_t limit,
@@ -191,7 +213,9 @@ ebm_status sqlite_find_keys(store_hits *out, store *opened, const uint64_t *keys
             job.filter[top / 8] |= 1 << top % 8;
             map_put(&job.numbers, keys[i], i);
         }
-        scan_blocks(link, BLOCK_KEYS, scan_keys, &job);
+        block_pass pass = begin_pass(link, BLOCK_KEYS);
+        while (next_block(&pass) && scan_keys(&job, &pass)) continue;
+        end_pass(&pass);
         for (size_t i = first; i < out->count; i++)
             if (job.holders[out->items[i].query] <= limit) out->items[kept++] = out->items[i];
         out->count = kept;

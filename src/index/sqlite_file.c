@@ -29,7 +29,7 @@ static int open_database(sqlite3 **out, const char *path, int flags, const char 
     for (; *path; path++) sqlite3_str_appendf(uri, strchr("%?#", *path) ? "%%%02x" : "%c", (unsigned char)*path);
     sqlite3_str_appendall(uri, parameters);
     char *text = sqlite3_str_finish(uri);
-    int code = text ? sqlite3_open_v2(text, out, flags | SQLITE_OPEN_URI, NULL) : SQLITE_NOMEM;
+    int code = text ? sqlite3_open_v2(text, out, flags | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL) : SQLITE_NOMEM;
     sqlite3_free(text);
     return code;
 }

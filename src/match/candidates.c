@@ -36,14 +36,9 @@ static void add_score(scratch *space, uint32_t reference, float score) {
 bool candidates_search_vectors(matcher *matching) {
     const function_set *known = matching->reference.set, *sought = matching->target.set;
     size_t top = MIN(MAX(BY_VECTOR, matching->kept), known->count);
-    nearest_search *search = nearest_for(sought, top, matching->workers);
-    if (!search) return false;
-    for (size_t i = 0; i < known->count; i++)
-        if (!is_copy(&matching->reference, i))
-            nearest_offer(search, known->vectors + i * known->dimensions, (row_label){.place = i});
-    nearest_finish(search);
-    matching->nearest = search;
-    return true;
+    matching->nearest = nearest_new(sought, (nearest_options){.top = top}, matching->workers);
+    if (matching->nearest) nearest_scan_set(matching->nearest, known, matching->reference.first_copy);
+    return matching->nearest;
 }
 
 static void find_by_anchors(const matcher *matching, size_t function, scratch *space) {

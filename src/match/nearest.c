@@ -7,33 +7,43 @@
 #include "base/array.h"
 
 /* The rows that are held at once. They should stay in the cache while each panel passes over them. */
-enum { BATCH_STRIPS = 64, BATCH_ROWS = BATCH_STRIPS * STRIP_ROWS };
+enum { BATCH_STRIPS = 48, BATCH_ROWS = BATCH_STRIPS * STRIP_ROWS };
 /* The lengths of sketches. Rounding adds at most 4 to each, and the product must stay below 32,768. */
 enum { QUERY_LENGTH = 120, ROW_LENGTH = 240 };
 /* How far below the last of a list a sketch's cosine may lie: in standard errors of folding, and for rounding. */
-#define FOLDING_ERRORS 2.2f
+#define THOROUGH_ERRORS 2.0f
+#define HASTY_ERRORS 0.7f
 #define ROUNDING_ERROR 0.01f
 
 typedef struct {
     float scale; /* what makes it a unit vector */
+    float last;  /* the cosine that a row must pass to enter its list */
     int32_t sum;
-    size_t found;
     bool is_sketched; /* otherwise its sketch says too little, and every row is compared in full */
+    size_t found;
 } query_state;
+
+typedef struct {
+    row_strip strips[BATCH_STRIPS];
+    uint64_t unsketched[BATCH_STRIPS]; /* a bit for each row that must be compared in full */
+    float scales[BATCH_ROWS];
+    row_label labels[BATCH_ROWS];
+    int8_t *rows; /* (BATCH_ROWS, width) */
+    size_t count;
+} batch;
 
 struct nearest_search {
     const nearest_kernel *kernel;
     pool *workers;
-    size_t query_count, dimensions, width, top, held; /* `width` is `dimensions` padded with zeros */
-    float folding_error;
-    int8_t *queries, *rows; /* (query_count, width) and (BATCH_ROWS, width) */
+    size_t query_count, dimensions, width, top; /* `width` is `dimensions` padded with zeros */
+    float margin;
+    int8_t *queries; /* (query_count, width) */
     query_state *states;
     query_panel *panels;
     neighbour *lists; /* (query_count, top) */
-    row_strip *strips;
-    row_label labels[BATCH_ROWS];
-    float row_scales[BATCH_ROWS];
-    uint64_t unsketched[BATCH_STRIPS]; /* a bit for each row that must be compared in full */
+    batch *scanned, *filled;
+    row_source *source; /* NULL once it has run dry */
+    void *user;
     arena memory;
 };
 
@@ -45,39 +55,6 @@ static void *aligned_new(arena *memory, size_t count, size_t item_size) {
 
 static size_t groups_of(size_t count, size_t size) {
     return (count + size - 1) / size;
-}
-
-nearest_search *nearest_new(size_t query_count, size_t dimensions, size_t top, const nearest_kernel *kernel,
-                            pool *workers) {
-    nearest_search *search = calloc(1, sizeof *search);
-    if (!search) return NULL;
-    search->kernel = kernel;
-    search->workers = workers;
-    search->query_count = query_count;
-    search->dimensions = dimensions;
-    search->width = groups_of(dimensions, SKETCH_SIZE) * SKETCH_SIZE;
-    search->top = MAX(top, 1);
-    search->folding_error = sqrtf(1.0f / SKETCH_SIZE - 1.0f / (float)search->width);
-    arena *memory = &search->memory;
-    search->queries = aligned_new(memory, query_count, search->width);
-    search->rows = aligned_new(memory, BATCH_ROWS, search->width);
-    search->states = arena_new(memory, query_count, sizeof *search->states);
-    search->panels = aligned_new(memory, groups_of(query_count, PANEL_QUERIES), sizeof *search->panels);
-    search->lists = arena_new(memory, query_count, search->top * sizeof *search->lists);
-    search->strips = aligned_new(memory, BATCH_STRIPS, sizeof *search->strips);
-    if (memory->failed) {
-        nearest_free(search);
-        return NULL;
-    }
-    for (size_t spare = query_count; spare % PANEL_QUERIES; spare++)
-        search->panels[spare / PANEL_QUERIES].thresholds[spare % PANEL_QUERIES] = INT32_MAX;
-    return search;
-}
-
-void nearest_free(nearest_search *search) {
-    if (!search) return;
-    arena_free(&search->memory);
-    free(search);
 }
 
 typedef struct {
@@ -105,90 +82,153 @@ WIDEST_VECTORS static sketch_facts sketch(int8_t *restrict out, const int8_t *re
     return (sketch_facts){1 / sqrtf((float)MAX(squares, 1)), sum, !cut && 3 * folded_squares >= squares};
 }
 
-void nearest_set_query(nearest_search *search, size_t query, const int8_t *vector) {
+static void set_query(nearest_search *search, size_t query, const int8_t *vector) {
     int8_t *kept = memcpy(search->queries + query * search->width, vector, search->dimensions), parts[SKETCH_SIZE];
     query_state *state = &search->states[query];
     query_panel *panel = &search->panels[query / PANEL_QUERIES];
     sketch_facts facts = sketch(parts, kept, search->width, QUERY_LENGTH, SKETCH_BIAS - 1);
-    *state = (query_state){.scale = facts.scale, .is_sketched = facts.is_faithful};
+    *state = (query_state){.scale = facts.scale, .last = -INFINITY, .is_sketched = facts.is_faithful};
     for (size_t i = 0; i < search->dimensions; i++) state->sum += vector[i];
     for (size_t i = 0; i < SKETCH_SIZE; i++)
         panel->parts[i / 4][query % PANEL_QUERIES][i % 4] = (uint8_t)(parts[i] + SKETCH_BIAS);
     panel->thresholds[query % PANEL_QUERIES] = INT16_MIN;
 }
 
-nearest_search *nearest_for(const function_set *queries, size_t top, pool *workers) {
-    nearest_search *search = nearest_new(queries->count, queries->dimensions, top, nearest_best_kernel(), workers);
-    for (size_t i = 0; search && i < queries->count; i++)
-        nearest_set_query(search, i, queries->vectors + i * queries->dimensions);
+static batch *batch_new(arena *memory, size_t width) {
+    batch *made = aligned_new(memory, 1, sizeof *made);
+    if (made) made->rows = aligned_new(memory, BATCH_ROWS, width);
+    return made;
+}
+
+static const nearest_kernel *best_kernel(void) {
+    const nearest_kernel *const *kernel = nearest_kernels;
+    while (!(*kernel)->is_supported()) kernel++;
+    return *kernel;
+}
+
+nearest_search *nearest_new(const function_set *queries, nearest_options options, pool *workers) {
+    nearest_search *search = malloc(sizeof *search);
+    if (!search) return NULL;
+    size_t count = queries->count, width = groups_of(queries->dimensions, SKETCH_SIZE) * SKETCH_SIZE;
+    float folding_error = sqrtf(1.0f / SKETCH_SIZE - 1.0f / (float)width);
+    *search = (nearest_search){.kernel = options.kernel ? options.kernel : best_kernel(),
+                               .workers = workers,
+                               .query_count = count,
+                               .dimensions = queries->dimensions,
+                               .width = width,
+                               .top = MAX(options.top, 1),
+                               .margin = folding_error * (options.is_hasty ? HASTY_ERRORS : THOROUGH_ERRORS)};
+    arena *memory = &search->memory;
+    search->queries = aligned_new(memory, count, width);
+    search->states = arena_new(memory, count, sizeof *search->states);
+    search->panels = aligned_new(memory, groups_of(count, PANEL_QUERIES), sizeof *search->panels);
+    search->lists = arena_new(memory, count, search->top * sizeof *search->lists);
+    search->scanned = batch_new(memory, width);
+    search->filled = batch_new(memory, width);
+    if (memory->failed) {
+        nearest_free(search);
+        return NULL;
+    }
+    for (size_t i = 0; i < count; i++) set_query(search, i, queries->vectors + i * queries->dimensions);
+    for (size_t spare = count; spare % PANEL_QUERIES; spare++)
+        search->panels[spare / PANEL_QUERIES].thresholds[spare % PANEL_QUERIES] = INT32_MAX;
     return search;
 }
 
-static void sketch_strip(void *context, size_t strip, unsigned worker) {
-    (void)worker;
-    nearest_search *search = context;
-    row_strip *made = &search->strips[strip];
-    search->unsketched[strip] = 0;
-    for (size_t i = 0, row = strip * STRIP_ROWS; i < STRIP_ROWS && row < search->held; i++, row++) {
-        sketch_facts facts =
-            sketch(made->parts[i], search->rows + row * search->width, search->width, ROW_LENGTH, INT8_MAX);
-        made->offsets[i] = -SKETCH_BIAS * facts.sum;
-        search->row_scales[row] = facts.scale;
-        search->unsketched[strip] |= (uint64_t)!facts.is_faithful << i;
-    }
+void nearest_free(nearest_search *search) {
+    if (!search) return;
+    arena_free(&search->memory);
+    free(search);
 }
 
-static void admit(nearest_search *search, size_t query, size_t row, float cosine) {
+void nearest_offer(nearest_search *search, const int8_t *row, row_label label) {
+    batch *to = search->filled;
+    size_t number = to->count++, strip = number / STRIP_ROWS, place = number % STRIP_ROWS;
+    const int8_t *kept = memcpy(to->rows + number * search->width, row, search->dimensions);
+    sketch_facts facts = sketch(to->strips[strip].parts[place], kept, search->width, ROW_LENGTH, INT8_MAX);
+    to->strips[strip].offsets[place] = -SKETCH_BIAS * facts.sum;
+    to->unsketched[strip] = (place ? to->unsketched[strip] : 0) | (uint64_t)!facts.is_faithful << place;
+    to->scales[number] = facts.scale;
+    to->labels[number] = label;
+}
+
+static void admit(nearest_search *search, size_t query, neighbour found) {
     query_state *state = &search->states[query];
     neighbour *list = search->lists + query * search->top;
     state->found += state->found < search->top;
     size_t place = state->found - 1;
-    for (; place && list[place - 1].cosine < cosine; place--) list[place] = list[place - 1];
-    list[place] = (neighbour){search->labels[row], cosine};
-    if (state->found < search->top || !state->is_sketched) return;
+    for (; place && list[place - 1].cosine < found.cosine; place--) list[place] = list[place - 1];
+    list[place] = found;
+    if (state->found < search->top) return;
+    float last = state->last = list[search->top - 1].cosine;
     /* The nearer two vectors are, the less folding changes their cosine. */
-    float last = list[search->top - 1].cosine;
-    float least = last - FOLDING_ERRORS * search->folding_error * (1 - last * last) - ROUNDING_ERROR;
-    search->panels[query / PANEL_QUERIES].thresholds[query % PANEL_QUERIES] =
-        (int32_t)(least * QUERY_LENGTH * ROW_LENGTH);
+    float least = last - search->margin * (1 - last * last) - ROUNDING_ERROR;
+    if (state->is_sketched)
+        search->panels[query / PANEL_QUERIES].thresholds[query % PANEL_QUERIES] =
+            (int32_t)(least * QUERY_LENGTH * ROW_LENGTH);
 }
 
-static void scan_panel(void *context, size_t panel, unsigned worker) {
-    (void)worker;
-    nearest_search *search = context;
-    size_t width = search->width, top = search->top;
-    uint64_t all = UINT64_MAX >> (PANEL_QUERIES - MIN(PANEL_QUERIES, search->query_count - panel * PANEL_QUERIES));
-    for (size_t first = 0; first < search->held; first += STRIP_ROWS) {
-        uint64_t passed[STRIP_ROWS], pending = 0;
-        search->kernel->sift(passed, &search->panels[panel], &search->strips[first / STRIP_ROWS]);
-        for (uint64_t left = search->unsketched[first / STRIP_ROWS]; left; left &= left - 1)
-            passed[__builtin_ctzll(left)] = all;
-        for (size_t i = 0; i < MIN(STRIP_ROWS, search->held - first); i++) pending |= (uint64_t)(passed[i] != 0) << i;
+static void scan_panel(nearest_search *search, size_t panel) {
+    const batch *rows = search->scanned;
+    size_t width = search->width, first_query = panel * PANEL_QUERIES;
+    uint64_t all = UINT64_MAX >> (PANEL_QUERIES - MIN(PANEL_QUERIES, search->query_count - first_query));
+    for (size_t strip = 0, first = 0; first < rows->count; strip++, first += STRIP_ROWS) {
+        uint64_t passed[STRIP_ROWS];
+        uint64_t pending = search->kernel->sift(passed, &search->panels[panel], &rows->strips[strip]);
+        for (uint64_t left = rows->unsketched[strip]; left; left &= left - 1) passed[__builtin_ctzll(left)] = all;
+        pending = (pending | rows->unsketched[strip]) & ((UINT64_C(1) << MIN(STRIP_ROWS, rows->count - first)) - 1);
         while (pending) {
             size_t i = (size_t)__builtin_ctzll(pending), row = first + i;
-            size_t query = panel * PANEL_QUERIES + (size_t)__builtin_ctzll(passed[i]);
+            size_t query = first_query + (size_t)__builtin_ctzll(passed[i]);
             passed[i] &= passed[i] - 1;
             pending &= pending - (passed[i] == 0);
             const query_state *state = &search->states[query];
             int32_t dot =
-                search->kernel->dot(search->rows + row * width, search->queries + query * width, state->sum, width);
-            float cosine = (float)dot * search->row_scales[row] * state->scale;
-            if (state->found < top || cosine > search->lists[query * top + top - 1].cosine)
-                admit(search, query, row, cosine);
+                search->kernel->dot(rows->rows + row * width, search->queries + query * width, state->sum, width);
+            float cosine = (float)dot * rows->scales[row] * state->scale;
+            if (cosine > state->last) admit(search, query, (neighbour){rows->labels[row], cosine});
         }
     }
 }
 
-void nearest_finish(nearest_search *search) {
-    pool_run(search->workers, groups_of(search->held, STRIP_ROWS), sketch_strip, search);
-    pool_run(search->workers, groups_of(search->query_count, PANEL_QUERIES), scan_panel, search);
-    search->held = 0;
+/* The first task fills the next batch while the others scan this one. */
+static void scan_or_fill(void *context, size_t task, unsigned worker) {
+    (void)worker;
+    nearest_search *search = context;
+    if (task) scan_panel(search, task - 1);
+    while (!task && search->source && search->filled->count + MOST_OFFERED <= BATCH_ROWS)
+        if (!search->source(search->user, search)) search->source = NULL;
 }
 
-void nearest_offer(nearest_search *search, const int8_t *row, row_label label) {
-    memcpy(search->rows + search->held * search->width, row, search->dimensions);
-    search->labels[search->held++] = label;
-    if (search->held == BATCH_ROWS) nearest_finish(search);
+void nearest_scan(nearest_search *search, row_source *source, void *user) {
+    search->source = source;
+    search->user = user;
+    do {
+        pool_run(search->workers, 1 + groups_of(search->query_count, PANEL_QUERIES), scan_or_fill, search);
+        batch *done = search->scanned;
+        search->scanned = search->filled;
+        search->filled = done;
+        done->count = 0;
+    } while (search->scanned->count);
+}
+
+typedef struct {
+    const function_set *rows;
+    const uint32_t *first_copy;
+    size_t next;
+} set_source;
+
+static bool offer_from_set(void *user, nearest_search *search) {
+    set_source *from = user;
+    size_t row = from->next++;
+    if (row == from->rows->count) return false;
+    if (!from->first_copy || from->first_copy[row] == row)
+        nearest_offer(search, from->rows->vectors + row * from->rows->dimensions, (row_label){.place = row});
+    return true;
+}
+
+void nearest_scan_set(nearest_search *search, const function_set *rows, const uint32_t *first_copy) {
+    nearest_scan(search, offer_from_set, &(set_source){rows, first_copy, 0});
 }
 
 const neighbour *nearest_list(const nearest_search *search, size_t query, size_t *count) {

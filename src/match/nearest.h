@@ -28,15 +28,14 @@ typedef struct {
     const char *name;
     bool (*is_supported)(void);
     /* Sets bit q of passed[r] if the product of query q and row r, with the offset, is above the query's threshold.
-     * With the offset, every product fits in 16 bits. */
-    void (*sift)(uint64_t passed[STRIP_ROWS], const query_panel *queries, const row_strip *rows);
+     * With the offset, every product fits in 16 bits. Returns a bit for each row that has any set. */
+    uint64_t (*sift)(uint64_t passed[STRIP_ROWS], const query_panel *queries, const row_strip *rows);
     /* `dimensions` is a multiple of SKETCH_SIZE, and `b_sum` is the sum of b. */
     int32_t (*dot)(const int8_t *a, const int8_t *b, int32_t b_sum, size_t dimensions);
 } nearest_kernel;
 
 /* Fastest first. The last is the plain reference, and NULL follows it. */
 extern const nearest_kernel *const nearest_kernels[];
-const nearest_kernel *nearest_best_kernel(void);
 
 /* Whatever the caller needs to know a row by. */
 typedef struct {
@@ -50,14 +49,26 @@ typedef struct {
 
 typedef struct nearest_search nearest_search;
 
-/* Returns NULL when memory runs out. Set every query, offer the rows, and finish. Vectors are copied. */
-nearest_search *nearest_new(size_t query_count, size_t dimensions, size_t top, const nearest_kernel *kernel,
-                            pool *workers);
-void nearest_set_query(nearest_search *search, size_t query, const int8_t *vector);
-/* Both of those, with the best kernel. */
-nearest_search *nearest_for(const function_set *queries, size_t top, pool *workers);
+typedef struct {
+    size_t top;
+    /* A thorough search misses under 1 in 100 of the rows that belong in a list. A hasty one misses about 3, nearly all
+     * from its end, and works out far fewer cosines. */
+    bool is_hasty;
+    const nearest_kernel *kernel; /* NULL for the best */
+} nearest_options;
+
+/* Copies the vectors of `queries`. Returns NULL when memory runs out. */
+nearest_search *nearest_new(const function_set *queries, nearest_options options, pool *workers);
+
+/* Calls nearest_offer up to MOST_OFFERED times, and returns whether more may follow. It runs beside the search, on any
+ * of the threads, but one call at a time. */
+enum { MOST_OFFERED = 64 };
+typedef bool row_source(void *user, nearest_search *search);
 void nearest_offer(nearest_search *search, const int8_t *row, row_label label);
-void nearest_finish(nearest_search *search);
+void nearest_scan(nearest_search *search, row_source *source, void *user);
+/* Scans the vectors of a set, less the copies if `first_copy` is as in rank_options. A row's place is its number. */
+void nearest_scan_set(nearest_search *search, const function_set *rows, const uint32_t *first_copy);
+
 /* Nearest first. Of equals, the one offered first comes first. */
 const neighbour *nearest_list(const nearest_search *search, size_t query, size_t *count);
 void nearest_free(nearest_search *search);

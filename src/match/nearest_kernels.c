@@ -9,11 +9,17 @@ static inline int32_t four_parts(const row_strip *rows, size_t row, size_t step)
     return parts;
 }
 
+static inline uint64_t rows_passed(const uint64_t passed[STRIP_ROWS]) {
+    uint64_t rows = 0;
+    for (size_t row = 0; row < STRIP_ROWS; row++) rows |= (uint64_t)(passed[row] != 0) << row;
+    return rows;
+}
+
 static bool always(void) {
     return true;
 }
 
-static void sift_plain(uint64_t passed[STRIP_ROWS], const query_panel *queries, const row_strip *rows) {
+static uint64_t sift_plain(uint64_t passed[STRIP_ROWS], const query_panel *queries, const row_strip *rows) {
     for (size_t row = 0; row < STRIP_ROWS; row++) {
         passed[row] = 0;
         for (size_t query = 0; query < PANEL_QUERIES; query++) {
@@ -22,6 +28,7 @@ static void sift_plain(uint64_t passed[STRIP_ROWS], const query_panel *queries, 
             passed[row] |= (uint64_t)(sum > queries->thresholds[query]) << query;
         }
     }
+    return rows_passed(passed);
 }
 
 static int32_t dot_plain(const int8_t *a, const int8_t *b, int32_t b_sum, size_t dimensions) {
@@ -43,7 +50,7 @@ static bool has_avx512(void) {
     return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vnni");
 }
 
-AVX512 static void sift_avx512(uint64_t passed[STRIP_ROWS], const query_panel *queries, const row_strip *rows) {
+AVX512 static uint64_t sift_avx512(uint64_t passed[STRIP_ROWS], const query_panel *queries, const row_strip *rows) {
     enum { ROWS = 6, LANES = 16, VECTORS = PANEL_QUERIES / LANES };
     for (size_t first = 0; first < STRIP_ROWS; first += ROWS) {
         __m512i sums[ROWS][VECTORS];
@@ -66,6 +73,12 @@ AVX512 static void sift_avx512(uint64_t passed[STRIP_ROWS], const query_panel *q
             memcpy((char *)&passed[first] + i * sizeof above, &above, sizeof above);
         }
     }
+    uint64_t any = 0;
+    for (size_t row = 0; row < STRIP_ROWS; row += 8) {
+        __m512i bits = _mm512_loadu_si512(passed + row);
+        any |= (uint64_t)_mm512_test_epi64_mask(bits, bits) << row;
+    }
+    return any;
 }
 
 /* The instruction wants one side unsigned, so `a` gains 128. */
@@ -83,7 +96,7 @@ static bool has_avx2(void) {
 }
 
 /* Sums wrap around in 16 bits, which is harmless because the result fits. */
-AVX2 static void sift_avx2(uint64_t passed[STRIP_ROWS], const query_panel *queries, const row_strip *rows) {
+AVX2 static uint64_t sift_avx2(uint64_t passed[STRIP_ROWS], const query_panel *queries, const row_strip *rows) {
     enum { LANES = 8, VECTORS = PANEL_QUERIES / LANES };
     for (size_t row = 0; row < STRIP_ROWS; row++) {
         __m256i sums[VECTORS];
@@ -107,6 +120,7 @@ AVX2 static void sift_avx2(uint64_t passed[STRIP_ROWS], const query_panel *queri
         }
         passed[row] = above;
     }
+    return rows_passed(passed);
 }
 
 AVX2 static int32_t dot_avx2(const int8_t *a, const int8_t *b, int32_t b_sum, size_t dimensions) {
@@ -127,7 +141,7 @@ const nearest_kernel *const nearest_kernels[] = {&avx512, &avx2, &plain, NULL};
 #include <arm_neon.h>
 
 /* Sums wrap around in 16 bits, which is harmless because the result fits. */
-static void sift_neon(uint64_t passed[STRIP_ROWS], const query_panel *queries, const row_strip *rows) {
+static uint64_t sift_neon(uint64_t passed[STRIP_ROWS], const query_panel *queries, const row_strip *rows) {
     enum { LANES = 4, VECTORS = 8 };
     const uint32x4_t bits = {1, 2, 4, 8};
     memset(passed, 0, STRIP_ROWS * sizeof *passed);
@@ -150,6 +164,7 @@ static void sift_neon(uint64_t passed[STRIP_ROWS], const query_panel *queries, c
             passed[row] |= (uint64_t)vaddvq_u32(vandq_u32(above, bits)) << (first + i * LANES);
         }
     }
+    return rows_passed(passed);
 }
 
 static const nearest_kernel neon = {"neon", always, sift_neon, dot_plain};
@@ -158,9 +173,3 @@ const nearest_kernel *const nearest_kernels[] = {&neon, &plain, NULL};
 #else
 const nearest_kernel *const nearest_kernels[] = {&plain, NULL};
 #endif
-
-const nearest_kernel *nearest_best_kernel(void) {
-    const nearest_kernel *const *kernel = nearest_kernels;
-    while (!(*kernel)->is_supported()) kernel++;
-    return *kernel;
-}

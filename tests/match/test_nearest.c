@@ -41,10 +41,9 @@ static void search_all(neighbour *lists, size_t first, size_t dimensions, const 
                        unsigned threads) {
     pool *workers;
     assert_int_equal(pool_new(&workers, threads, NULL), EBM_OK);
-    nearest_search *search = nearest_new(QUERIES - first, dimensions, TOP, kernel, workers);
-    for (size_t i = first; i < QUERIES; i++) nearest_set_query(search, i - first, queries + i * dimensions);
-    for (size_t i = 0; i < ROWS; i++) nearest_offer(search, rows + i * dimensions, (row_label){i, ~i});
-    nearest_finish(search);
+    const function_set asked = {QUERIES - first, dimensions, NULL, queries + first * dimensions};
+    nearest_search *search = nearest_new(&asked, (nearest_options){.top = TOP, .kernel = kernel}, workers);
+    nearest_scan_set(search, &(function_set){ROWS, dimensions, NULL, rows}, NULL);
     for (size_t i = first, count; i < QUERIES; i++) {
         memcpy(lists + i * TOP, nearest_list(search, i - first, &count), TOP * sizeof *lists);
         assert_int_equal(count, TOP);
@@ -59,12 +58,11 @@ TEST(lists_hold_the_nearest_rows_with_their_true_cosines) {
         make_vectors(rows, ROWS, *width, 1000);
         make_vectors(queries, QUERIES, *width, 100000);
         neighbour lists[QUERIES * TOP];
-        search_all(lists, 0, *width, nearest_best_kernel(), 2);
+        search_all(lists, 0, *width, NULL, 2);
         size_t missed = 0;
         for (size_t query = 0; query < QUERIES; query++) {
             const neighbour *list = lists + query * TOP;
             for (size_t i = 0; i < TOP; i++) {
-                assert_int_equal(list[i].label.identity, ~list[i].label.place);
                 assert_float_equal(list[i].cosine,
                                    cosine(queries + query * *width, rows + list[i].label.place * *width, *width), 1e-5);
                 assert_true(i == 0 || list[i].cosine <= list[i - 1].cosine);
@@ -82,7 +80,7 @@ TEST(a_list_depends_on_no_kernel_thread_or_other_query) {
     make_vectors(rows, ROWS, WIDEST, 1000);
     make_vectors(queries, QUERIES, WIDEST, 100000);
     neighbour expected[QUERIES * TOP], lists[QUERIES * TOP];
-    search_all(expected, 0, WIDEST, nearest_best_kernel(), 1);
+    search_all(expected, 0, WIDEST, NULL, 1);
     for (const nearest_kernel *const *kernel = nearest_kernels; *kernel; kernel++) {
         if (!(*kernel)->is_supported()) continue;
         search_all(lists, 1, WIDEST, *kernel, 3);
@@ -113,7 +111,8 @@ TEST(every_kernel_sifts_exactly) {
     for (const nearest_kernel *const *kernel = nearest_kernels; *kernel; kernel++) {
         if (!(*kernel)->is_supported()) continue;
         uint64_t passed[STRIP_ROWS];
-        (*kernel)->sift(passed, &panel, &strip);
+        uint64_t any = (*kernel)->sift(passed, &panel, &strip);
+        for (size_t row = 0; row < STRIP_ROWS; row++) assert_int_equal(any >> row & 1, passed[row] != 0);
         for (size_t row = 0; row < STRIP_ROWS; row++)
             for (size_t query = 0; query < PANEL_QUERIES; query++)
                 assert_int_equal(passed[row] >> query & 1, products[row][query] > panel.thresholds[query]);
