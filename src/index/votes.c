@@ -1,6 +1,7 @@
 #include "index/votes.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { NEAREST = 16, BY_ANCHORS = 16 };
 /* A key that more functions have, in the store or in the target, points nowhere in particular. */
@@ -9,6 +10,8 @@ enum { MAX_HOLDERS = 256, MAX_ASKERS = 16 };
 enum { TELLING_LENGTH = 40 };
 /* A cosine that is lower by this much is e times less likely to be the match. */
 #define TEMPERATURE 0.03f
+/* A vote by anchors has this weight if more than one anchor points to that function alone. */
+#define SETTLING_VOTE 0.55f
 
 static int compare_places(const void *left, const void *right) {
     const vote *a = left, *b = right;
@@ -47,12 +50,6 @@ static void hits_to_votes(vote_array *out, const store_hits *hits, const map *in
     array_sort(out, compare_places);
 }
 
-static size_t end_of_voter(const vote_array *votes, size_t first) {
-    size_t end = first;
-    while (end < votes->count && votes->items[end].voter == votes->items[first].voter) end++;
-    return end;
-}
-
 /* Turns one voter's cosines into weights. Copies do not compete, and the functions beyond the list do. */
 static void weigh_cosines(vote *votes, size_t count, uint32_t length) {
     float best = -1, worst = 1, copies = 0;
@@ -72,16 +69,66 @@ static void weigh_cosines(vote *votes, size_t count, uint32_t length) {
     for (size_t i = 0; i < count; i++) votes[i].weight *= telling / total;
 }
 
-static ebm_status vote_by_vector(vote_array *out, store *opened, const map *input_numbers, const function_set *target,
-                                 pool *workers, ebm_error *error) {
-    store_hits hits = {0};
-    ebm_status status = opened->kind->find_nearest(&hits, opened, target, NEAREST, workers, error);
-    if (status == EBM_OK) hits_to_votes(out, &hits, input_numbers);
-    array_free(&hits);
-    for (size_t first = 0, end; first < out->count; first = end) {
-        end = end_of_voter(out, first);
-        weigh_cosines(out->items + first, end - first, target->profiles[out->items[first].voter].length);
+/* The vectors that are looked up: each once, and none for a function that its anchors have already placed. */
+typedef struct {
+    ARRAY(int8_t) vectors;
+    uint32_t *numbers; /* by function: its vector's, or MAP_ABSENT */
+} query_list;
+
+static bool list_queries(query_list *out, const function_set *target, const vote_array *by_anchors, size_t focus) {
+    size_t width = target->dimensions;
+    out->numbers = calloc(target->count + 1, sizeof *out->numbers);
+    if (!out->numbers || !array_reserve(&out->vectors, target->count * width + 1)) return false;
+    array_each (cast, by_anchors)
+        if (cast->weight >= SETTLING_VOTE && cast->voter != focus) out->numbers[cast->voter] = MAP_ABSENT;
+    map seen = {0};
+    for (size_t i = 0; i < target->count; i++) {
+        if (out->numbers[i] == MAP_ABSENT) continue;
+        uint64_t hash = hash_bytes(target->vectors + i * width, width, 0);
+        if ((out->numbers[i] = map_get(&seen, hash)) != MAP_ABSENT) continue;
+        map_put(&seen, hash, out->numbers[i] = (uint32_t)(out->vectors.count / width));
+        memcpy(out->vectors.items + out->vectors.count, target->vectors + i * width, width);
+        out->vectors.count += width;
     }
+    map_free(&seen);
+    return true;
+}
+
+static void vote_for_nearest(vote_array *out, const vote_array *nearest, const query_list *queries,
+                             const function_set *target) {
+    size_t *starts = calloc(target->count + 1, sizeof *starts);
+    out->failed |= !starts || nearest->failed;
+    for (size_t i = nearest->count; starts && i-- > 0;) starts[nearest->items[i].voter] = i;
+    for (uint32_t voter = 0; starts && voter < target->count; voter++) {
+        uint32_t query = queries->numbers[voter];
+        size_t first = out->count;
+        for (size_t i = query == MAP_ABSENT ? SIZE_MAX : starts[query];
+             i < nearest->count && nearest->items[i].voter == query; i++)
+            if (array_push(out, nearest->items[i])) out->items[out->count - 1].voter = voter;
+        if (out->count > first) weigh_cosines(out->items + first, out->count - first, target->profiles[voter].length);
+    }
+    free(starts);
+}
+
+/* `out` holds the votes by anchors. */
+static ebm_status vote_by_vector(vote_array *out, store *opened, const map *input_numbers, const function_set *target,
+                                 size_t focus, pool *workers, ebm_error *error) {
+    query_list queries = {0};
+    store_hits hits = {0};
+    vote_array nearest = {0};
+    ebm_status status = list_queries(&queries, target, out, focus) ? EBM_OK : fail_memory(error);
+    const function_set asked = {queries.vectors.count / target->dimensions, target->dimensions, NULL,
+                                queries.vectors.items};
+    if (status == EBM_OK && asked.count)
+        status = opened->kind->find_nearest(&hits, opened, &asked, NEAREST, workers, error);
+    if (status == EBM_OK) {
+        hits_to_votes(&nearest, &hits, input_numbers);
+        vote_for_nearest(out, &nearest, &queries, target);
+    }
+    array_free(&hits);
+    array_free(&nearest);
+    array_free(&queries.vectors);
+    free(queries.numbers);
     return status;
 }
 
@@ -93,17 +140,21 @@ typedef struct {
     size_t *starts;     /* by key, in `holders` */
 } key_table;
 
+/* Counts the askers of each key, and lists those that few have. */
 static bool list_keys(key_table *table, const function_set *target) {
-    for (size_t function = 0; function < target->count; function++) {
-        uint64_t keys[MAX_ANCHOR_KEYS];
-        for (size_t i = anchor_keys(keys, &target->profiles[function]); i-- > 0;) {
-            if (map_get(&table->numbers, keys[i]) == MAP_ABSENT &&
-                !(map_put(&table->numbers, keys[i], (uint32_t)table->keys.count) && array_push(&table->keys, keys[i]) &&
-                  array_push(&table->askers, 0)))
-                return false;
-            table->askers.items[map_get(&table->numbers, keys[i])]++;
-        }
+    ARRAY(uint64_t) all = {0};
+    for (size_t function = 0; function < target->count && array_reserve(&all, all.count + MAX_ANCHOR_KEYS); function++)
+        all.count += anchor_keys(all.items + all.count, &target->profiles[function]);
+    array_sort(&all, compare_keys);
+    for (size_t first = 0, end = 0; first < all.count; first = end) {
+        while (end < all.count && all.items[end] == all.items[first]) end++;
+        if (end - first > MAX_ASKERS) continue;
+        map_put(&table->numbers, all.items[first], (uint32_t)table->keys.count);
+        array_push(&table->keys, all.items[first]);
+        array_push(&table->askers, (uint32_t)(end - first));
     }
+    array_free(&all);
+    if (all.failed || table->numbers.failed || table->keys.failed || table->askers.failed) return false;
     table->starts = calloc(table->keys.count + 1, sizeof *table->starts);
     return table->starts;
 }
@@ -126,7 +177,7 @@ static void vote_for_holders(vote_array *out, vote_array *own, const key_table *
     own->count = 0;
     for (size_t i = anchor_keys(keys, &target->profiles[voter]); i-- > 0;) {
         uint32_t key = map_get(&table->numbers, keys[i]);
-        if (table->askers.items[key] > MAX_ASKERS) continue;
+        if (key == MAP_ABSENT) continue;
         for (size_t j = table->starts[key]; j < table->starts[key + 1]; j++)
             if (array_push(own, table->holders.items[j])) own->items[own->count - 1].voter = voter;
     }
@@ -165,9 +216,9 @@ static ebm_status vote_by_anchors(vote_array *out, store *opened, const map *inp
 }
 
 ebm_status votes_gather(vote_array *out, store *opened, const map *input_numbers, const function_set *target,
-                        pool *workers, ebm_error *error) {
-    TRY(vote_by_vector(out, opened, input_numbers, target, workers, error));
+                        size_t focus, pool *workers, ebm_error *error) {
     TRY(vote_by_anchors(out, opened, input_numbers, target, error));
+    TRY(vote_by_vector(out, opened, input_numbers, target, focus, workers, error));
     merge(out);
     return out->failed ? fail_memory(error) : EBM_OK;
 }

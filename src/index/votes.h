@@ -14,8 +14,8 @@ typedef struct {
 typedef ARRAY(vote) vote_array;
 
 /* `input_numbers` has the number of each input's id. The votes are in order of voter, identity, input and function,
- * and no two are for the same. */
+ * and no two are for the same. The function `focus` always votes by vector too. */
 ebm_status votes_gather(vote_array *out, store *opened, const map *input_numbers, const function_set *target,
-                        pool *workers, ebm_error *error);
+                        size_t focus, pool *workers, ebm_error *error);
 
 #endif

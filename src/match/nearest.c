@@ -64,20 +64,21 @@ typedef struct {
 } sketch_facts;
 
 WIDEST_VECTORS static sketch_facts sketch(int8_t *restrict out, const int8_t *restrict vector, size_t width, int length,
-                                          int limit) {
-    int32_t folded[SKETCH_SIZE] = {0}, squares = 0, folded_squares = 0, sum = 0, cut = 0;
+                                          int16_t limit) {
+    /* Parts stay within 16 bits, which doubles the lanes. */
+    int16_t folded[SKETCH_SIZE] = {0}, sum = 0, cut = 0;
+    int32_t squares = 0, folded_squares = 0;
     for (size_t start = 0; start < width; start += SKETCH_SIZE)
-        for (size_t i = 0; i < SKETCH_SIZE; i++) folded[i] = vector[start + i] - folded[i];
-    for (size_t i = 0; i < width; i++) squares += vector[i] * vector[i];
+        for (size_t i = 0; i < SKETCH_SIZE; i++) folded[i] = (int16_t)(vector[start + i] - folded[i]);
+    for (size_t i = 0; i < width; i++) squares += (int16_t)vector[i] * (int16_t)vector[i];
     for (size_t i = 0; i < SKETCH_SIZE; i++) folded_squares += folded[i] * folded[i];
     int32_t factor = (int32_t)((float)(length << 16) / sqrtf((float)MAX(folded_squares, 1)));
     for (size_t i = 0; i < SKETCH_SIZE; i++) {
-        int32_t part = (folded[i] * factor + (1 << 15)) >> 16;
-        cut += abs(part) > limit;
-        part = MAX(part, -limit);
-        part = MIN(part, limit);
-        out[i] = (int8_t)part;
-        sum += part;
+        int16_t part = (int16_t)((folded[i] * factor + (1 << 15)) >> 16), kept = MAX(part, (int16_t)-limit);
+        kept = MIN(kept, limit);
+        cut = (int16_t)(cut | (part ^ kept));
+        out[i] = (int8_t)kept;
+        sum = (int16_t)(sum + kept);
     }
     return (sketch_facts){1 / sqrtf((float)MAX(squares, 1)), sum, !cut && 3 * folded_squares >= squares};
 }
