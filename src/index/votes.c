@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { NEAREST = 16, BY_ANCHORS = 16 };
+enum { NEAREST = 12, BY_ANCHORS = 16 };
 /* A key that more functions have, in the store or in the target, points nowhere in particular. */
 enum { MAX_HOLDERS = 256, MAX_ASKERS = 16 };
 /* A function with fewer words has lookalikes everywhere. */

@@ -12,7 +12,7 @@ enum { BATCH_STRIPS = 48, BATCH_ROWS = BATCH_STRIPS * STRIP_ROWS };
 enum { QUERY_LENGTH = 120, ROW_LENGTH = 240 };
 /* How far below the last of a list a sketch's cosine may lie: in standard errors of folding, and for rounding. */
 #define THOROUGH_ERRORS 2.0f
-#define HASTY_ERRORS 0.7f
+#define HASTY_ERRORS 0.4f
 #define ROUNDING_ERROR 0.01f
 
 typedef struct {
