@@ -111,7 +111,8 @@ def compare_forward(ebm: Ebm, model: Path | None, of: Checkpoint, count: int, sh
         print_row(name, times[name], tokens, sum(operations), "")
     fastest = min(times, key=lambda name: times[name])
     for backend, run in zip(backends, runs, strict=True):
-        remark = f"{times[fastest] / run.seconds:.2f}x {fastest}{peak_share(backend, operations, run.seconds, watch.threads)}"
+        remark = f"{times[fastest] / run.seconds:.2f}x {fastest}"
+        remark += peak_share(backend, operations, run.seconds, watch.threads)
         print_row(f"ebm {backend['name']}", run.seconds, tokens, sum(operations), remark)
     print_shares(names[0], ebm.shares("embed", names[0], model, data))
 

@@ -15,7 +15,8 @@ struct llama_model *shim_load(const char *path) {
     return llama_model_load_from_file(path, options);
 }
 
-struct llama_context *shim_open(struct llama_model *model, int threads, int tokens, int sentences, int causal, int flash) {
+struct llama_context *shim_open(struct llama_model *model, int threads, int tokens, int sentences, int causal,
+                                int flash) {
     struct llama_context_params options = llama_context_default_params();
     options.n_ctx = options.n_batch = options.n_ubatch = (uint32_t)tokens;
     options.n_seq_max = (uint32_t)sentences;

@@ -204,8 +204,16 @@ static inline size_t qkv_width(attention_shape shape) {
     return (shape.heads + 2 * shape.key_heads) * shape.head_width;
 }
 
+/* Int8 mixes the inputs of a wide layer in blocks of this size before it rounds them. */
+enum { MIXED = 64 };
+
+static inline bool is_mixed(size_t inputs) {
+    return inputs > 512 && inputs % MIXED == 0;
+}
+
+/* For a layer with at most so many inputs: rows of bytes, and then mixed rows. */
 static inline size_t quantised_scratch(size_t inputs) {
-    return QUANTISED_ROWS * whole_lines(inputs / 4 + 1);
+    return QUANTISED_ROWS * whole_lines(inputs / 4 + 1) + WIDEST_VECTOR * inputs;
 }
 
 /* In floats. Each output has a scale, an offset and its weights. */

@@ -28,6 +28,38 @@ INLINED void store_bytes(float *cells, floats lanes) {
 #endif
 }
 
+/* An orthogonal Hadamard transform of MIXED numbers. */
+INLINED void mix(float *out, const float *in) {
+    enum { COUNT = MIXED / WIDTH };
+    floats parts[COUNT];
+    UNROLLED
+    for (size_t i = 0; i < COUNT; i++) parts[i] = load_whole(in + i * WIDTH) * 0.125F;
+    /* After the rounds between vectors, each shuffle brings one more bit of the lane's number out between two. */
+    UNROLLED
+    for (int round = -__builtin_ctz(COUNT); round < __builtin_ctz(WIDTH); round++) {
+        size_t gap = round < 0 ? (size_t)COUNT >> -round : 1;
+        UNROLLED
+        for (size_t i = 0; i < COUNT; i++) {
+            if (i & gap) continue;
+            floats a = round < 0 ? parts[i] : interleave(parts[i], parts[i + gap], false, !round);
+            floats b = round < 0 ? parts[i + gap] : interleave(parts[i], parts[i + gap], true, !round);
+            parts[i] = a + b;
+            parts[i + gap] = a - b;
+        }
+    }
+    UNROLLED
+    for (size_t i = 0; i < COUNT; i++) store_whole(out + i * WIDTH, parts[i]);
+}
+
+/* In a large model a few inputs are far larger than the rest, and would set the scale. Mixing spreads them out, and
+ * done to both operands it leaves the product as it was. */
+static block mix_if_wide(const lane *on, block from) {
+    if (!is_mixed(from.depth)) return from;
+    float *out = on->scratch + QUANTISED_ROWS * whole_lines(int8_cells(from.depth));
+    for (size_t at = 0; at < from.lines * from.depth; at += MIXED) mix(out + at, from.items + at);
+    return (block){out, from.depth, from.lines, from.depth};
+}
+
 /* Quantises up to WIDTH lines, each to its own scale, and yields the scales. Lines are padded to whole vectors. */
 INLINED floats quantise_lines(float *out, size_t step, block from, float limit, float zero) {
     floats tops[WIDTH];
@@ -63,7 +95,8 @@ static void quantise(lane *on, float *out, linear layer) {
         block from = {layer.weight + first * layer.inputs, layer.inputs, MIN(WIDTH, layer.outputs - first),
                       layer.inputs};
         memset(on->scratch, 0, WIDTH * step * sizeof *on->scratch);
-        store_whole(out + STRIP_SCALES * WIDTH, quantise_lines(on->scratch, step, from, WEIGHT_LIMIT, 0));
+        store_whole(out + STRIP_SCALES * WIDTH,
+                    quantise_lines(on->scratch, step, mix_if_wide(on, from), WEIGHT_LIMIT, 0));
         integers sums = {0}, zeros = (integers)((naturals){0} + INPUT_ZERO * 0x01010101U);
         for (size_t cell = 0; cell < cells; cell += WIDTH) {
             floats square[WIDTH];
@@ -147,7 +180,8 @@ static void quantised_forward(lane *on, float *out, const float *in, linear laye
         size_t count = MIN(QUANTISED_ROWS, rows - top);
         for (size_t row = 0; row < count; row += WIDTH) {
             block from = {in + (top + row) * layer.inputs, layer.inputs, MIN(WIDTH, count - row), layer.inputs};
-            store_whole(scales + row, quantise_lines(on->scratch + row * step, step, from, INPUT_LIMIT, INPUT_ZERO));
+            store_whole(scales + row,
+                        quantise_lines(on->scratch + row * step, step, mix_if_wide(on, from), INPUT_LIMIT, INPUT_ZERO));
         }
         multiply_int8((destination){out + top * layer.outputs, layer.outputs, count, layer.outputs, add},
                       (int8_rows){on->scratch, scales, step}, layer.quantised, cells);

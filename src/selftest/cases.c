@@ -49,8 +49,8 @@ static void try_products(probe *state) {
 }
 
 /* Lends the lane its scratch space, and in int8 quantises the layer. */
-static linear take_layer(probe *state, fill kind) {
-    size_t inputs = state->shape.width, outputs = state->shape.table_rows;
+static linear take_layer(probe *state, size_t inputs, fill kind) {
+    size_t outputs = state->shape.table_rows;
     linear layer = {probe_take(state, outputs * inputs, kind), inputs, outputs, NULL};
     if (!state->on.kernels->quantise || !probe_scratch(state, quantised_scratch(inputs) + quantised_size(layer)))
         return layer;
@@ -61,7 +61,7 @@ static linear take_layer(probe *state, fill kind) {
 }
 
 static void try_linear(probe *state) {
-    linear layer = take_layer(state, FILL_SIGNED);
+    linear layer = take_layer(state, state->shape.width, FILL_SIGNED);
     size_t rows = state->shape.in.total, outputs = layer.outputs;
     float *in = take_rows(state), *d_in = take_rows(state), *d_weight = take(state, outputs * layer.inputs);
     float *out = take(state, rows * outputs), *d_out = take(state, rows * outputs);
@@ -70,9 +70,9 @@ static void try_linear(probe *state) {
     linear_backward(&state->on, d_in, d_weight, d_out, in, layer, rows, false);
 }
 
-/* Int8 holds signs exactly, as its largest numbers: those with which an instruction would saturate. */
+/* Unmixed, int8 holds signs exactly, as its largest numbers: those with which an instruction would saturate. */
 static void try_extreme_linear(probe *state) {
-    linear layer = take_layer(state, FILL_SIGNS);
+    linear layer = take_layer(state, state->shape.width - is_mixed(state->shape.width), FILL_SIGNS);
     size_t rows = state->shape.in.total;
     float *in = probe_take(state, rows * layer.inputs, FILL_SIGNS);
     for (int add = 0; add < 2; add++) {

@@ -149,7 +149,7 @@ static float *quantised_layer(lane *on, linear *layer) {
 }
 
 TEST(int8_does_not_saturate_at_the_greatest_width) {
-    enum { INPUTS = 1 << 16 };
+    enum { INPUTS = (1 << 16) - 1 };
     float *signs = random_floats(2 * (size_t)INPUTS, 0), out[4];
     for (size_t i = 0; i < 2 * (size_t)INPUTS; i++) signs[i] = i < INPUTS ? 1 : -1;
     size_t index = 0;
@@ -163,6 +163,27 @@ TEST(int8_does_not_saturate_at_the_greatest_width) {
         free(on.scratch);
     }
     free(signs);
+}
+
+/* The large input has no weight, so it could only do harm by setting the scale. */
+TEST(one_large_input_does_not_drown_the_others_in_a_wide_layer) {
+    const size_t inputs = 576, outputs = 40;
+    float *weight = random_floats(outputs * inputs, 1), *in = random_floats(inputs, 2), expected[40], out[40];
+    in[70] = 40;
+    for (size_t i = 0; i < outputs; i++) weight[i * inputs + 70] = 0;
+    linear layer = {weight, inputs, outputs, NULL};
+    linear_forward(&(lane){.kernels = &backend_reference}, expected, in, layer, 1, false);
+    size_t index = 0;
+    for (lane on = {0}; (on.kernels = next_backend(&index));) {
+        if (!on.kernels->quantise) continue;
+        float *quantised = quantised_layer(&on, &layer);
+        linear_forward(&on, out, in, layer, 1, false);
+        assert_close(out, expected, outputs, 0.06, on.kernels->name);
+        free(quantised);
+        free(on.scratch);
+    }
+    free(weight);
+    free(in);
 }
 
 /* Embedding relies on this. The rows differ in scale, and one is all zeros. */
@@ -235,6 +256,7 @@ int main(void) {
         cmocka_unit_test(gradients_match_finite_differences),
         cmocka_unit_test(products_are_exact_on_odd_shapes_and_leave_the_margins_alone),
         cmocka_unit_test(int8_does_not_saturate_at_the_greatest_width),
+        cmocka_unit_test(one_large_input_does_not_drown_the_others_in_a_wide_layer),
         cmocka_unit_test(a_row_of_a_product_does_not_depend_on_the_others),
         cmocka_unit_test(the_exponential_is_accurate_and_saturates),
         cmocka_unit_test(adamw_follows_its_definition),
