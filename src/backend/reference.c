@@ -218,7 +218,8 @@ static double cross_entropy(float *logits, const uint32_t *targets, size_t rows,
     double loss = 0;
     for (size_t row = 0; row < rows; row++, logits += width) {
         double top = -INFINITY, sum = 0;
-        for (size_t i = 0; i < width; i++) top = fmax(top, logits[i]);
+        /* With fmax here, GCC 12 for AArch64 crashes. */
+        for (size_t i = 0; i < width; i++) top = logits[i] > top ? logits[i] : top;
         for (size_t i = 0; i < width; i++) sum += exp((logits[i] - top) * sharpness);
         loss += log(sum) - (logits[targets[row]] - top) * sharpness;
         for (size_t i = 0; i < width; i++)

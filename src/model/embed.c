@@ -114,7 +114,7 @@ static void embed_group(embedder *worker, embed_job *job, const embedder *source
     for (size_t i = 0; i < count; i++)
         memcpy(job->vectors + job->chosen.items[job->starts.items[group] + i] * dimensions,
                worker->vectors.items + i * dimensions, dimensions * sizeof *job->vectors);
-    size_t done = job->done += count;
+    size_t done = atomic_fetch_add(&job->done, count) + count;
     if (worker == job->workers && done < job->chosen.count)
         observer_progress(job->observer, "embedding", done, job->chosen.count);
 }
@@ -157,7 +157,7 @@ static ebm_status embed_chosen(embed_job *job, pool *workers, ebm_error *error) 
     free(job->workers);
     if (out_of_memory) return fail_memory(error);
     if (overflowed) return fail(error, EBM_BAD_INPUT, "the model's weights give a vector that is not finite");
-    if (job->done) observer_progress(job->observer, "embedding", job->done, job->done);
+    if (job->chosen.count) observer_progress(job->observer, "embedding", job->chosen.count, job->chosen.count);
     return EBM_OK;
 }
 

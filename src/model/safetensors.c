@@ -128,7 +128,7 @@ bool safetensors_has(const safetensors *file, const char *name) {
 }
 
 ebm_status safetensors_read(const safetensors *file, const tensor *wanted, const backend *kernels, ebm_error *error) {
-    stored_numbers from;
+    stored_numbers from = {0};
     ebm_status status = locate(&from, file, find_entry(file, wanted->name), wanted, error);
     if (status == EBM_OK && wanted->items &&
         !load_numbers(wanted->items, from.bytes, tensor_size(wanted), from.type, kernels))
@@ -138,7 +138,7 @@ ebm_status safetensors_read(const safetensors *file, const tensor *wanted, const
 }
 
 const uint8_t *safetensors_halves(const safetensors *file, const tensor *wanted) {
-    stored_numbers from;
+    stored_numbers from = {0};
     bool found = locate(&from, file, find_entry(file, wanted->name), wanted, NULL) == EBM_OK;
     return found && from.type == NUMBER_F16 ? from.bytes : NULL;
 }
