@@ -122,11 +122,11 @@ def full_settings(turn: int) -> tuple[str, ...]:
         "x86_64-clang-O2",
         "x86_64-gcc-O3",
         "x86_64-gcc-O1",
-        cross(cycle(SECOND_CPUS, turn), 6),
+        f"x86_64-clang-O2-{cycle(OBFUSCATIONS, turn)}",
         cycle(RARE, turn),
         cycle(OTHER_NATIVE, turn),
+        cross(cycle(SECOND_CPUS, turn), 6),
         cross(cycle(SECOND_CPUS, turn + 1), 9),
-        f"x86_64-clang-O2-{cycle(OBFUSCATIONS, turn)}",
     )
 
 
