@@ -1,4 +1,4 @@
-/* What changed between two builds. This is part of ebm.h: include that. */
+/* What changed between two builds, and whether other files have that change. This is part of ebm.h: include that. */
 #ifndef EBM_H
 #include "ebm.h"
 #elif !defined(EBM_DIFF_H)
@@ -7,6 +7,8 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/* ---- Diffs. ---- */
 
 typedef struct ebm_diff ebm_diff;
 
@@ -34,6 +36,35 @@ typedef void ebm_row_visitor(void *user, const ebm_instruction *before, const eb
  */
 EBM_API ebm_status ebm_diff_instructions(ebm_diff *diff, const ebm_change *change, ebm_row_visitor *visit, void *user,
                                          ebm_error *error);
+
+/* ---- Fixes. ---- */
+
+typedef struct ebm_fix ebm_fix;
+
+typedef enum { EBM_UNDETERMINED, EBM_VULNERABLE, EBM_FIXED } ebm_verdict;
+
+/* What one file shows of one function that the fix changed. */
+typedef struct {
+    const char *file;
+    const ebm_function *changed;  /* in the fixed build */
+    const char *name;             /* its name in either build, or NULL */
+    const ebm_function *function; /* where its code is in the file, or NULL if it was not found */
+    bool is_inlined;              /* `function` is one of its callers */
+    ebm_verdict verdict;
+    const char *reason;
+    float vulnerable_evidence, fixed_evidence; /* 1 is about as much as one test or call that only that build has */
+} ebm_finding;
+
+/* Learns what changed from one build to the other. It fails if no function did. The context and the programs must
+ * outlive the result. */
+EBM_API ebm_status ebm_fix_learn(ebm_fix **out, ebm_context *context, const ebm_program *vulnerable,
+                                 const ebm_program *fixed, ebm_error *error);
+EBM_API void ebm_fix_free(ebm_fix *fix);
+
+/* Calls `visit` at least once for each changed function and each file. A finding lives only during its call. In a
+ * folder, what is no binary is skipped with a notice. */
+EBM_API ebm_status ebm_scan(ebm_fix *fix, const char *path, const ebm_open_options *options,
+                            void (*visit)(void *user, const ebm_finding *finding), void *user, ebm_error *error);
 
 #ifdef __cplusplus
 }

@@ -64,7 +64,7 @@ typedef enum {
     OP_VECTOR,
     OP_BLOCK, /* copies, fills or scans memory */
     OP_SYSTEM,
-    OP_OTHER,
+    OP_OTHER, /* on [left + immediate], unless `left` is REG_UNKNOWN */
     OP_EFFECT_COUNT,
 } operation;
 

@@ -237,7 +237,11 @@ static bool lift_plain(lifting *lift, size_t offset) {
     if (!lift_disassemble(lift, offset)) return false;
     if (code.word == 0x42000018) lift_flow(lift, FLOW_RETURN, 0); /* eret */
     bool writes_t = code.opcode == 0x38 || code.opcode == 0x3c || (code.opcode == 0x10 && code.s == REG_ZERO);
-    lift_note(lift, code.opcode == 0x13 ? OP_FLOAT_MULTIPLY : OP_OTHER, writes_t ? code.t : REG_UNKNOWN);
+    effect *note = lift_note(lift, code.opcode == 0x13 ? OP_FLOAT_MULTIPLY : OP_OTHER, writes_t ? code.t : REG_UNKNOWN);
+    if (code.opcode == 0x38 || code.opcode == 0x3c) { /* sc, scd */
+        note->left = code.s;
+        note->immediate = code.immediate;
+    }
     return true;
 }
 

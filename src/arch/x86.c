@@ -433,13 +433,18 @@ static void lift_other(lifting *lift, const cs_insn *code) {
     bool repeats = detail->x86.prefix[0] == X86_PREFIX_REP || detail->x86.prefix[0] == X86_PREFIX_REPNE;
     /* A prefix may stand alone or not, depending on what follows. */
     lift->is_tied_to_place = true;
-    lift_note(lift, repeats ? OP_BLOCK : OP_OTHER, REG_FLAGS);
+    effect *note = lift_note(lift, repeats ? OP_BLOCK : OP_OTHER, REG_FLAGS);
     for (unsigned i = 0; i < detail->regs_write_count; i++)
         if (register_of(detail->regs_write[i]) != GENERAL(SP))
             lift_move(lift, lift->word, register_of(detail->regs_write[i]), in_register(REG_UNKNOWN));
     for (unsigned i = 0; i < detail->x86.op_count; i++) {
         const cs_x86_op *each = &detail->x86.operands[i];
         if (each->type == X86_OP_REG && each->access & CS_AC_WRITE) write_operand(lift, each, in_register(REG_UNKNOWN));
+        if (each->type != X86_OP_MEM || repeats || each->mem.index != X86_REG_INVALID) continue;
+        place at = place_of(lift, &each->mem);
+        note->left = at.base;
+        note->immediate = at.offset;
+        note->flags |= at.flags & EFFECT_ADDRESS;
     }
 }
 

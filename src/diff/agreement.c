@@ -248,7 +248,8 @@ static bool lies_in_unmoved_data(const ebm_diff *diff, uint64_t address) {
 static bool is_clear_address(ebm_diff *diff, unsigned side, code_reference to) {
     reference_kind kind = target_at(&diff->sides[side].resolver, to.address).kind;
     if (to.size || kind >= REFERS_TO_FUNCTION || kind == REFERS_TO_NOTHING) return kind != REFERS_TO_NOTHING;
-    if (to.use == USE_LIMIT || (kind == REFERS_TO_DATA && function_around(diff->sides[side].analysed, to.address) != MAP_ABSENT))
+    if (to.use == USE_LIMIT ||
+        (kind == REFERS_TO_DATA && function_around(diff->sides[side].analysed, to.address) != MAP_ABSENT))
         return false;
     bool is_round = (to.address + 2) % 256 <= 2;
     return !is_round || lies_in_unmoved_data(diff, to.address);

@@ -53,6 +53,8 @@ struct ebm_diff {
 /* outline.c */
 ebm_status side_outline(diff_side *side, const program *analysed, ebm_context *context, ebm_error *error);
 void side_free(diff_side *side, unsigned worker_count);
+/* An outline's `content`, for the function whose lines were made last. */
+uint64_t outline_content(const line_maker *maker, describer *resolver);
 /* `key` is that of the reference's line. */
 outline_reference outline_reference_of(describer *resolver, code_reference to, uint64_t key);
 

@@ -81,7 +81,7 @@ uint64_t flow_word(const flow_graph *graph, int64_t number);
 
 /* An operation that is not followed may still have an operand in memory. */
 static inline bool flow_is_access(const flow_node *node) {
-    return node->kind == OP_LOAD || node->kind == OP_STORE || (node->kind == OP_OTHER && node->offset);
+    return node->kind == OP_LOAD || node->kind == OP_STORE || (node->kind == OP_OTHER && node->left != NO_NODE);
 }
 
 static inline const instruction *flow_last(const flow_graph *graph, const flow_block *of) {

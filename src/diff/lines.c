@@ -119,37 +119,17 @@ static unsigned find_omissions(const line_maker *maker, const part *shown, bool 
     return omitted;
 }
 
-/* Some x86 instructions have no effect that shows their operand in memory. */
-static bool find_relative_operand(code_reference *out, const part *shown, uint64_t next) {
-    const char *found = strstr(shown->text, "[rip ");
-    if (!found || !found[5]) return false;
-    uint64_t distance = strtoull(found + 6, NULL, 0);
-    *out = (code_reference){.address = found[5] == '-' ? next - distance : next + distance, .use = USE_ACCESS};
-    return true;
-}
-
-static void add_plain(line_maker *maker, const part *shown, uint64_t next) {
+static void add_plain(line_maker *maker, const part *shown) {
     bool is_pure;
-    unsigned omitted = find_omissions(maker, shown, &is_pure);
-    code_reference other = {0};
-    if (!omitted && !is_pure && find_relative_operand(&other, shown, next)) omitted = OMIT_PLACE;
-    /* So has a conditional store on MIPS, but it repeats the operand of the load before it. */
-    const char *place = strrchr(shown->text, ' ');
-    uint64_t place_hash = place && strchr(place, '(') ? hash_bytes(place, strlen(place), 0) : 0;
-    if (omitted & OMIT_PLACE) maker->last_place = place_hash;
-    if (place_hash && place_hash == maker->last_place && shown->effect_count == 1 &&
-        maker->graph.effects.items[shown->first_effect].operation == OP_OTHER)
-        omitted = OMIT_PLACE;
-    uint64_t key = hash_without(shown->text, omitted);
+    uint64_t key = hash_without(shown->text, find_omissions(maker, shown, &is_pure));
     /* Linkers choose among several ways to make an address. */
-    const effect *last = &maker->graph.effects.items[shown->first_effect + shown->effect_count - is_pure];
-    if (is_pure) key = last->out + 1u;
+    if (is_pure) key = maker->graph.effects.items[shown->first_effect + shown->effect_count - 1].out + 1u;
     size_t before = maker->lines.count;
     for (uint32_t i = shown->first_effect; i < shown->first_effect + shown->effect_count; i++) {
         code_reference to = maker->found.notes.items[effect_node(i)].reference;
         if (to.use) add_line(maker, shown, key, to);
     }
-    if (maker->lines.count == before) add_line(maker, shown, is_pure ? 0 : key, other);
+    if (maker->lines.count == before) add_line(maker, shown, is_pure ? 0 : key, (code_reference){0});
 }
 
 /* Assemblers jump over long padding. */
@@ -168,7 +148,7 @@ static void add_transfer(line_maker *maker, const part *shown, const flow_block 
         add_line(maker, shown, is_plain ? last->flow : key,
                  (code_reference){.address = ending->callee, .use = USE_CALL});
     } else if (last->flags & INSTRUCTION_INDIRECT || last->flow > FLOW_CALL) {
-        add_plain(maker, shown, last->address + last->length);
+        add_plain(maker, shown);
         for (uint32_t i = 0; i < ending->arm_count; i++)
             add_line(maker, shown, 1, (code_reference){.address = next[i], .use = USE_BRANCH});
     } else if (!skips_padding(&maker->graph, last)) {
@@ -198,14 +178,14 @@ static void add_block(line_maker *maker, const flow_block *current) {
             if (i == transfer)
                 add_transfer(maker, &parts[i], current);
             else
-                add_plain(maker, &parts[i], each->address + each->length);
+                add_plain(maker, &parts[i]);
         }
     }
 }
 
 bool lines_make(line_maker *maker, size_t function) {
     flow_graph *graph = &maker->graph;
-    maker->lines.count = maker->block_lines.count = maker->last_place = maker->keyed_count = 0;
+    maker->lines.count = maker->block_lines.count = maker->keyed_count = 0;
     if (!flow_build(graph, maker->tracing, maker->analysed, function) || !addresses_find(&maker->found, graph))
         return false;
     array_each (current, &graph->blocks) {

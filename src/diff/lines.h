@@ -23,8 +23,8 @@ typedef struct {
     ARRAY(code_line) lines;
     ARRAY(uint32_t) block_lines;
     uint32_t keyed_count;
-    uint64_t last_place; /* a hash of the latest operand in memory that moves */
-    arena *texts;        /* where the text of lines is kept, or NULL if it is not wanted */
+
+    arena *texts; /* where the text of lines is kept, or NULL if it is not wanted */
 } line_maker;
 
 ebm_status line_maker_open(line_maker *out, const program *analysed, ebm_error *error);

@@ -29,6 +29,14 @@ outline_reference outline_reference_of(describer *resolver, code_reference to, u
     return (outline_reference){to, target.kind == REFERS_TO_FUNCTION ? target.function : NO_FUNCTION, (uint32_t)key};
 }
 
+uint64_t outline_content(const line_maker *maker, describer *resolver) {
+    uint64_t content = lines_shape(maker);
+    array_each (line, &maker->lines)
+        if (line->reference.use > USE_BRANCH)
+            content = hash_pair(content, outline_reference_of(resolver, line->reference, line->key).key);
+    return content;
+}
+
 static void outline_function(void *context, size_t function, unsigned worker) {
     outline_job *job = context;
     outliner *own = &job->workers[worker];
@@ -41,11 +49,10 @@ static void outline_function(void *context, size_t function, unsigned worker) {
         return;
     }
     outline made = {lines_shape(&own->maker), 0, references, 0, own->maker.keyed_count, NO_FUNCTION, false};
-    made.content = made.shape;
+    made.content = outline_content(&own->maker, &own->resolver);
     array_each (line, &own->maker.lines) {
         if (line->reference.use <= USE_BRANCH) continue;
-        references[made.reference_count] = outline_reference_of(&own->resolver, line->reference, line->key);
-        made.content = hash_pair(made.content, references[made.reference_count++].key);
+        references[made.reference_count++] = outline_reference_of(&own->resolver, line->reference, line->key);
     }
     job->side->outlines[function] = made;
     array_each (start, &own->maker.found.starts) array_push(&own->starts, *start);

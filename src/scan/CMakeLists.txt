@@ -1,0 +1,2 @@
+ebm_module(scan ebm_diff)
+ebm_public_module(scan)
