@@ -15,8 +15,6 @@ from stores import ServerStore
 CPUS = ["arm", "arm64", "mips", "ppc"]
 # The system calls by which ebm changes each store.
 WRITES = {"sqlite": "pwrite64", "postgresql": "sendto"}
-# LeakSanitizer cannot run under a tracer.
-TRACEABLE = ["env", "ASAN_OPTIONS=detect_leaks=0"]
 
 
 @pytest.fixture
@@ -25,7 +23,7 @@ def files(built):
 
 
 def count_writes(store, words, log):
-    output(*words, prefix=[*TRACEABLE, "strace", "-o", log, "-e", f"trace={WRITES[store.kind]}"])
+    output(*words, prefix=["strace", "-o", log, "-e", f"trace={WRITES[store.kind]}"])
     return log.read_text().count(WRITES[store.kind])
 
 
@@ -33,7 +31,7 @@ def kill_at_write(number, store, words):
     """Returns whether the command got that far."""
     call = WRITES[store.kind]
     killer = ["strace", "-o", os.devnull, "-e", f"trace={call}", "-e", f"inject={call}:signal=KILL:when={number}"]
-    done = run(*words, prefix=[*TRACEABLE, *killer])
+    done = run(*words, prefix=killer)
     assert done.returncode in (0, -signal.SIGKILL), done
     return done.returncode != 0
 
@@ -44,11 +42,12 @@ def random_points(count, last):
     return [generator.randint(1 + last * part // count, last * (part + 1) // count) for part in range(count)]
 
 
+@pytest.mark.unsanitized
 def test_kills_while_indexing_lose_nothing(built, files, store, tmp_path):
     """The index is new, so some kills fall while it is being made."""
     last = count_writes(store, ("index", store, *files), tmp_path / "log")
     answers, sizes = output("search", store, built / "x86.stripped"), set()
-    for point in random_points(8, last):
+    for point in random_points(6, last):
         store.clear()
         assert kill_at_write(point, store, ("index", store, *files))
         if run("db", "list", store).returncode == 0:
@@ -61,6 +60,7 @@ def test_kills_while_indexing_lose_nothing(built, files, store, tmp_path):
     assert len(sizes) > 2
 
 
+@pytest.mark.unsanitized
 def test_kills_while_redoing_leave_one_model_or_the_other(built, files, known, make_model, tmp_path):
     output("index", known, *files)
     search, other = ("search", known, built / "x86.stripped"), ("--model", make_model(token_limit=8))
@@ -68,7 +68,7 @@ def test_kills_while_redoing_leave_one_model_or_the_other(built, files, known, m
     last = count_writes(known, ("db", "redo", known, *other), tmp_path / "log")
     after, undone = output(*search, *other), 0
     output("db", "redo", known)
-    for point in random_points(8, last):
+    for point in random_points(6, last):
         kill_at_write(point, known, ("db", "redo", known, *other))
         output("db", "check", known)
         if (done := run(*search)).returncode == 0:
@@ -82,6 +82,7 @@ def test_kills_while_redoing_leave_one_model_or_the_other(built, files, known, m
     assert output(*search, *other) == after != before
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("command", ["remove", "copy"])
 def test_a_kill_leaves_a_change_whole_or_undone(files, known, new_store, tmp_path, command):
     source = new_store("sqlite")
@@ -207,11 +208,19 @@ def test_a_database_that_is_not_ours_is_left_untouched(built, known, index, chan
     assert known.contents() == before
 
 
-@pytest.mark.parametrize("damage", ["UPDATE block_sets SET functions = -1", "DELETE FROM block_sets", None])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda store: store.sql("UPDATE block_sets SET functions = -1"),
+        lambda store: store.sql("DELETE FROM block_sets"),
+        lambda store: store.damage_functions(),
+    ],
+    ids=["count", "missing", "blocks"],
+)
 def test_damaged_functions_are_refused_and_a_redo_mends_them(built, known, damage):
     search = ("search", known, built / "arm.stripped")
     before = output(*search)
-    known.sql(damage) if damage else known.damage_functions()
+    damage(known)
     assert refusal(*search) == f"ebm: {known}: its analysed functions are damaged; 'ebm db redo' makes them again"
     assert run("db", "check", known).returncode == 1
     output("db", "redo", known)

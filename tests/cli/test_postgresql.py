@@ -70,6 +70,7 @@ def test_no_result_or_message_shows_a_password(built, server, known, tmp_path):
         assert done.stdout + done.stderr and PASSWORD not in done.stdout + done.stderr
 
 
+@pytest.mark.unsanitized
 @pytest.mark.usefixtures("guarded_role")
 @pytest.mark.parametrize(
     "words",
@@ -215,6 +216,8 @@ def test_a_scan_gives_sqlites_answers(large):
 
 def test_the_graph_gives_sqlites_top_hits(server, large):
     store, expected = large
+    mistyped = f"{store}?options=-c%20ebm.scan_ratio%3Dnone"
+    assert refusal("search", mistyped, system_library("libzstd.so")).endswith("is not a whole number")
     found = search(store.as_role("reader", "SELECT") + "?options=-c%20ebm.scan_ratio%3D0")
     same = sum(a["matches"][0]["name"] == b["matches"][0]["name"] for a, b in zip(found, expected, strict=True))
     assert same >= 0.99 * len(expected) > 300

@@ -88,6 +88,8 @@ static ebm_status scan_slices(store_hits *out, vector_scan *job, session *link, 
 }
 
 static bool is_scan_cheaper(session *link, size_t query_count) {
+    if (pg_run(link, "SELECT 1::bigint WHERE current_setting('ebm.scan_ratio', true) !~ '^[0-9]*$'", NULL))
+        pg_fail(link, EBM_INDEX_ERROR, "its setting ebm.scan_ratio is not a whole number");
     return pg_run(link,
                   "SELECT 1::bigint FROM ebm.block_sets HAVING sum(functions) <="
                   " $1 * coalesce(nullif(current_setting('ebm.scan_ratio', true), '')::numeric, $2)",
