@@ -8,8 +8,8 @@ get_target_property(program_needs ebm LINK_LIBRARIES)
 list(REMOVE_ITEM program_needs libebm)
 set(program_objects $<TARGET_OBJECTS:ebm>)
 
-# The packed programs' own parts. cli/team.c is compiled again, without MPI.
-add_library(pack_team OBJECT EXCLUDE_FROM_ALL cli/team.c)
+# The packed programs' own parts. cli/team.c is compiled again, without MPI, and absent.c keeps libpq out.
+add_library(pack_team OBJECT EXCLUDE_FROM_ALL cli/team.c src/index/postgres/absent.c)
 add_library(pack_bench OBJECT EXCLUDE_FROM_ALL bench/gpu.c)
 target_compile_options(pack_team PRIVATE -UEBM_HAS_MPI)
 foreach(part pack_team pack_bench)

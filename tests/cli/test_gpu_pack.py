@@ -73,7 +73,7 @@ def test_packing_refuses_in_one_line(pack, tmp_path):
 @pytest.mark.unsanitized
 def test_the_trainer_brings_its_libraries(pack):
     found = dict(re.findall(r"(\S+)\.so\S* => (\S+)", tool("ldd", pack / "ebm")))
-    assert "libmpi" not in found
+    assert not {"libmpi", "libpq"} & set(found)
     assert {name for name, path in found.items() if not path.startswith(str(pack))} <= {"libc", "libm", "libgcc_s"}
 
 
