@@ -1,14 +1,14 @@
 /* What a search asks of the server. Each statement serves a batch, and probes an index once for each of its items. */
 #include "index/postgres/session.h"
 
-enum { SLICE_BATCH = 512, KEY_BATCH = 8192 };
+enum { KEY_BATCH = 8192 };
 
 /* Right after a load there are no statistics, and the planner might read a whole table for each item. */
 void postgres_insist_on_indexes(session *link) {
     pg_script(link, "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off");
 }
 
-static void read_batch(slice *slices, size_t count, unsigned kinds, session *link) {
+void postgres_read_batch(slice *slices, size_t count, unsigned kinds, session *link) {
     int64_t inputs[SLICE_BATCH], numbers[SLICE_BATCH];
     for (size_t i = 0; i < count; i++) {
         inputs[i] = slices[i].input_id;
@@ -32,7 +32,7 @@ ebm_status postgres_read_slices(slice *slices, size_t count, unsigned kinds, sto
     session *link = (session *)opened;
     postgres_insist_on_indexes(link);
     for (size_t first = 0; first < count; first += SLICE_BATCH)
-        read_batch(slices + first, MIN(count - first, SLICE_BATCH), kinds, link);
+        postgres_read_batch(slices + first, MIN(count - first, SLICE_BATCH), kinds, link);
     return pg_finish(link, error);
 }
 

@@ -4,7 +4,6 @@
 #include "match/nearest.h"
 
 #include "index/postgres/session.h"
-#include "index/shortlist.h"
 
 enum { VECTOR_BATCH = 128 };
 /* How many candidates a walk keeps. */
@@ -40,21 +39,29 @@ static void walk_graph(store_hits *out, session *link, const function_set *queri
 }
 
 typedef struct {
-    nearest_search *search;
+    session *link;
     size_t dimensions;
     ARRAY(slice) slices;
+    size_t next;
 } vector_scan;
 
 /* A row's place counts functions from the first of `slices`, as if every slice were full. */
-static ebm_status offer_slice(void *user, const slice *loaded, ebm_error *error) {
-    const vector_scan *job = user;
+static bool offer_slice(void *user, nearest_search *search) {
+    _Static_assert((int)SLICE_FUNCTIONS <= (int)MOST_OFFERED, "a slice is offered in one call");
+    vector_scan *job = user;
+    if (job->next == job->slices.count) return false;
+    slice *each = &job->slices.items[job->next];
+    if (job->next % SLICE_BATCH == 0)
+        postgres_read_batch(each, MIN(job->slices.count - job->next, SLICE_BATCH), 1 << BLOCK_VECTORS, job->link);
     vector_list list;
-    if (!block_vectors(&list, &loaded->blocks[BLOCK_VECTORS], loaded->number) || list.dimensions != job->dimensions)
-        return fail(error, EBM_INDEX_ERROR, DAMAGED_BLOCKS);
-    uint64_t first = (uint64_t)(loaded - job->slices.items) * SLICE_FUNCTIONS;
+    if (!block_vectors(&list, &each->blocks[BLOCK_VECTORS], each->number) || list.dimensions != job->dimensions)
+        pg_fail(job->link, EBM_INDEX_ERROR, DAMAGED_BLOCKS);
+    if (job->link->status != EBM_OK) return false;
+    uint64_t first = job->next++ * SLICE_FUNCTIONS;
     for (size_t i = 0; i < list.count; i++)
-        nearest_offer(job->search, list.rows + i * list.dimensions, (row_label){first + i, vector_identity(&list, i)});
-    return EBM_OK;
+        nearest_offer(search, list.rows + i * list.dimensions, (row_label){first + i, vector_identity(&list, i)});
+    slice_free(each);
+    return true;
 }
 
 static void list_slices(vector_scan *job, session *link) {
@@ -69,22 +76,24 @@ static void list_slices(vector_scan *job, session *link) {
     pg_check_memory(link, !job->slices.failed);
 }
 
-static ebm_status scan_slices(store_hits *out, vector_scan *job, session *link, size_t query_count, ebm_error *error) {
-    list_slices(job, link);
-    pg_check_memory(link, job->search != NULL);
-    TRY(pg_finish(link, error));
-    TRY(store_each_slice(&link->base, job->slices.items, job->slices.count, 1 << BLOCK_VECTORS, offer_slice, job,
-                         error));
-    nearest_finish(job->search);
-    for (uint32_t query = 0; query < query_count && job->slices.count; query++) {
+static void scan_vectors(store_hits *out, session *link, const function_set *queries, size_t top, pool *workers) {
+    vector_scan job = {.link = link, .dimensions = queries->dimensions};
+    list_slices(&job, link);
+    postgres_insist_on_indexes(link);
+    nearest_search *search = nearest_new(queries, (nearest_options){.top = top, .is_hasty = true}, workers);
+    if (search) nearest_scan(search, offer_slice, &job);
+    for (uint32_t query = 0; search && job.slices.count && query < queries->count; query++) {
         size_t count;
-        for (const neighbour *each = nearest_list(job->search, query, &count); count > 0; count--, each++) {
-            const slice *owner = &job->slices.items[each->label.place / SLICE_FUNCTIONS];
+        for (const neighbour *each = nearest_list(search, query, &count); count > 0; count--, each++) {
+            const slice *owner = &job.slices.items[each->label.place / SLICE_FUNCTIONS];
             uint32_t function = owner->number * SLICE_FUNCTIONS + (uint32_t)(each->label.place % SLICE_FUNCTIONS);
             array_push(out, (store_hit){{owner->input_id, function, each->label.identity}, query, each->cosine});
         }
     }
-    return out->failed ? fail_memory(error) : EBM_OK;
+    pg_check_memory(link, search && !out->failed);
+    nearest_free(search);
+    array_each (each, &job.slices) slice_free(each);
+    array_free(&job.slices);
 }
 
 static bool is_scan_cheaper(session *link, size_t query_count) {
@@ -99,13 +108,9 @@ static bool is_scan_cheaper(session *link, size_t query_count) {
 ebm_status postgres_find_nearest(store_hits *out, store *opened, const function_set *queries, size_t top, pool *workers,
                                  ebm_error *error) {
     session *link = (session *)opened;
-    if (!is_scan_cheaper(link, queries->count)) {
+    if (is_scan_cheaper(link, queries->count))
+        scan_vectors(out, link, queries, top, workers);
+    else
         walk_graph(out, link, queries, top);
-        return pg_finish(link, error);
-    }
-    vector_scan job = {.search = nearest_for(queries, top, workers), .dimensions = queries->dimensions};
-    ebm_status status = scan_slices(out, &job, link, queries->count, error);
-    nearest_free(job.search);
-    array_free(&job.slices);
-    return status;
+    return pg_finish(link, error);
 }

@@ -86,6 +86,9 @@ void postgres_drop_old_graphs(session *link);
 void postgres_remove_blocks(session *link, int64_t id);
 
 void postgres_insist_on_indexes(session *link);
+/* As `read_slices`, for up to SLICE_BATCH. */
+enum { SLICE_BATCH = 512 };
+void postgres_read_batch(slice *slices, size_t count, unsigned kinds, session *link);
 /* Rows hold an item of the batch from `first` on, counted from 1, an input, a function, its identity, and a cosine in
  * billionths. It releases them. */
 void postgres_take_hits(store_hits *out, session *link, PGresult *rows, size_t first, size_t count);
