@@ -12,7 +12,7 @@
 
 #include "page/page.h"
 
-/* Bytes of machine code. The page grows by a little more than one byte for each. */
+/* Bytes of machine code. The page grows by about one and a half bytes for each. */
 #define MAX_LISTED_BYTES (UINT64_C(64) << 20)
 enum { COMPRESSION_LEVEL = 5, NAME_ROOM = 1024 };
 

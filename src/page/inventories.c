@@ -6,6 +6,7 @@ ebm_status ebm_page_new(ebm_page **out, const char *path, ebm_context *context, 
     if (!ebm_is_index(index)) return fail(error, EBM_BAD_ARGUMENT, "%s: is not an index", index);
     ebm_page *page;
     TRY(page_new(&page, context, path, "identify", error));
+    page->least_confidence = ebm_default_confidence();
     ebm_status status = page_use_reference(page, index, NULL, error);
     if (status == EBM_OK)
         *out = page;

@@ -94,7 +94,7 @@ static ebm_status add_known_file(ebm_page *page, page_row **rows, size_t count, 
     program *known = NULL;
     ebm_status status = load_known(&known, &source, page, rows[0]->hit->sources->input, error);
     size_t found = status == EBM_OK ? place_known(page, rows, count, known) : 0;
-    if (found)
+    if (known && found)
         status = chunks_add(page, rows, found, (page_side[]){{.analysed = known}, *target}, mark_likeness,
                             &(bool){have_one_cpu(known, target->analysed)}, error);
     if (known) program_free(known);
@@ -139,8 +139,9 @@ ebm_status page_add_hits(ebm_page *page, json_t *facts, const ebm_program *targe
     uint32_t *row_of = arena_new(&memory, count + 1, sizeof *row_of);
     ebm_status status = rows && order && row_of ? EBM_OK : fail_memory(error);
     for (size_t i = 0; status == EBM_OK && i < count; i++) {
+        bool is_named = hits[i] && hits[i]->name && hits[i]->confidence >= page->least_confidence;
         rows[i] = (page_row){.group = hits[i] ? page_group(page, hits[i]->sources->library) : 0,
-                             .name = hits[i] && hits[i]->name ? hits[i]->name : analysed->functions[i].name,
+                             .name = is_named ? hits[i]->name : analysed->functions[i].name,
                              .places[RIGHT] = page_place_of(file, analysed, i),
                              .hit = hits[i]};
         order[i] = &rows[i];

@@ -40,6 +40,7 @@ struct ebm_page {
     ebm_index *index;
     const char *reference;
     const ebm_open_options *reference_options;
+    float least_confidence; /* a weaker hit pairs a function, but does not name it */
 };
 
 typedef struct {

@@ -122,6 +122,18 @@ def test_an_index_gives_the_code_of_files_that_are_gone(report, built, edited, t
     assert report.text("#differences").endswith(" 0 differences")
 
 
+def test_a_damaged_stored_file_costs_only_its_own_disassembly(report, known, edited, tmp_path):
+    output("index", known, edited / "second.o")
+    known.damage_file(1)
+    location = re.sub(r"^(postgresql://[^@/]*)@?", r"\1:hunter2@", str(known))
+    done = run("match", location, edited / "edited.stripped", "--html", tmp_path / "page.html")
+    assert (done.returncode, len(done.stderr.splitlines())) == (0, 1)
+    assert "lacks some disassembly" in done.stderr
+    assert "hunter2" not in (tmp_path / "page.html").read_text()
+    assert "no disassembly" in report.open(tmp_path / "page.html").filter("hash_fnv").text("#code")
+    assert report.filter("greet_twice").lines("first") == shown_by_command(edited / "second.o", "greet_twice")
+
+
 @pytest.fixture(scope="module")
 def two_libraries(built, edited):
     known = edited / "two.db"

@@ -16,10 +16,12 @@ async function inflate(index) {
 
 function parseLines(text, place) {
   let address = place && BigInt(place.address);
+  const digits = place && (address + BigInt(place.size)).toString(16).length;
   return text.split("\n").slice(0, -1).map((line) => {
     const [distance, instruction, note = "", callee] = line.split("\t");
     address += BigInt(distance.replace(":", ""));
-    return { address, startsBlock: distance.endsWith(":"), instruction, note, callee };
+    const shown = address.toString(16).padStart(digits);
+    return { address: shown, startsBlock: distance.endsWith(":"), instruction, note, callee };
   });
 }
 
@@ -75,8 +77,8 @@ class Listing {
     const { file } = place, library = [file.library, file.version].filter(Boolean).join(" ");
     const build = isDiff ? { left: "Old", right: "New" }[side] : library;
     const where = [build, baseName(file.path), place.member].filter(Boolean).join(" \u203a ");
-    const made = element("div", "", element("div", "text", where),
-      element("div", "text faint", `${place.address} \u00b7 ${counted(place.size, "byte")} \u00b7 ${file.cpu}`));
+    const facts = [place.address, place.size && counted(place.size, "byte"), file.cpu].filter(Boolean).join(" \u00b7 ");
+    const made = element("div", "", element("div", "text", where), element("div", "text faint", facts));
     return withAttributes(made, { title: file.path });
   }
 
@@ -148,7 +150,7 @@ class Listing {
     const [className, sign] = "~-+".includes(step.mark) ? (isLeft ? ["gone", "\u2212"] : ["new", "+"])
       : step.mark === "*" ? ["shared", "="] : ["", ""];
     return element("div", `side ${className} ${line.startsBlock ? "block" : ""}`,
-      element("span", "address", line.address.toString(16)), element("span", "faint", sign), instruction);
+      element("span", "address", line.address), element("span", "faint", sign), instruction);
   }
 
   makeNote(line, words) {

@@ -95,6 +95,7 @@ function pressKey(event) {
   actions[event.key]();
 }
 
+byId("filter").placeholder = `Filter by name, address or ${isDiff ? "status" : "library"}`;
 byId("filter").oninput = refilter;
 addEventListener("keydown", pressKey);
 addEventListener("hashchange", followAddress);

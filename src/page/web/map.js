@@ -75,8 +75,10 @@ class AddressMap {
 
   drawLabels(pen) {
     const labels = Array.from({ length: this.lanes }, (_, lane) => {
-      const place = this.rows[this.indexAt((lane * this.length) / this.lanes)]?.[this.side];
-      return place ? (place.member ?? place.address).slice(0, 18) : "";
+      const position = Math.floor((lane * this.length) / this.lanes), i = this.indexAt(position);
+      const place = this.rows[i]?.[this.side];
+      if (!place || place.member) return place?.member.slice(0, 18) ?? "";
+      return `0x${(BigInt(place.address) + BigInt(Math.floor(position - this.starts[i]))).toString(16)}`;
     });
     pen.font = `11px ${themeValue("--mono")}`;
     pen.fillStyle = themeValue("--faint");
