@@ -52,12 +52,23 @@ static double walk_pairs(training_pair *out, const sampler *drawer, const corpus
     return sum;
 }
 
-/* Tiny functions are alike whatever they do, and a function with few hard pairs has little to teach. */
+static double hardest_pair(const sampler *drawer, const corpus_function *function) {
+    double most = 0;
+    for (size_t i = 1; i < MIN(function->build_count, MAX_BUILDS); i++)
+        for (size_t j = 0; j < i; j++)
+            most = fmax(most, pair_weight(drawer, &function->builds[i], &function->builds[j]));
+    return most;
+}
+
+/* Tiny functions are alike whatever they do. A function teaches by its hardest pair more than by how many it has. */
 static double function_weight(const sampler *drawer, const corpus_function *function) {
     training_pair last;
     double blocks = 0, builds = (double)function->build_count;
     for (size_t i = 0; i < function->build_count; i++) blocks += function->builds[i].blocks / builds;
-    return (blocks < 1.5 ? 0.1 : blocks < 3.5 ? 0.3 : 1) * pow(walk_pairs(&last, drawer, function, INFINITY), 1.3);
+    return (blocks < 1.5   ? 0.1
+            : blocks < 3.5 ? 0.3
+                           : 1) *
+           pow(hardest_pair(drawer, function), 1.3) * sqrt(walk_pairs(&last, drawer, function, INFINITY));
 }
 
 static void add_candidates(sampler *drawer, const corpus *source) {
