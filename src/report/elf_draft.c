@@ -9,6 +9,7 @@ void bytes_append(byte_array *to, const void *bytes, size_t size) {
 
 void draft_put(const elf_draft *draft, byte_array *to, unsigned size, uint64_t value) {
     uint8_t bytes[sizeof value];
+    size = MIN(size, (unsigned)sizeof bytes);
     store_integer(bytes, size, draft->cpu.big_endian, value);
     bytes_append(to, bytes, size);
 }
