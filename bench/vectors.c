@@ -41,13 +41,13 @@ int main(int argument_count, char **arguments) {
     pool *workers = NULL;
     ebm_error error = {"usage: ebm-bench-vectors ROWS QUERIES DIMENSIONS TOP THREADS KERNEL thorough|hasty"};
     size_t width = argument_count == 8 ? strtoul(arguments[3], NULL, 10) : 0;
-    bool done = width && find_kernel(arguments[6]) && file_read(&rows, arguments[1], UINT32_MAX, &error) == EBM_OK &&
-                file_read(&queries, arguments[2], UINT32_MAX, &error) == EBM_OK &&
-                pool_new(&workers, (unsigned)strtoul(arguments[5], NULL, 10), &error) == EBM_OK &&
-                run(rows, queries, width,
-                    (nearest_options){strtoul(arguments[4], NULL, 10), strcmp(arguments[7], "hasty") == 0,
-                                      find_kernel(arguments[6])},
-                    workers);
+    const nearest_kernel *kernel = width ? find_kernel(arguments[6]) : NULL;
+    bool done =
+        kernel && file_read(&rows, arguments[1], UINT32_MAX, &error) == EBM_OK &&
+        file_read(&queries, arguments[2], UINT32_MAX, &error) == EBM_OK &&
+        pool_new(&workers, (unsigned)strtoul(arguments[5], NULL, 10), &error) == EBM_OK &&
+        run(rows, queries, width,
+            (nearest_options){strtoul(arguments[4], NULL, 10), strcmp(arguments[7], "hasty") == 0, kernel}, workers);
     if (!done) fprintf(stderr, "%s\n", error.message);
     pool_free(workers);
     free(rows.bytes);

@@ -206,8 +206,7 @@ static ebm_status check(store *opened, ebm_error *error) {
         "SELECT 'an entry has no file' FROM entries WHERE input NOT IN (SELECT id FROM inputs)",
         "SELECT 'a file has no entry' FROM inputs WHERE id NOT IN (SELECT input FROM entries)",
         "SELECT 'a part has no file' FROM parts WHERE input NOT IN (SELECT id FROM inputs)",
-        "SELECT 'a chunk has no part' FROM part_chunks WHERE (input, position) NOT IN (SELECT input, position FROM "
-        "parts)",
+        "SELECT 'a chunk has no part' FROM part_chunks LEFT JOIN parts USING (input, position) WHERE role IS NULL",
         "SELECT 'functions have no file' FROM block_sets WHERE input NOT IN (SELECT id FROM inputs)",
     };
     connection *link = (connection *)opened;

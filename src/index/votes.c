@@ -71,14 +71,16 @@ static void weigh_cosines(vote *votes, size_t count, uint32_t length) {
 
 /* The vectors that are looked up: each once, and none for a function that its anchors have already placed. */
 typedef struct {
-    ARRAY(int8_t) vectors;
+    int8_t *vectors;
+    size_t count;
     uint32_t *numbers; /* by function: its vector's, or MAP_ABSENT */
 } query_list;
 
 static bool list_queries(query_list *out, const function_set *target, const vote_array *by_anchors, size_t focus) {
     size_t width = target->dimensions;
     out->numbers = calloc(target->count + 1, sizeof *out->numbers);
-    if (!out->numbers || !array_reserve(&out->vectors, target->count * width + 1)) return false;
+    out->vectors = calloc(target->count + 1, width);
+    if (!out->numbers || !out->vectors) return false;
     array_each (cast, by_anchors)
         if (cast->weight >= SETTLING_VOTE && cast->voter != focus) out->numbers[cast->voter] = MAP_ABSENT;
     map seen = {0};
@@ -86,9 +88,8 @@ static bool list_queries(query_list *out, const function_set *target, const vote
         if (out->numbers[i] == MAP_ABSENT) continue;
         uint64_t hash = hash_bytes(target->vectors + i * width, width, 0);
         if ((out->numbers[i] = map_get(&seen, hash)) != MAP_ABSENT) continue;
-        map_put(&seen, hash, out->numbers[i] = (uint32_t)(out->vectors.count / width));
-        memcpy(out->vectors.items + out->vectors.count, target->vectors + i * width, width);
-        out->vectors.count += width;
+        map_put(&seen, hash, out->numbers[i] = (uint32_t)out->count);
+        memcpy(out->vectors + out->count++ * width, target->vectors + i * width, width);
     }
     map_free(&seen);
     return true;
@@ -117,8 +118,7 @@ static ebm_status vote_by_vector(vote_array *out, store *opened, const map *inpu
     store_hits hits = {0};
     vote_array nearest = {0};
     ebm_status status = list_queries(&queries, target, out, focus) ? EBM_OK : fail_memory(error);
-    const function_set asked = {queries.vectors.count / target->dimensions, target->dimensions, NULL,
-                                queries.vectors.items};
+    const function_set asked = {queries.count, target->dimensions, NULL, queries.vectors};
     if (status == EBM_OK && asked.count)
         status = opened->kind->find_nearest(&hits, opened, &asked, NEAREST, workers, error);
     if (status == EBM_OK) {
@@ -127,7 +127,7 @@ static ebm_status vote_by_vector(vote_array *out, store *opened, const map *inpu
     }
     array_free(&hits);
     array_free(&nearest);
-    array_free(&queries.vectors);
+    free(queries.vectors);
     free(queries.numbers);
     return status;
 }
