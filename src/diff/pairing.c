@@ -191,15 +191,24 @@ static void count_contents(pairer *pairing) {
     }
 }
 
-/* A function whose code is in the other program just as often has not changed, whatever its caller now calls. */
+static bool has_same_size(const ebm_diff *diff, function_pair pair) {
+    const outline *old = outline_of(diff, OLD, pair.functions[OLD]), *new = outline_of(diff, NEW, pair.functions[NEW]);
+    return old->line_count == new->line_count && old->reference_count == new->reference_count;
+}
+
+/* A function whose code is in the other program just as often has not changed, whatever its caller now calls. Callers
+ * may disagree, so pairs of one size go first. */
 static bool join_doubtful(pairer *pairing) {
     size_t before = pairing->made.count;
-    for (size_t i = 0; i < pairing->doubtful.count; i++) {
-        function_pair pair = pairing->doubtful.items[i];
-        if (map_get(&pairing->surplus, content_key(pairing->diff, OLD, pair.functions[OLD])) != EVEN ||
-            map_get(&pairing->surplus, content_key(pairing->diff, NEW, pair.functions[NEW])) != EVEN)
-            join(pairing, pair);
-        follow_references(pairing);
+    for (unsigned pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < pairing->doubtful.count; i++) {
+            function_pair pair = pairing->doubtful.items[i];
+            if (!pass && !has_same_size(pairing->diff, pair)) continue;
+            if (map_get(&pairing->surplus, content_key(pairing->diff, OLD, pair.functions[OLD])) != EVEN ||
+                map_get(&pairing->surplus, content_key(pairing->diff, NEW, pair.functions[NEW])) != EVEN)
+                join(pairing, pair);
+            follow_references(pairing);
+        }
     }
     pairing->doubtful.count = 0;
     return pairing->made.count > before;

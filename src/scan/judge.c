@@ -7,14 +7,14 @@
 #include "scan/scanner.h"
 
 static const float kind_weights[SITE_KIND_COUNT] = {
-    [SITE_TEST] = 1,          [SITE_CALL] = 1,      [SITE_STORE] = 0.7f, [SITE_LOAD] = 0.3f,
-    [SITE_ARITHMETIC] = 0.4f, [SITE_RETURN] = 0.2f, [SITE_STRING] = 2,
+    [SITE_TEST] = 1,           [SITE_CALL] = 1,       [SITE_STORE] = 0.7f, [SITE_LOAD] = 0.3f,
+    [SITE_ARITHMETIC] = 0.25f, [SITE_RETURN] = 0.12f, [SITE_STRING] = 2,
 };
 
 /* Optimisers remove and reshape some kinds more than others. */
 static const float absence_weights[SITE_KIND_COUNT] = {
-    [SITE_TEST] = 0.5f,       [SITE_CALL] = 0.5f,    [SITE_STORE] = 0.35f, [SITE_LOAD] = 0.12f,
-    [SITE_ARITHMETIC] = 0.1f, [SITE_RETURN] = 0.05f, [SITE_STRING] = 2,
+    [SITE_TEST] = 0.5f,        [SITE_CALL] = 0.5f,    [SITE_STORE] = 0.35f, [SITE_LOAD] = 0.12f,
+    [SITE_ARITHMETIC] = 0.05f, [SITE_RETURN] = 0.03f, [SITE_STRING] = 2,
 };
 
 /* Sites that are less unlike the other build's are the same sites. */
@@ -23,7 +23,7 @@ static const float absence_weights[SITE_KIND_COUNT] = {
 #define LEAST_EVIDENCE 0.25f
 #define LEAST_SHARE 0.12f
 #define CALLEE_WEIGHT 0.15f
-static const float least_lead[SIDES] = {2.5f, 3};
+static const float least_lead[SIDES] = {3, 3};
 
 typedef struct {
     const ebm_fix *fix;
@@ -107,7 +107,7 @@ static sign look_for(const hearing *trial, unsigned side, size_t row, view seen)
         float fit = own->cells[seen][cell], whole = own->cells[VIEW_WHOLE][cell];
         float share = (fit - trial->to_target[!side].column_best[seen][column]) / found.distinction;
         if (share <= 0) continue;
-        float quality = seen == VIEW_OWN ? ramp(fit, 0.65f, 0.95f) * ramp(whole, 0.35f, 0.6f) : ramp(fit, 0.5f, 0.8f);
+        float quality = seen == VIEW_OWN ? ramp(fit, 0.8f, 0.98f) * ramp(whole, 0.4f, 0.75f) : ramp(fit, 0.5f, 0.8f);
         if (whole >= own->column_best[VIEW_WHOLE][column] - 0.1f)
             found.presence = MAX(found.presence, ramp(share, 0.2f, 0.7f) * quality);
         found.doubt = MAX(found.doubt, ramp(share, 0.05f, 0.4f) * ramp(fit, 0.2f, 0.5f));
@@ -142,6 +142,21 @@ static float relevance(const hearing *trial, unsigned side, const site *of) {
     return map_get(edited, of->function) == MAP_ABSENT ? CALLEE_WEIGHT : 1;
 }
 
+/* A macro, an unrolled loop or an inlined function repeats one change many times. The count includes the site itself.
+ */
+static float count_repeats(const hearing *trial, unsigned side, const site *of) {
+    float count = 0;
+    for (size_t row = 0; row < trial->regions[side].sites.count; row++) {
+        const site *other = &trial->regions[side].sites.items[row];
+        unsigned equal = 0;
+        if (other->kind != of->kind || other->feature_count != of->feature_count) continue;
+        while (equal < of->feature_count && other->features[equal].key == of->features[equal].key) equal++;
+        count +=
+            equal == of->feature_count && (other == of || best_in_other_build(trial, side, VIEW_WHOLE)[row] < 0.8f);
+    }
+    return count;
+}
+
 /* sums: (VIEW_COUNT), for the sites that are new in themselves, and for those that only have new neighbours. */
 static void tally_site(tally *sums, const hearing *trial, unsigned side, size_t row) {
     const site *each = &trial->regions[side].sites.items[row];
@@ -150,13 +165,16 @@ static void tally_site(tally *sums, const hearing *trial, unsigned side, size_t 
     const float *blind = side == OLD ? trial->blind.row_best[VIEW_WHOLE] : trial->blind.column_best[VIEW_WHOLE];
     if (whole.distinction < LEAST_DISTINCTION || (blind && 1 - blind[row] < LEAST_DISTINCTION)) return;
     /* A site that is much like another is new all the same if it is far from that one. */
-    float novelty = MAX(ramp(own.distinction, 0.08f, 0.3f), ramp(whole.distinction, 0.28f, 0.45f));
-    float weights[] = {novelty, (1 - novelty) * ramp(whole.distinction, 0.05f, 0.4f)};
+    float novelty = MAX(ramp(own.distinction, 0.08f, 0.3f),
+                        ramp(whole.distinction, 0.28f, 0.45f) * (each->kind == SITE_TEST ? 0.7f : 1));
+    float weights[] = {novelty,
+                       (1 - novelty) * ramp(whole.distinction, 0.05f, 0.4f) * (each->kind == SITE_TEST ? 0.5f : 1)};
+    float repetition = 2 / (1 + count_repeats(trial, side, each));
     float presence = MAX(own.presence * ramp(own.distinction, 0.05f, 0.2f), whole.presence);
     float absence = (1 - MAX(MAX(own.doubt, whole.doubt), disguise(trial, side, row))) *
                     ramp(surroundings(trial, side, each), 0.5f, 0.8f);
     for (view seen = VIEW_OWN; seen < VIEW_COUNT; seen++) {
-        weights[seen] *= relevance(trial, side, each);
+        weights[seen] *= relevance(trial, side, each) * repetition;
         sums[seen].possible += kind_weights[each->kind] * weights[seen];
         sums[seen].present += kind_weights[each->kind] * weights[seen] * presence;
         sums[seen].lacks_string |= each->kind == SITE_STRING && weights[seen] * absence > 0.7f;
@@ -206,10 +224,12 @@ static void decide(judgement *out, const tally *sums) {
     /* One site of the fixed build may be there by chance, so most of a small fix must be. */
     bool is_partial =
         leader == NEW && sums[NEW].present < MIN(1.5f, 0.55f * sums[NEW].possible) && sums[OLD].absent < 1;
+    /* If both builds' sites are missing, it is the target's compiler that differs. */
+    bool is_foreign = sums[leader].absent > MAX(0.25f, 0.5f * sums[leader].present) && !sums[!leader].lacks_string;
     if (possible < LEAST_EVIDENCE) {
         out->reason = "the change leaves no trace that carries over to this build";
     } else if (evidence * ramp(out->fit, 0.45f, 0.8f) < LEAST_EVIDENCE || evidence < LEAST_SHARE * possible ||
-               is_partial) {
+               is_partial || is_foreign) {
         out->reason = "too little shows of either build";
     } else if (evidence < least_lead[leader] * out->evidence[!leader] || (leader == NEW && sums[NEW].lacks_string)) {
         out->reason = "it shows signs of both builds";
