@@ -1,5 +1,8 @@
 ebm_module(backend ebm_base m)
 target_compile_options(ebm_backend PRIVATE -ffp-contract=fast -fno-math-errno)
+if(EBM_SANITIZE OR EBM_FUZZ)
+  target_compile_definitions(ebm_backend PRIVATE SANITIZED)
+endif()
 
 # Only these files use newer instructions, and backend.c asks the processor before it picks one.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -27,9 +27,15 @@ typedef uint32_t naturals __attribute__((vector_size(WIDTH * sizeof(float))));
 /* Unlike memcpy, a store through this cannot change an integer or a pointer, so those stay in registers. */
 typedef float unaligned_floats __attribute__((vector_size(WIDTH * sizeof(float)), aligned(sizeof(float))));
 
-/* For functions whose arguments must become constants, or whose arrays must become registers. */
+/* For functions whose arguments must become constants, or whose arrays must become registers. With a sanitizer's checks
+ * in every copy, each back end would take a quarter of a minute to compile. */
+#ifdef SANITIZED
+#define INLINED static inline
+#define UNROLLED
+#else
 #define INLINED static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
 
 /* An operand of an empty asm statement, which makes the compiler finish a value and keep it in a register. */
 #ifdef __x86_64__
