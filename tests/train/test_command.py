@@ -102,7 +102,7 @@ def test_a_hub_name_is_found_in_the_cache(run, tmp_path):
     (repository / "refs" / "main").write_text("abc123")
     found = run(*arguments, "--model", "owner/small", HF_HUB_CACHE=str(tmp_path))
     assert found.returncode == 0
-    assert found.stdout == run(*arguments).stdout
+    assert found.stdout == run(*arguments, "--precision=f32").stdout
 
 
 @pytest.mark.skipif(not shutil.which("mpirun"), reason="Open MPI is not installed")
