@@ -52,7 +52,7 @@ typedef struct nearest_search nearest_search;
 /* Vectors may have up to 16,000 dimensions. */
 typedef struct {
     size_t top;
-    /* A thorough search misses under 1 in 100 of the rows that belong in a list. A hasty one misses about 5, nearly all
+    /* A thorough search misses under 1 in 100 of the rows that belong in a list. A hasty one misses about 10, mostly
      * from its end, and works out far fewer cosines. */
     bool is_hasty;
     const nearest_kernel *kernel; /* NULL for the best */
