@@ -22,8 +22,6 @@ RUNTIME = {
     "libstdc++": ["libstdc++-12-dev", "libstdc++.a"],
 }
 ARCHITECTURES = ("amd64", "i386", "arm64", "armhf", "mipsel")
-SHIPPED_ARCHITECTURES = ("amd64", "armhf")
-VALIDATION_SETTINGS = ("x86_64-gcc-O0", "x86_64-gcc-O3", "x86_64-clang-O2", "ppc-gcc-O2")
 LIBRARIES_A_PROGRAM = 4
 MOST_CALLS = 40
 LINK = ["ld.lld", "--threads=1", "-static", "-s", "--unresolved-symbols=ignore-all", "-z", "muldefs"]
@@ -42,12 +40,12 @@ def find(tree: Path, pattern: str) -> Path:
     return max((path for path in tree.rglob(pattern) if path.is_file()), key=lambda path: path.stat().st_size).resolve()
 
 
-def validation_programs(corpus: Path) -> list[Program]:
+def validation_programs(corpus: Path, settings: list[str]) -> list[Program]:
     """Other compilers and optimisation levels than Debian's, if tools/corpus has built them."""
     programs = [
         Program(corpus / "programs" / f"{group}-{setting}.stripped", "validation", dict.fromkeys(inside))
         for group, inside in CASES["validation"].items()
-        for setting in VALIDATION_SETTINGS
+        for setting in settings
     ]
     return programs if all(program.path.exists() for program in programs) else []
 
@@ -62,7 +60,7 @@ class Files:
 
     def fetch_debian(self, architecture: str) -> None:
         wanted = LIBRARIES | RUNTIME
-        if architecture in SHIPPED_ARCHITECTURES:
+        if any(architecture == targets["shipped"] for targets in CASES["targets"].values()):
             wanted |= {f"{name}.shipped": case for name, case in CASES["shipped"].items()}
         absent = {name: case for name, case in wanted.items() if not self.debian(architecture, name).exists()}
         if not absent:

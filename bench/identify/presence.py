@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from corpus.system import run, scratch_beside
-from identify.files import ARCHITECTURES, CASES, SHIPPED_ARCHITECTURES, Files, Program, validation_programs
+from identify.files import CASES, Files, Program, validation_programs
 
 DEFAULT_CONFIDENCE = 0.8
 SIZES = {"1 to 9 functions": range(1, 10), "10 to 49": range(10, 50), "50 or more": range(50, 10**9)}
@@ -63,13 +63,14 @@ class Runner:
 
 
 def measure(files: Files, runner: Runner, corpus: Path) -> list[Case]:
-    batches = {f"mixed-{name}": files.mixed_programs(name) for name in ARCHITECTURES}
-    batches |= {f"shipped-{name}": files.shipped_programs(name) for name in SHIPPED_ARCHITECTURES}
-    if validation := validation_programs(corpus):
-        batches["validation"] = validation
     cases = []
     for half, libraries in CASES["halves"].items():
         index = runner.index(half, [(files.debian("amd64", name), name, "debian") for name in libraries])
+        targets = CASES["targets"][half]
+        batches = {f"mixed-{name}": files.mixed_programs(name) for name in targets["mixed"]}
+        batches["shipped"] = files.shipped_programs(targets["shipped"])
+        if validation := validation_programs(corpus, targets["validation"]):
+            batches["validation"] = validation
         for batch, programs in batches.items():
             rows = runner.identify(index, batch, [program.path for program in programs])
             for program in programs:
