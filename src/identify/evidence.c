@@ -84,6 +84,13 @@ static void expect_strings(gathering *work, const function_profile *profile) {
     }
 }
 
+/* A string that a table points to has the string's hash, under another kind. */
+static bool lacks_version(const gathering *work, const function_profile *theirs, const function_profile *ours) {
+    if (!work->held->version) return false;
+    anchor text = anchor_of_string(work->held->version), listed = text - ANCHOR_STRING + ANCHOR_DATA;
+    return has_anchor(theirs, listed) && !has_anchor(ours, listed) && !set_has(&work->sought->strings, text);
+}
+
 static bool place_functions(gathering *work, const uint32_t *counterparts) {
     size_t count = work->known->profiles.count;
     work->places = calloc(count + 1, sizeof *work->places);
@@ -116,6 +123,7 @@ bool evidence_gather(audition *held, const edition *loaded, const subject *sough
         count_calls(each->evidence, &work, theirs, ours);
         each->evidence[EBM_MISSING_CALLERS] = work.callers[counterparts[function]] == HAS_CALLER;
         count_neighbour(each->evidence, &work, counterparts[function], function);
+        held->lacks_own_version |= lacks_version(&work, theirs, ours);
         expect_strings(&work, theirs);
         for (size_t i = 0; i < theirs->callee_count; i++)
             if (!loaded->is_runtime.items[theirs->callees[i]]) expect_strings(&work, &profiles[theirs->callees[i]]);

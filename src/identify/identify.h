@@ -122,6 +122,7 @@ typedef struct {
     size_t position; /* of its file with the most votes */
     size_t function_count;
     bool is_program;
+    bool lacks_own_version; /* a matched function has the version's number in a table, and the subject has not */
     mark_set marks;
     ARRAY(finding) findings; /* by function */
     ARRAY(anchor) missing;   /* strings that the matched functions and their callees lead one to expect in vain */

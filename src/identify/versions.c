@@ -15,14 +15,16 @@ enum { TELLING_WORDS = 20 };
 /* A build option adds or removes strings. A version does both, so it fits poorly if both counts are this large. */
 enum { POOR_CONFLICTS = 3, SHARED_A_CONFLICT = 10 };
 
+typedef struct {
+    const char *text;
+    anchor key;
+    bool has_number;
+} region_string;
+
 /* The functions of the subject that any version matched, and their strings. */
 typedef struct {
     ARRAY(size_t) functions;
-    ARRAY(struct region_string {
-        anchor key;
-        bool has_number;
-    })
-    strings;
+    ARRAY(region_string) strings;
 } region;
 
 typedef struct {
@@ -56,7 +58,7 @@ static bool region_find(region *out, const audition *auditions, size_t count, co
         array_push(&out->functions, function);
         for (size_t i = 0, length; i < target->functions[function].string_count; i++) {
             const char *text = target->functions[function].strings[i];
-            struct region_string string = {anchor_of_string(text), find_number(&length, text)};
+            region_string string = {text, anchor_of_string(text), find_number(&length, text)};
             if (set_add(&seen, string.key)) array_push(&out->strings, string);
         }
     }
@@ -71,7 +73,7 @@ static bool is_telling(const finding *found, const subject *sought) {
 }
 
 static contender enter(audition *held, const region *where) {
-    contender made = {.held = held};
+    contender made = {.held = held, .foreign_numbers = held->lacks_own_version};
     array_each (each, &held->findings) made.identical += each->is_identical;
     array_each (each, &where->strings) {
         bool is_foreign = !set_has(&held->marks.set, each->key);
@@ -120,21 +122,26 @@ static bool beats(const contender *a, const contender *b, const region *where, c
     return points >= lost && wins_by_code(a->held, b->held, where, sought);
 }
 
-/* A string with a number, in a function whose counterpart has another string in its place. NULL if there is none, or
- * if some string has the number of the indexed version. */
-static const char *find_other_version(const audition *held, const program *target, bool *is_confirmed) {
-    const char *found = NULL;
-    array_each (each, &held->findings) {
-        const program_function *function = &target->functions[each->match.function];
-        for (size_t i = 0, length; i < function->string_count; i++) {
-            const char *text = function->strings[i];
-            *is_confirmed |= states_version(text, held->version);
-            if (!found && each->lacks_string && find_number(&length, text) &&
-                !set_has(&held->marks.set, anchor_of_string(text)))
-                found = text;
+static bool is_confirmed(const audition *held, const region *where) {
+    array_each (each, &where->strings)
+        if (states_version(each->text, held->version)) return true;
+    return false;
+}
+
+/* A string with a number that the first lacks, in a function where some version has another string. Or NULL. */
+static const char *find_other_version(const contender *all, size_t count, const program *target) {
+    for (size_t version = 0; version < count; version++) {
+        array_each (each, &all[version].held->findings) {
+            const program_function *function = &target->functions[each->match.function];
+            for (size_t i = 0, length; each->lacks_string && i < function->string_count; i++) {
+                anchor key = anchor_of_string(function->strings[i]);
+                if (find_number(&length, function->strings[i]) && !set_has(&all[version].held->marks.set, key) &&
+                    !set_has(&all->held->marks.set, key))
+                    return function->strings[i];
+            }
         }
     }
-    return *is_confirmed ? NULL : found;
+    return NULL;
 }
 
 static int compare_contenders(const void *left, const void *right) {
@@ -145,8 +152,8 @@ static int compare_contenders(const void *left, const void *right) {
     return order ? order : compare_versions(a->held->version, b->held->version);
 }
 
-/* Sorts them, the best first, and returns how many no other beats. */
-static size_t rank(contender *all, size_t count, const region *where, const subject *sought) {
+/* Marks those that no other beats, and sorts them first. */
+static void rank(contender *all, size_t count, const region *where, const subject *sought) {
     size_t best_count = 0;
     for (size_t i = 0; i < count; i++) {
         all[i].is_best = true;
@@ -157,18 +164,20 @@ static size_t rank(contender *all, size_t count, const region *where, const subj
     /* Where they beat each other in a ring, none stands out. */
     for (size_t i = 0; !best_count && i < count; i++) all[i].is_best = true;
     qsort(all, count, sizeof *all, compare_contenders);
-    return best_count ? best_count : count;
 }
 
-static void judge_fit(ebm_component *out, const contender *best, size_t best_count, const region *where,
+/* `all` is ranked. */
+static void judge_fit(ebm_component *out, const contender *all, size_t count, const region *where,
                       const program *target, arena *memory) {
-    bool is_confirmed = false;
-    const char *other = find_other_version(best->held, target, &is_confirmed);
+    const contender *best = all;
+    bool is_stated = is_confirmed(best->held, where), is_tied = count > 1 && all[1].is_best;
+    const char *other = is_stated ? NULL : find_other_version(all, count, target);
     size_t changed = MIN(best->foreign, best->held->missing.count), shared = where->strings.count - best->foreign;
-    if (other || (!is_confirmed && changed >= POOR_CONFLICTS && changed * SHARED_A_CONFLICT >= shared))
+    bool has_changed = changed >= POOR_CONFLICTS && changed * SHARED_A_CONFLICT >= shared;
+    if (!is_stated && (other || has_changed || best->held->lacks_own_version))
         out->fit = EBM_FIT_POOR;
     else
-        out->fit = best_count > 1 ? EBM_FIT_AMBIGUOUS : best->is_exact ? EBM_FIT_EXACT : EBM_FIT_CONSISTENT;
+        out->fit = is_tied ? EBM_FIT_AMBIGUOUS : best->is_exact ? EBM_FIT_EXACT : EBM_FIT_CONSISTENT;
     if (out->fit == EBM_FIT_EXACT || out->fit == EBM_FIT_CONSISTENT) out->version = best->held->version;
     if (other) out->version_string = arena_text(memory, other, strlen(other));
 }
@@ -180,7 +189,8 @@ audition *versions_judge(ebm_component *out, audition *auditions, size_t count, 
     bool has_room = scores && all && region_find(&where, auditions, count, sought->analysed);
     if (has_room) {
         for (size_t i = 0; i < count; i++) all[i] = enter(&auditions[i], &where);
-        judge_fit(out, all, rank(all, count, &where, sought), &where, sought->analysed, memory);
+        rank(all, count, &where, sought);
+        judge_fit(out, all, count, &where, sought->analysed, memory);
         for (size_t i = 0; i < count; i++)
             scores[i] = (ebm_version_score){all[i].held->version, all[i].is_best, all[i].held->findings.count,
                                             all[i].identical, all[i].foreign + all[i].held->missing.count};

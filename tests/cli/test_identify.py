@@ -149,6 +149,16 @@ def test_a_stated_version_decides_and_an_unknown_one_fits_poorly(make, db):
     assert 'says "this is alpha 3.1"' in output("identify", db, unknown)
 
 
+def test_a_version_in_a_table_counts(make, db):
+    def listing(version):
+        table = f'const char *const about[] = {{"{version}", "alpha"}};\n'
+        return table + ALPHA.replace("return x; }", "return puts(about[x]); }")
+
+    index_versions(make, db, {"1.52": listing("1.52")})
+    assert version_of(db, make.program("known", listing("1.52")))[:2] == ("1.52", "consistent")
+    assert version_of(db, make.program("unknown", listing("1.55")))[:2] == (None, "poor")
+
+
 def test_a_constant_tells_versions_apart(make, db):
     index_versions(make, db, {"1": changed(1), "2": changed(2), "3": changed(3)})
     assert version_of(db, make.program("foreign", changed(2))) == ("2", "consistent", {"2"})
@@ -184,6 +194,13 @@ def test_a_tree_is_walked_and_a_bad_file_sinks_nothing(common, tmp_path):
     assert [json.loads(line)["file"] for line in done.stdout.splitlines()] == [str(copy)] * 2
     done = run("identify", db, tmp_path / "absent", target, "--json")
     assert (done.returncode, len(done.stdout.splitlines())) == (1, 2) and "absent" in done.stderr
+
+
+def test_either_store_gives_the_same_answer(common, store):
+    output(
+        "index", store, *(common[0].with_name(f"{name}.a") for name in ("alpha", "beta", "gamma")), "--version", "1.0"
+    )
+    assert rows("identify", store, common[1]) == rows("identify", *common)
 
 
 def test_refusals(common, tmp_path):
