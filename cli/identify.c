@@ -75,17 +75,12 @@ static json_t *matches_json(const ebm_component *component, const ebm_program *t
 }
 
 static json_t *evidence_json(const ebm_component *component) {
-    static const char *const keys[EBM_CLUE_COUNT] = {[EBM_SHARED_WORDS] = "shared_words",
-                                                     [EBM_SHARED_STRINGS] = "shared_strings",
-                                                     [EBM_MISSING_STRINGS] = "missing_strings",
-                                                     [EBM_FOREIGN_STRINGS] = "foreign_strings",
-                                                     [EBM_SHARED_CONSTANTS] = "shared_constants",
-                                                     [EBM_MISSING_CONSTANTS] = "missing_constants",
-                                                     [EBM_SHARED_CALLS] = "shared_calls",
-                                                     [EBM_MISSING_CALLS] = "missing_calls",
-                                                     [EBM_MISSING_CALLERS] = "missing_callers",
-                                                     [EBM_SHARED_NEIGHBOURS] = "shared_neighbours",
-                                                     [EBM_MISSING_NEIGHBOURS] = "missing_neighbours"};
+    static const char *const keys[EBM_CLUE_COUNT] = {
+        [EBM_SHARED_WORDS] = "shared_words",           [EBM_SHARED_STRINGS] = "shared_strings",
+        [EBM_MISSING_STRINGS] = "missing_strings",     [EBM_FOREIGN_STRINGS] = "foreign_strings",
+        [EBM_SHARED_CONSTANTS] = "shared_constants",   [EBM_MISSING_CONSTANTS] = "missing_constants",
+        [EBM_SHARED_CALLS] = "shared_calls",           [EBM_MISSING_CALLS] = "missing_calls",
+        [EBM_SHARED_NEIGHBOURS] = "shared_neighbours", [EBM_MISSING_NEIGHBOURS] = "missing_neighbours"};
     json_t *object = json_object();
     for (size_t kind = 0; kind < EBM_CLUE_COUNT; kind++) set_count(object, keys[kind], component->evidence[kind]);
     return object;

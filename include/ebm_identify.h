@@ -21,7 +21,6 @@ typedef enum {
     EBM_MISSING_CONSTANTS,
     EBM_SHARED_CALLS,
     EBM_MISSING_CALLS,
-    EBM_MISSING_CALLERS,   /* functions that the library calls, and none of its matched ones do */
     EBM_SHARED_NEIGHBOURS, /* the next function of the same object is matched too, and lies close by */
     EBM_MISSING_NEIGHBOURS,
     EBM_CLUE_COUNT,

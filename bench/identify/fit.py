@@ -3,23 +3,29 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from identify.presence import Case, Row
+from identify.presence import Case
 
 Vector = NDArray[np.float64]
-PENALTY = 0.1
-STEPS = 2000
+PENALTY = 0.3
+STEPS = 500
 
 
-def features(row: Row) -> Vector:
-    return np.append(np.log1p(list(row["evidence"].values())), 1)
+def evidence_names(cases: list[Case]) -> list[str]:
+    return list(next(case.row for case in cases if case.row)["evidence"])
+
+
+def features(case: Case, count: int) -> Vector:
+    """A library that had no audition has no evidence."""
+    counts = list(case.row["evidence"].values()) if case.row else [0] * count
+    return np.append(np.log1p(counts), 1)
 
 
 def fit(cases: list[Case]) -> Vector:
     """What is shared may only raise the confidence, and what is missing may only lower it."""
-    examples = [(case.row, case.is_there) for case in cases if case.row and case.row["evidence"]["shared_words"]]
-    inputs = np.array([features(row) for row, _ in examples])
-    truth = np.array([is_there for _, is_there in examples])
-    signs = [1 if name.startswith("shared") else -1 for name in examples[0][0]["evidence"]] + [0]
+    names = evidence_names(cases)
+    inputs = np.array([features(case, len(names)) for case in cases])
+    truth = np.array([case.is_there for case in cases])
+    signs = [1 if name.startswith("shared") else -1 for name in names] + [0]
     weights = np.zeros(len(signs))
     # Newton's method on one weight at a time, which makes the bounds easy to keep.
     for _ in range(STEPS):
@@ -35,12 +41,10 @@ def fit(cases: list[Case]) -> Vector:
 
 
 def predict(weights: Vector, case: Case) -> float:
-    if not case.row or not case.row["evidence"]["shared_words"]:
-        return 0.0
-    return float(1 / (1 + np.exp(-features(case.row) @ weights)))
+    return float(1 / (1 + np.exp(-features(case, len(weights) - 1) @ weights)))
 
 
 def source(weights: Vector, cases: list[Case]) -> str:
-    names = [*next(case.row for case in cases if case.row)["evidence"], "bias"]
+    names = [*evidence_names(cases), "bias"]
     lines = [f"{weight:.3f}f, /* {name} */\n" for name, weight in zip(names, weights, strict=True)]
     return "/* Written by `python3 bench/identify --fit`. */\n" + "".join(lines)

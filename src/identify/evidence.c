@@ -13,14 +13,11 @@ static const float weights[EBM_CLUE_COUNT + 1] = {
 #include "identify/fitted.inc"
 };
 
-enum { HAS_CALLER = 1, HAS_MATCHED_CALLER = 2 };
-
 typedef struct {
     audition *held;
     const catalog *known;
     const subject *sought;
     uint32_t *places; /* by known function: its function in the subject, or MAP_ABSENT */
-    uint8_t *callers; /* by known function */
     map counted;      /* an anchor counts once, for the first function that has it */
     map expected;
 } gathering;
@@ -94,17 +91,10 @@ static bool lacks_version(const gathering *work, const function_profile *theirs,
 static bool place_functions(gathering *work, const uint32_t *counterparts) {
     size_t count = work->known->profiles.count;
     work->places = calloc(count + 1, sizeof *work->places);
-    work->callers = calloc(count + 1, sizeof *work->callers);
-    if (!work->places || !work->callers) return false;
+    if (!work->places) return false;
     for (size_t i = 0; i < count; i++) work->places[i] = MAP_ABSENT;
     for (uint32_t i = 0; i < work->sought->functions.count; i++)
         if (counterparts[i] != MAP_ABSENT) work->places[counterparts[i]] = i;
-    for (size_t caller = 0; caller < count; caller++) {
-        const function_profile *profile = &work->known->profiles.items[caller];
-        for (size_t i = 0; i < profile->callee_count; i++)
-            work->callers[profile->callees[i]] |=
-                HAS_CALLER | (place_of(work, caller) == MAP_ABSENT ? 0 : HAS_MATCHED_CALLER);
-    }
     return true;
 }
 
@@ -121,7 +111,6 @@ bool evidence_gather(audition *held, const edition *loaded, const subject *sough
             each->match.hit.confidence * (float)MIN(MIN(theirs->length, ours->length), MOST_WORDS);
         count_anchors(each, &work, theirs, ours);
         count_calls(each->evidence, &work, theirs, ours);
-        each->evidence[EBM_MISSING_CALLERS] = work.callers[counterparts[function]] == HAS_CALLER;
         count_neighbour(each->evidence, &work, counterparts[function], function);
         held->lacks_own_version |= lacks_version(&work, theirs, ours);
         expect_strings(&work, theirs);
@@ -130,7 +119,6 @@ bool evidence_gather(audition *held, const edition *loaded, const subject *sough
     }
     bool failed = !has_room || work.counted.failed || work.expected.failed || held->missing.failed;
     free(work.places);
-    free(work.callers);
     map_free(&work.counted);
     map_free(&work.expected);
     return !failed;

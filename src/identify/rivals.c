@@ -10,6 +10,10 @@
 #define HOST_RATIO 1.6f
 /* Scores within this ratio cannot say which of two libraries the code came from. */
 #define TIE_RATIO 0.97f
+/* Below this coverage, the code found may be something that many libraries copy, such as MD5. */
+#define SLIVER 0.1f
+/* Two functions whose likeness is this close fit equally well. */
+#define LIKENESS_TIE 0.1f
 
 /* Of equals, the earliest indexed is judged last, and so stays. */
 static int compare_claimants(const void *left, const void *right) {
@@ -74,6 +78,20 @@ static bool has_common_source(const claimant *loser, const claimant *winner) {
            !is_mostly_in(&winner->best, &loser->best);
 }
 
+/* A sliver of a library does not stand on functions that an unrelated library has too, even one that has fallen. */
+static void discount_commonplace(claimant *one, const claimant *claimants, size_t count, bool *explained) {
+    if (audition_coverage(&one->best) >= SLIVER) return;
+    mark_explained(explained, one, claimants, count);
+    for (const claimant *other = claimants; other < claimants + count; other++) {
+        if (other == one || other->best.is_program || is_mostly_in(&one->best, &other->best)) continue;
+        array_each (each, &one->best.findings) {
+            const finding *theirs = audition_finding(&other->best, each->match.function);
+            explained[each->match.function] |= theirs && theirs->likeness >= each->likeness - LIKENESS_TIE;
+        }
+    }
+    one->component.confidence = evidence_weigh(one->component.evidence, &one->best, explained);
+}
+
 static void note_relations(claimant *one, claimant *claimants, size_t count, arena *memory) {
     const claimant *host = find_rival(one, claimants, count);
     if (host && is_bundled(&one->best, &host->best)) one->component.within = host->best.library;
@@ -96,8 +114,11 @@ bool rivals_settle(claimant *claimants, size_t count, size_t function_count, are
     for (claimant *one = claimants; one < claimants + count; one++)
         one->is_standing = evidence_weigh(one->component.evidence, &one->best, NULL) >= LIKELY;
     for (claimant *one = claimants; one < claimants + count; one++) judge(one, claimants, count, explained);
-    for (claimant *one = claimants; one < claimants + count; one++)
-        if (one->is_standing) note_relations(one, claimants, count, memory);
+    for (claimant *one = claimants; one < claimants + count; one++) {
+        if (!one->is_standing) continue;
+        discount_commonplace(one, claimants, count, explained);
+        note_relations(one, claimants, count, memory);
+    }
     free(explained);
     return !memory->failed;
 }

@@ -98,6 +98,13 @@ def test_code_that_two_libraries_bundle_shows_neither(make, db):
     assert list(found(db, make.program("second", ALPHA, GAMMA))) == ["two"]
 
 
+def test_a_sliver_does_not_stand_on_code_that_others_copy_too(make, db):
+    hashes = [source("md5", 6), source("crc", 1).replace("puts(\"", "(void)(\"")]
+    large = make.archive("large", *hashes, source("rest", 72))
+    output("index", db, large, make.archive("other", hashes[0], BETA))
+    assert found(db, make.program("target", OWN, *hashes)) == {}
+
+
 def test_one_library_under_two_names_is_reported_once(make, db):
     archive = make.archive("alpha", ALPHA)
     output("index", db, archive)
