@@ -124,7 +124,11 @@ class Files:
         output = self.folder / "whole" / f"{library}-{architecture}"
         if not output.exists():
             with scratch_beside(output) as scratch:
-                archive = ["--whole-archive", self.debian(architecture, library), "--no-whole-archive"]
+                archive: list[str | Path] = [
+                    "--whole-archive",
+                    self.debian(architecture, library),
+                    "--no-whole-archive",
+                ]
                 runtime = [self.debian(architecture, name) for name in ("glibc", "libgcc")]
                 run([*LINK, "--noinhibit-exec", *archive, *runtime, "-o", scratch / "program"])
                 (scratch / "program").replace(output)

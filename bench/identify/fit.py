@@ -11,12 +11,14 @@ STEPS = 500
 
 
 def evidence_names(cases: list[Case]) -> list[str]:
-    return list(next(case.row for case in cases if case.row)["evidence"])
+    return [*next(case.row for case in cases if case.row)["evidence"], "shared_percent"]
 
 
 def features(case: Case, count: int) -> Vector:
-    """A library that had no audition has no evidence."""
-    counts = list(case.row["evidence"].values()) if case.row else [0] * count
+    """A library that had no audition, or whose code others explain, has no evidence."""
+    counts = [0] * count
+    if case.row and case.row["evidence"]["shared_words"]:
+        counts = [*case.row["evidence"].values(), 100 * case.row["coverage"]]
     return np.append(np.log1p(counts), 1)
 
 

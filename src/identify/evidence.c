@@ -8,10 +8,12 @@ enum { MOST_WORDS = 60, NEARBY = 8 };
 /* A program is there whole or not at all. Less than this is code that two programs have in common. */
 #define LEAST_PROGRAM_COVERAGE 0.6f
 
-/* A logistic model over the logarithm of each count, with the bias last. bench/identify fits it. */
-static const float weights[EBM_CLUE_COUNT + 1] = {
+/* A logistic model over the logarithm of each count and of the coverage in percent, with the bias last.
+ * bench/identify fits it. */
+static const float weights[] = {
 #include "identify/fitted.inc"
 };
+_Static_assert(COUNT_OF(weights) == EBM_CLUE_COUNT + 2, "fitted.inc is for other clues");
 
 typedef struct {
     audition *held;
@@ -125,7 +127,10 @@ bool evidence_gather(audition *held, const edition *loaded, const subject *sough
 }
 
 float evidence_weigh(size_t evidence[EBM_CLUE_COUNT], const audition *held, const bool *excluded) {
-    float logit = weights[EBM_CLUE_COUNT];
+    size_t own_count = 0;
+    array_each (each, &held->findings) own_count += !excluded || !excluded[each->match.function];
+    float percent = 100 * (float)own_count / (float)MAX(held->function_count, 1);
+    float logit = weights[EBM_CLUE_COUNT] * log1pf(percent) + weights[EBM_CLUE_COUNT + 1];
     for (size_t kind = 0; kind < EBM_CLUE_COUNT; kind++) {
         double sum = 0;
         array_each (each, &held->findings)

@@ -56,7 +56,7 @@ static ebm_status try_library(inquiry *work, const nominee *files, size_t count,
     size_t favourite = 0, tried = 1, evidence[EBM_CLUE_COUNT];
     for (size_t i = 0; i < count; i++)
         if (files[i].votes > files[favourite].votes) favourite = i;
-    audition *auditions = calloc(count, sizeof *auditions);
+    audition *auditions = calloc(count + 1, sizeof *auditions);
     if (!auditions) return fail_memory(error);
     ebm_status status =
         audition_run(auditions, files + favourite, run_length(files + favourite, count - favourite, true), part,

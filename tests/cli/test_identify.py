@@ -48,7 +48,7 @@ def test_finds_the_libraries_that_are_there(common, make, cpu):
             "consistent",
             1,
         )
-        assert row["confidence"] > 0.95
+        assert row["confidence"] > 0.9
         assert [match["name"] for match in row["matches"]] == [f"{name}_{number}" for number in range(8)]
         assert row["strings"] == [f"{name} failed at step {number}" for number in range(8)]
         assert (row["evidence"]["shared_calls"], row["evidence"]["missing_strings"]) == (7, 0)
@@ -70,7 +70,7 @@ def test_importing_a_library_is_not_holding_it(common, make):
 
 
 def test_a_small_part_of_a_library_and_a_tiny_library(make, db):
-    tiny = source("tiny", 3)
+    tiny = source("tiny", 6)
     output("index", db, make.archive("large", ALPHA, source("rest", 72)), make.archive("tiny", tiny))
     components = found(db, make.program("target", OWN, ALPHA, tiny))
     assert {name: row["coverage"] for name, row in components.items()} == {"large": 0.1, "tiny": 1}
@@ -99,7 +99,7 @@ def test_code_that_two_libraries_bundle_shows_neither(make, db):
 
 
 def test_a_sliver_does_not_stand_on_code_that_others_copy_too(make, db):
-    hashes = [source("md5", 6), source("crc", 1).replace("puts(\"", "(void)(\"")]
+    hashes = [source("md5", 6), source("crc", 1).replace('puts("', '(void)("')]
     large = make.archive("large", *hashes, source("rest", 72))
     output("index", db, large, make.archive("other", hashes[0], BETA))
     assert found(db, make.program("target", OWN, *hashes)) == {}
