@@ -1,18 +1,19 @@
 """Measures `ebm scan` on real security fixes: how many of its verdicts are decided, and how many are wrong.
 
 Each fix is learned from one build and sought, stripped, in every other. The first run downloads and compiles for about
-a quarter of an hour of processor time, and goes on where it stopped.
+half an hour of processor time, and goes on where it stopped.
 """
 
 import argparse
 import json
 import os
+import subprocess
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from fixes import BUILDS, ROOT, SIDES, Builder, Fix, load_fixes, run
+from fixes import BUILDS, ROOT, SIDES, Builder, Fix, load_fixes
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,8 @@ def scan(ebm: str, builder: Builder, fix: Fix, reference: str) -> list[Case]:
         if build != reference and builder.has_effect(fix, build)
     }
     references = [f"--{side}={builder.program(fix, side, reference)}" for side in SIDES]
-    rows = [
-        json.loads(line) for line in run([ebm, "scan", "--json", "--threads=1", *references, *targets]).splitlines()
-    ]
+    command = [ebm, "scan", "--json", "--threads=1", *references, *targets]
+    rows = [json.loads(line) for line in subprocess.check_output(command).splitlines()]
     return [
         Case(fix, build, side, tuple(row["verdict"] for row in rows if row["file"] == path))
         for path, (build, side) in targets.items()

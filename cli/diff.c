@@ -220,7 +220,7 @@ const command diff_command = {
     .summary = "show what changed between two builds",
     .description = "Lists the functions that changed, were added or were removed between two builds for one CPU, with\n"
                    "the instructions that differ. Neither needs symbols. Code or data that only moved is no change.\n"
-                   "The --reference options describe OLD; --arch, --base, --functions and --debug-file describe NEW.",
+                   "OLD is the REFERENCE below; --arch, --base, --functions and --debug-file describe NEW.",
     .least_operands = 2,
     .most_operands = 2,
     .flags = INPUT_FLAGS | REFERENCE_FLAGS | TAKES(FLAG_JSON),

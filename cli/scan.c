@@ -145,7 +145,7 @@ const command scan_command = {
     .description =
         "Learns which functions changed from the build --vulnerable to the build --fixed, finds them in each\n"
         "FILE or folder, and says for each: vulnerable, fixed or undetermined. FILE may be for any CPU.\n"
-        "--reference-arch and --reference-base describe both builds; the other two, the fixed one.",
+        "--reference-arch and --reference-base describe both builds. Otherwise REFERENCE is the fixed one.",
     .least_operands = 1,
     .most_operands = SIZE_MAX,
     .flags = INPUT_FLAGS | REFERENCE_FLAGS | TAKES(FLAG_JSON),

@@ -19,11 +19,13 @@ typedef struct {
 
 typedef struct {
     uint64_t shape;
-    uint64_t content; /* the shape, and the keys of the references */
+    uint64_t content;  /* the shape, and the keys of the references */
+    uint64_t skeleton; /* the kinds of work that it does, in order */
     const outline_reference *references;
     uint32_t reference_count, line_count;
-    uint32_t partner; /* in the other program, or NO_FUNCTION */
-    bool is_twin;     /* its partner was picked from among functions that nothing tells apart */
+    uint32_t partner;  /* in the other program, or NO_FUNCTION */
+    bool is_suggested; /* a paired function refers to it where its partner refers to another without a partner */
+    bool is_twin;      /* its partner was picked from among functions that nothing tells apart */
 } outline;
 
 typedef struct {

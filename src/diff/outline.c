@@ -48,7 +48,11 @@ static void outline_function(void *context, size_t function, unsigned worker) {
         job->failed = true;
         return;
     }
-    outline made = {lines_shape(&own->maker), 0, references, 0, own->maker.keyed_count, NO_FUNCTION, false};
+    outline made = {.shape = lines_shape(&own->maker),
+                    .references = references,
+                    .line_count = own->maker.keyed_count,
+                    .partner = NO_FUNCTION};
+    array_each (step, &own->maker.graph.effects) made.skeleton = hash_pair(made.skeleton, step->operation);
     made.content = outline_content(&own->maker, &own->resolver);
     array_each (line, &own->maker.lines) {
         if (line->reference.use <= USE_BRANCH) continue;

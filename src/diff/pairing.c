@@ -5,7 +5,7 @@
 #include "diff/align.h"
 #include "diff/comparison.h"
 
-enum { MAX_ROUNDS = 6 };
+enum { MAX_ROUNDS = 12 };
 /* Shorter functions with the same code and other names are other functions. */
 enum { SHORTEST_RENAMED = 12 };
 
@@ -191,26 +191,28 @@ static void count_contents(pairer *pairing) {
     }
 }
 
-static bool has_same_size(const ebm_diff *diff, function_pair pair) {
-    const outline *old = outline_of(diff, OLD, pair.functions[OLD]), *new = outline_of(diff, NEW, pair.functions[NEW]);
-    return old->line_count == new->line_count && old->reference_count == new->reference_count;
+static uint64_t skeleton_key(const ebm_diff *diff, unsigned side, uint32_t function) {
+    const outline *own = outline_of(diff, side, function);
+    return own->is_suggested ? hash_pair(own->skeleton, own->reference_count) : 0;
 }
 
-/* A function whose code is in the other program just as often has not changed, whatever its caller now calls. Callers
- * may disagree, so pairs of one size go first. */
+/* A function whose code is in the other program just as often has not changed, whatever its caller now calls. */
+static bool may_have_changed(const pairer *pairing, function_pair pair, unsigned side) {
+    return map_get(&pairing->surplus, content_key(pairing->diff, side, pair.functions[side])) != EVEN;
+}
+
+/* A caller may have swapped two callees, so those that do the same kind of work are paired first. */
 static bool join_doubtful(pairer *pairing) {
     size_t before = pairing->made.count;
-    for (unsigned pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; i < pairing->doubtful.count; i++) {
-            function_pair pair = pairing->doubtful.items[i];
-            if (!pass && !has_same_size(pairing->diff, pair)) continue;
-            if (map_get(&pairing->surplus, content_key(pairing->diff, OLD, pair.functions[OLD])) != EVEN ||
-                map_get(&pairing->surplus, content_key(pairing->diff, NEW, pair.functions[NEW])) != EVEN)
-                join(pairing, pair);
-            follow_references(pairing);
-        }
-    }
+    array_each (each, &pairing->doubtful)
+        for (unsigned side = OLD; side < SIDES; side++)
+            outline_of(pairing->diff, side, each->functions[side])->is_suggested =
+                may_have_changed(pairing, *each, side);
+    pair_by(pairing, skeleton_key, false);
+    array_each (each, &pairing->doubtful)
+        if (may_have_changed(pairing, *each, OLD) || may_have_changed(pairing, *each, NEW)) join(pairing, *each);
     pairing->doubtful.count = 0;
+    follow_references(pairing);
     return pairing->made.count > before;
 }
 

@@ -141,7 +141,6 @@ static void add_frames(region *built, uint32_t function) {
             uint32_t depth = built->frames.items[number].depth + 1;
             size_t used = add_frame(
                 built, (frame){.function = target.function, .depth = depth, .parent = number, .call = i}, room);
-            built->is_cut_short |= !used;
             room -= used;
         }
     }

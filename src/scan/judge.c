@@ -239,6 +239,20 @@ static void decide(judgement *out, const tally *sums) {
     }
 }
 
+/* Strings that one region lacks although its build has them are those of code that only the other region took in. */
+static bool are_mismatched(const hearing *trial) {
+    enum { MAX_STRAY_STRINGS = 3 };
+    unsigned count = 0;
+    for (unsigned side = OLD; side < SIDES; side++) {
+        for (size_t row = 0; row < trial->regions[side].sites.count; row++) {
+            const site *each = &trial->regions[side].sites.items[row];
+            count += each->kind == SITE_STRING && best_in_other_build(trial, side, VIEW_OWN)[row] < 1 &&
+                     map_get(&trial->fix->programs[!side].strings, each->features->key) != MAP_ABSENT;
+        }
+    }
+    return count > MAX_STRAY_STRINGS;
+}
+
 static void weigh(judgement *out, const hearing *trial, uint32_t changed) {
     tally parts[SIDES][VIEW_COUNT] = {0}, sums[SIDES];
     /* Where a region is cut short, the two builds end at different places. */
@@ -260,7 +274,10 @@ static void weigh(judgement *out, const hearing *trial, uint32_t changed) {
         out->evidence[side] =
             sums[side].present + sums[!side].absent * (1 - 0.85f * ramp(sums[!side].present, side == OLD ? 0.9f : 0.3f,
                                                                         side == OLD ? 2.2f : 1.2f));
-    decide(out, sums);
+    if (are_mismatched(trial))
+        out->reason = "the two builds differ in what they inline";
+    else
+        decide(out, sums);
 }
 
 /* The same compiler gives the same instructions, which settles it. */

@@ -79,7 +79,7 @@ typedef struct {
     ARRAY(uint32_t) children; /* by block: the frame that it calls, or NO_FRAME */
     ARRAY(site) sites;
     uint32_t current; /* the function whose sites are being added */
-    bool has_assertion, is_cut_short, failed;
+    bool has_assertion, failed;
 } region;
 
 enum { MAX_SITES = 3000 };

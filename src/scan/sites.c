@@ -25,7 +25,6 @@ static void finish(site_writer *writer) {
             equal++;
         if (equal == made->feature_count) return;
     }
-    built->is_cut_short |= built->sites.count == MAX_SITES;
     if (built->sites.count < MAX_SITES) array_push(&built->sites, *made);
 }
 
@@ -241,7 +240,6 @@ static void add_call(region *built, uint32_t frame_number, uint32_t block_number
 }
 
 void sites_add_block(region *built, uint32_t frame_number, uint32_t block_number) {
-    built->is_cut_short |= built->sites.count == MAX_SITES;
     if (built->sites.count == MAX_SITES) return;
     const flow_graph *graph = built->frames.items[frame_number].graph;
     const flow_block *current = &graph->blocks.items[block_number];
