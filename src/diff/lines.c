@@ -92,7 +92,7 @@ static void add_line(line_maker *maker, const part *shown, uint64_t key, code_re
     const code_line *before =
         maker->lines.items && maker->lines.count ? &maker->lines.items[maker->lines.count - 1] : NULL;
     code_line line = {.address = shown->address, .reference = to};
-    line.is_extra = before && before->address == line.address;
+    line.is_extra = maker->lines.count && maker->lines.items[maker->lines.count - 1].address == line.address;
     if (maker->texts) line.text = arena_text(maker->texts, shown->text, strlen(shown->text));
     if (key) line.key = hash_pair(key, to.use) | 1;
     maker->keyed_count += key != 0;
