@@ -89,8 +89,6 @@ static uint64_t hash_without(const char *line, unsigned omitted) {
 }
 
 static void add_line(line_maker *maker, const part *shown, uint64_t key, code_reference to) {
-    const code_line *before =
-        maker->lines.items && maker->lines.count ? &maker->lines.items[maker->lines.count - 1] : NULL;
     code_line line = {.address = shown->address, .reference = to};
     line.is_extra = maker->lines.count && maker->lines.items[maker->lines.count - 1].address == line.address;
     if (maker->texts) line.text = arena_text(maker->texts, shown->text, strlen(shown->text));
