@@ -253,6 +253,16 @@ static bool are_mismatched(const hearing *trial) {
     return count > MAX_STRAY_STRINGS;
 }
 
+/* A fix seldom adds several calls of memcpy or its kin. It more often tips the compiler's choice of whether to expand
+ * them, and then most of what differs between the builds says nothing of the fix. */
+static bool expand_differently(const hearing *trial) {
+    enum { MAX_STRAY_CALLS = 2 };
+    int surplus = 0;
+    for (unsigned side = OLD; side < SIDES; side++)
+        array_each (each, &trial->regions[side].sites) surplus += each->may_be_expanded * (side == OLD ? 1 : -1);
+    return abs(surplus) > MAX_STRAY_CALLS;
+}
+
 static void weigh(judgement *out, const hearing *trial, uint32_t changed) {
     tally parts[SIDES][VIEW_COUNT] = {0}, sums[SIDES];
     /* Where a region is cut short, the two builds end at different places. */
@@ -274,7 +284,7 @@ static void weigh(judgement *out, const hearing *trial, uint32_t changed) {
         out->evidence[side] =
             sums[side].present + sums[!side].absent * (1 - 0.85f * ramp(sums[!side].present, side == OLD ? 0.9f : 0.3f,
                                                                         side == OLD ? 2.2f : 1.2f));
-    if (are_mismatched(trial))
+    if (are_mismatched(trial) || expand_differently(trial))
         out->reason = "the two builds differ in what they inline";
     else
         decide(out, sums);

@@ -36,6 +36,7 @@ typedef struct {
     uint16_t neighbours[2][MAX_NEIGHBOURS];
     uint32_t function;              /* that it is in */
     uint32_t inlined;               /* for a call that is no landmark, the function that it calls */
+    bool may_be_expanded;           /* a call that compilers may replace with the code that it stands for */
     float weight;                   /* of all its features */
     feature features[MAX_FEATURES]; /* by key */
 } site;

@@ -90,3 +90,24 @@ def test_refusals(known):
     same = known["fixed"]
     assert "no function that changed" in refusal("scan", "--vulnerable", same, "--fixed", same, same)
     assert "--vulnerable" in refusal("scan", "--fixed", same, same, status=2)
+
+
+def test_a_change_in_how_memcpy_is_compiled_is_not_taken_for_the_fix(tmp_path):
+    (tmp_path / "copy.c").write_text("""
+        void *memcpy(void *, const void *, __SIZE_TYPE__);
+        int puts(const char *);
+        int copy(char **to, char **from, int count) {
+            for (int i = 0; i < count; i++) {
+                memcpy(to[i], from[0], 24), memcpy(to[i + 7], from[1], 32), memcpy(to[i + 9], from[2], 16);
+                if (puts("copied three fields of a record") < 0) return puts("could not say so");
+            }
+            return count;
+        }""")
+    for name, cpu, options in [
+        ("old", "x86_64", ["-Dmemcpy=__builtin_memcpy"]),
+        ("new", "x86_64", ["-fno-builtin"]),
+        ("other", "arm64", ["-fno-builtin"]),
+    ]:
+        compile_object(tmp_path / "copy.c", tmp_path / f"{name}.o", cpu, *options)
+    (row,) = rows("scan", "--vulnerable", tmp_path / "old.o", "--fixed", tmp_path / "new.o", tmp_path / "other.o")
+    assert (row["verdict"], row["reason"]) == ("undetermined", "the two builds differ in what they inline")
