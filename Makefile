@@ -15,7 +15,7 @@ run_tests = ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-te
 CHECKED = -DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_FLAGS_DEBUG=-g -O1"
 C_FILES = $(shell find $(wildcard include src cli examples tests fuzz tools bench) -name '*.[ch]' -o -name '*.cu*' -o -name '*.cpp')
 
-.PHONY: all cuda gpu-pack install test sanitize lint fuzz fit bench clean
+.PHONY: all cuda gpu-pack install test sanitize lint fuzz fit bench bench-commands bench-model bench-search clean
 
 all:
 	+@$(call build,$(BUILD),ebm)
@@ -52,9 +52,21 @@ fuzz:
 fit:
 	+@$(call build,$(BUILD),ebm-fit)
 
-# FILES="REFERENCE TARGET" measures those in place of the demonstration's.
-bench: all
+# FILES="REFERENCE TARGET" measures those in place of the demonstration's. The others need bench/requirements.txt.
+bench: bench-commands bench-model bench-search
+
+bench-commands: all
 	$(PYTHON) bench/compare.py --ebm $(BUILD)/ebm $(FILES)
+
+bench-model: all
+	$(PYTHON) bench/model --build $(BUILD) default llm
+
+bench-search: all
+	+@$(call build,$(BUILD),ebm-bench-vectors)
+	PYTHONPATH=tools $(PYTHON) bench/vectors.py --ebm $(BUILD)/ebm --driver $(BUILD)/ebm-bench-vectors
+
+# Benchmarks must not share the processors.
+.NOTPARALLEL:
 
 clean:
 	rm -rf $(BUILD)
