@@ -137,7 +137,7 @@ static bool contents_agree(ebm_diff *diff, const uint64_t *addresses, const refe
     uint64_t common = MIN(data[OLD].size, data[NEW].size);
     if (!size && targets[OLD].kind == REFERS_TO_STRING && targets[NEW].kind == REFERS_TO_STRING) {
         size_t length = string_size(&diff->sides[OLD], addresses[OLD]);
-        if (strcmp(targets[OLD].name, targets[NEW].name) != 0 ||
+        if (!data[OLD].bytes || !data[NEW].bytes || strcmp(targets[OLD].name, targets[NEW].name) != 0 ||
             length != string_size(&diff->sides[NEW], addresses[NEW]) ||
             memcmp(data[OLD].bytes, data[NEW].bytes, length) != 0)
             return false;

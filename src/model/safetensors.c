@@ -130,7 +130,7 @@ bool safetensors_has(const safetensors *file, const char *name) {
 ebm_status safetensors_read(const safetensors *file, const tensor *wanted, const backend *kernels, ebm_error *error) {
     stored_numbers from = {0};
     ebm_status status = locate(&from, file, find_entry(file, wanted->name), wanted, error);
-    if (status == EBM_OK && wanted->items &&
+    if (from.bytes && wanted->items &&
         !load_numbers(wanted->items, from.bytes, tensor_size(wanted), from.type, kernels))
         status = fail(error, EBM_BAD_INPUT, "holds a number that is not finite");
     if (status != EBM_OK) error_prefix(error, wanted->name);
