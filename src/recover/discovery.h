@@ -32,6 +32,7 @@ typedef struct {
     recovery *result;
     unit_array units; /* by address */
     map tried_gaps;
+    unsigned gap_readings;
     bool failed; /* memory ran out */
 } discovery;
 

@@ -8,6 +8,9 @@ enum { SHORTEST_TEXT = 6, USUAL_ALIGNMENT = 16, FRAGMENT_REACH = 256 };
 /* Work that yields no function may cost this many instructions for each byte of their gap. */
 enum { EFFORT_PER_BYTE = 8, EFFORT_ALLOWANCE = 4096 };
 
+/* One thread reads a gap. So the first readings stop after this many bytes, whose calls cut the rest into many gaps. */
+enum { FIRST_STRETCH = 4096, SHORT_READINGS = 3 };
+
 typedef struct {
     uint64_t start, end;
     unit *before; /* the unit that ends where it starts, or NULL */
@@ -218,6 +221,9 @@ static void read_gap(void *context, size_t index, unsigned worker) {
         scan.wasted += candidate.effort - MIN(candidate.effort, EFFORT_PER_BYTE * length);
         if (scan.is_in_step) {
             take(&scan, &candidate);
+            if (job->finder->gap_readings < SHORT_READINGS && each->found.count &&
+                address - each->start > FIRST_STRETCH)
+                break;
         } else {
             trace_free(&candidate.traced);
             scan.before = NULL;
@@ -248,6 +254,7 @@ static void run_job(gap_job *job, bool only_new, pool_task *task) {
 bool gaps_fill(discovery *finder) {
     gap_job job = {.finder = finder};
     run_job(&job, true, read_gap);
+    finder->gap_readings++;
     array_each (each, &job.gaps) {
         array_each (found, &each->found)
             if (!array_push(&finder->units, *found)) trace_free(&found->traced);

@@ -100,7 +100,7 @@ uint32_t graph_block_at(const tracer *tracing, uint64_t address) {
 
 uint32_t graph_successor(const tracer *tracing, const block *from, uint32_t edge) {
     if (edge < 2) return edge ? from->taken : from->next;
-    return graph_block_at(tracing, tracing->arms.items[from->first_arm + edge - 2].to);
+    return tracing->arms.items[from->first_arm + edge - 2].block;
 }
 
 uint64_t block_end(const tracer *tracing, const block *of) {
@@ -155,7 +155,8 @@ static void connect(tracer *tracing, block *from) {
     if (last->flow != FLOW_JUMP || jumps_directly(last)) return;
     from->first_arm = (uint32_t)array_lower_bound(&tracing->arms, last->address);
     for (size_t i = from->first_arm; i < tracing->arms.count && tracing->arms.items[i].from == last->address; i++) {
-        count_predecessor(tracing, graph_block_at(tracing, tracing->arms.items[i].to));
+        tracing->arms.items[i].block = graph_block_at(tracing, tracing->arms.items[i].to);
+        count_predecessor(tracing, tracing->arms.items[i].block);
         from->arm_count++;
     }
 }

@@ -77,6 +77,11 @@ static bool is_short(const unit *each) {
     return end <= each->address + SHORT_UNIT;
 }
 
+static int compare_room(const void *a, const void *b) {
+    const unit *left = *(unit *const *)a, *right = *(unit *const *)b;
+    return ORDER(right->request.limit - right->address, left->request.limit - left->address);
+}
+
 static void trace_units(discovery *finder, bool may_wait, const ebm_observer *observer) {
     bool only_short = false;
     array_each (each, &finder->units) only_short |= may_wait && each->needs_trace && is_short(each);
@@ -89,7 +94,10 @@ static void trace_units(discovery *finder, bool may_wait, const ebm_observer *ob
         observer_progress(observer, "finding functions", finder->units.count - waiting.count + done,
                           finder->units.count);
         job.batch = waiting.items + done;
-        pool_run(finder->workers, MIN(waiting.count - done, UNITS_PER_REPORT), trace_one, &job);
+        size_t count = MIN(waiting.count - done, UNITS_PER_REPORT);
+        /* The longest go first, so that the threads finish together. */
+        if (!only_short) qsort(job.batch, count, sizeof *job.batch, compare_room);
+        pool_run(finder->workers, count, trace_one, &job);
     }
     finder->failed |= waiting.failed || job.failed;
     array_free(&waiting);

@@ -7,7 +7,7 @@ enum { MAX_UNBOUNDED_ENTRIES = 1024 };
 
 static bool add_arm(tracer *tracing, const instruction *from, uint64_t to) {
     if (tracing->arms.count >= MAX_FUNCTION_INSTRUCTIONS) return false;
-    return array_push(&tracing->arms, (table_arm){from->address, to}) && array_push(&tracing->pending, to);
+    return array_push(&tracing->arms, (table_arm){from->address, to, NO_BLOCK}) && array_push(&tracing->pending, to);
 }
 
 static bool is_other_table(const tracer *tracing, uint64_t address) {

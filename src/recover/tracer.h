@@ -41,6 +41,7 @@ typedef struct {
 /* One target of an indirect jump. */
 typedef struct {
     uint64_t from, to;
+    uint32_t block; /* that it leads to, once blocks are built */
 } table_arm;
 
 /* The effects of a stub, or a count of 0 for other code. */
