@@ -47,8 +47,13 @@ function(ebm_device_build name kernels)
 endfunction()
 
 include(CheckLanguage)
+if(CMAKE_CROSSCOMPILING AND NOT CMAKE_CXX_COMPILER)
+  return()
+endif()
 check_language(CXX)
 if(NOT CMAKE_CXX_COMPILER)
+  # One may be installed later, for the tests.
+  unset(CMAKE_CXX_COMPILER CACHE)
   return()
 endif()
 enable_language(CXX)

@@ -32,7 +32,7 @@ typedef struct {
     recovery *result;
     unit_array units; /* by address */
     map tried_gaps;
-    unsigned gap_readings;
+
     bool failed; /* memory ran out */
 } discovery;
 
@@ -41,7 +41,7 @@ unit *discovery_unit_before(const discovery *finder, uint64_t address);
 bool discovery_holds_code(const image_segment *segment);
 
 /* gaps.c: adds the functions between units, lengthens units by their stray parts, and says whether anything changed. */
-bool gaps_fill(discovery *finder);
+bool gaps_fill(discovery *finder, bool stops_early);
 /* Counts the bytes of code, and those outside every unit. */
 void gaps_measure(discovery *finder);
 

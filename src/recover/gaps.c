@@ -8,8 +8,8 @@ enum { SHORTEST_TEXT = 6, USUAL_ALIGNMENT = 16, FRAGMENT_REACH = 256 };
 /* Work that yields no function may cost this many instructions for each byte of their gap. */
 enum { EFFORT_PER_BYTE = 8, EFFORT_ALLOWANCE = 4096 };
 
-/* One thread reads a gap. So the first readings stop after this many bytes, whose calls cut the rest into many gaps. */
-enum { FIRST_STRETCH = 4096, SHORT_READINGS = 3 };
+/* One thread reads a gap. An early reading stops after this many bytes, whose calls cut the rest into many gaps. */
+enum { FIRST_STRETCH = 4096 };
 
 typedef struct {
     uint64_t start, end;
@@ -23,6 +23,7 @@ typedef struct {
     discovery *finder;
     ARRAY(gap) gaps;
     ARRAY(image_range) data; /* sorted and disjoint */
+    bool stops_early;
     atomic_bool failed;
 } gap_job;
 
@@ -221,9 +222,7 @@ static void read_gap(void *context, size_t index, unsigned worker) {
         scan.wasted += candidate.effort - MIN(candidate.effort, EFFORT_PER_BYTE * length);
         if (scan.is_in_step) {
             take(&scan, &candidate);
-            if (job->finder->gap_readings < SHORT_READINGS && each->found.count &&
-                address - each->start > FIRST_STRETCH)
-                break;
+            if (job->stops_early && each->found.count && address - each->start > FIRST_STRETCH) break;
         } else {
             trace_free(&candidate.traced);
             scan.before = NULL;
@@ -251,10 +250,10 @@ static void run_job(gap_job *job, bool only_new, pool_task *task) {
     array_free(&job->data);
 }
 
-bool gaps_fill(discovery *finder) {
-    gap_job job = {.finder = finder};
+bool gaps_fill(discovery *finder, bool stops_early) {
+    gap_job job = {.finder = finder, .stops_early = stops_early};
     run_job(&job, true, read_gap);
-    finder->gap_readings++;
+
     array_each (each, &job.gaps) {
         array_each (found, &each->found)
             if (!array_push(&finder->units, *found)) trace_free(&found->traced);

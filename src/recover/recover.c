@@ -8,6 +8,8 @@
 enum { MAX_ROUNDS = 200 };
 /* A chain of calls longer than this is left to the reading of gaps, which takes it in one round. */
 enum { PATIENT_ROUNDS = 64 };
+/* Within these first rounds, a reading takes only the start of a long gap. */
+enum { EARLY_ROUNDS = 16 };
 /* Tracing stops for good after following this many instructions for each byte of code, far more than real code needs.
  */
 enum { EFFORT_PER_BYTE = 16, EFFORT_ALLOWANCE = 1 << 20 };
@@ -196,7 +198,7 @@ static ebm_status discover(discovery *finder, const ebm_observer *observer, ebm_
         if (is_last) return EBM_OK;
         bool has_learned = learn(finder, is_patient);
         if (has_learned && is_patient) continue;
-        if (!gaps_fill(finder) && !has_learned && !cold_adopt(finder))
+        if (!gaps_fill(finder, round < EARLY_ROUNDS) && !has_learned && !cold_adopt(finder))
             return finder->failed ? fail_memory(error) : EBM_OK;
     }
 }

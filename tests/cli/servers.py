@@ -107,7 +107,10 @@ class SmallDisk:
 
     def __init__(self, megabytes):
         self.folder = Path(tempfile.mkdtemp(prefix="ebm-"))
-        unshare, enter = ([], []) if os.geteuid() == 0 else (["-c", "--keep-caps"], ["-U", "--preserve-credentials"])
+        # Without --root, entering the namespace leaves a chroot.
+        unshare, enter = (
+            ([], ["--root"]) if os.geteuid() == 0 else (["-c", "--keep-caps"], ["-U", "--preserve-credentials"])
+        )
         script = f"mount -t tmpfs -o size={megabytes}m small {self.folder} && echo mounted && exec cat"
         words = ["unshare", "-m", *unshare, "sh", "-c", script]
         self.holder = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
