@@ -109,7 +109,7 @@ class SmallDisk:
         self.folder = Path(tempfile.mkdtemp(prefix="ebm-"))
         # Without --root, entering the namespace leaves a chroot.
         unshare, enter = (
-            ([], ["--root"]) if os.geteuid() == 0 else (["-c", "--keep-caps"], ["-U", "--preserve-credentials"])
+            ([], ["--root", "--wd"]) if os.geteuid() == 0 else (["-c", "--keep-caps"], ["-U", "--preserve-credentials"])
         )
         script = f"mount -t tmpfs -o size={megabytes}m small {self.folder} && echo mounted && exec cat"
         words = ["unshare", "-m", *unshare, "sh", "-c", script]
