@@ -238,8 +238,8 @@ static ebm_status add_operands(adder *job, size_t count, ebm_error *error) {
     TRY(pool_new(&job->lone_thread, 1, error));
     for (; job->operand < count; job->operand++) {
         ebm_error cause;
-        ebm_status status = files_walk(job->index, job->paths[job->operand], &job->options.open, enqueue, job,
-                                       &job->counts->skipped, &cause);
+        ebm_status status = files_walk(job->index->context, job->index->kept, job->paths[job->operand],
+                                       &job->options.open, enqueue, job, &job->counts->skipped, &cause);
         if (status == EBM_OK) continue;
         if (!ebm_blames_input(status)) return fail(error, status, "%s", cause.message);
         note_failure(job, status, &cause);

@@ -71,10 +71,10 @@ bool stamps_agree(const index_stamp *a, const index_stamp *b);
 
 /* Calls `visit` for a file, or for each regular file under a folder, in order of name. In a folder, whatever cannot be
  * read, or makes `visit` fail for a reason that blames it, is skipped with a notice and counted; if that is all of
- * them, it fails. */
+ * them, it fails. The files of `kept`, which may be NULL, are skipped too. */
 typedef ebm_status file_visitor(void *user, const char *path, ebm_error *error);
-ebm_status files_walk(ebm_index *index, const char *path, const ebm_open_options *options, file_visitor *visit,
-                      void *user, size_t *skipped, ebm_error *error);
+ebm_status files_walk(ebm_context *context, store *kept, const char *path, const ebm_open_options *options,
+                      file_visitor *visit, void *user, size_t *skipped, ebm_error *error);
 #define NO_BINARY "%s: holds no binary that ebm can read"
 
 /* NULL for a binary. */

@@ -7,10 +7,14 @@
 
 static const char own_file[] = "is part of the index";
 
+static bool is_own_file(store *kept, const struct stat *file) {
+    return kept && kept->kind->owns_file(kept, file);
+}
+
 /* NULL for a regular file. A link in unpacked firmware may point anywhere on this machine, so none is followed. */
 static const char *reason_to_skip(const FTSENT *entry, store *kept) {
     switch (entry->fts_info) {
-    case FTS_F: return kept->kind->owns_file(kept, entry->fts_statp) ? own_file : NULL;
+    case FTS_F: return is_own_file(kept, entry->fts_statp) ? own_file : NULL;
     case FTS_SL:
     case FTS_SLNONE: return "is a symbolic link";
     case FTS_DC: return "is a folder that contains itself";
@@ -20,21 +24,22 @@ static const char *reason_to_skip(const FTSENT *entry, store *kept) {
 }
 
 typedef struct {
-    ebm_index *index;
+    const ebm_observer *observer;
+    store *kept;
     file_visitor *visit;
     void *user;
     size_t visited, skipped;
 } walk;
 
 static void skip(walk *job, const char *path, const char *reason) {
-    observer_notice(&job->index->context->observer, "skipped %s: %s", path, reason);
+    observer_notice(job->observer, "skipped %s: %s", path, reason);
     job->skipped++;
 }
 
 static ebm_status walk_tree(walk *job, FTS *tree, ebm_error *error) {
     for (const FTSENT *entry; (entry = fts_read(tree));) {
         if (entry->fts_info == FTS_D || entry->fts_info == FTS_DP) continue;
-        const char *reason = reason_to_skip(entry, job->index->kept);
+        const char *reason = reason_to_skip(entry, job->kept);
         if (reason) {
             skip(job, entry->fts_path, reason);
             continue;
@@ -44,7 +49,7 @@ static ebm_status walk_tree(walk *job, FTS *tree, ebm_error *error) {
         job->visited += status == EBM_OK;
         if (status == EBM_OK) continue;
         if (!ebm_blames_input(status)) return fail(error, status, "%s", cause.message);
-        observer_notice(&job->index->context->observer, "skipped %s", cause.message);
+        observer_notice(job->observer, "skipped %s", cause.message);
         job->skipped++;
     }
     return EBM_OK;
@@ -67,13 +72,13 @@ static ebm_status walk_folder(walk *job, const char *path, const ebm_open_option
     return status == EBM_OK && !job->visited ? fail(error, EBM_BAD_INPUT, NO_BINARY, path) : status;
 }
 
-ebm_status files_walk(ebm_index *index, const char *path, const ebm_open_options *options, file_visitor *visit,
-                      void *user, size_t *skipped, ebm_error *error) {
-    walk job = {.index = index, .visit = visit, .user = user};
+ebm_status files_walk(ebm_context *context, store *kept, const char *path, const ebm_open_options *options,
+                      file_visitor *visit, void *user, size_t *skipped, ebm_error *error) {
+    walk job = {.observer = &context->observer, .kept = kept, .visit = visit, .user = user};
     struct stat file;
     bool exists = stat(path, &file) == 0;
     ebm_status status = EBM_OK;
-    if (exists && index->kept->kind->owns_file(index->kept, &file))
+    if (exists && is_own_file(kept, &file))
         skip(&job, path, own_file);
     else
         status = exists && S_ISDIR(file.st_mode) ? walk_folder(&job, path, options, error) : visit(user, path, error);

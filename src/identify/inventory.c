@@ -217,5 +217,6 @@ ebm_status ebm_identify_path(ebm_identifier *identifier, const char *path, const
                              float min_confidence, ebm_inventory_visitor *visit, void *user, ebm_error *error) {
     walk job = {identifier, options, min_confidence, visit, user};
     size_t skipped = 0;
-    return files_walk(identifier->index, path, options, identify_file, &job, &skipped, error);
+    return files_walk(identifier->index->context, identifier->index->kept, path, options, identify_file, &job, &skipped,
+                      error);
 }

@@ -202,19 +202,12 @@ static ebm_status scan_file(void *user, const char *path, ebm_error *error) {
     return status;
 }
 
-static bool owns_no_file(store *kept, const struct stat *file) {
-    (void)kept;
-    (void)file;
-    return false;
-}
-
 ebm_status ebm_scan(ebm_fix *fix, const char *path, const ebm_open_options *options,
                     void (*visit)(void *user, const ebm_finding *finding), void *user, ebm_error *error) {
     const ebm_open_options chosen = options ? *options : (ebm_open_options){0};
     scanner scan = {.fix = fix, .options = &chosen, .visit = visit, .user = user};
     size_t skipped = 0;
-    ebm_index no_index = {.context = fix->context, .kept = &(store){.kind = &(store_kind){.owns_file = owns_no_file}}};
-    ebm_status status = files_walk(&no_index, path, &chosen, scan_file, &scan, &skipped, error);
+    ebm_status status = files_walk(fix->context, NULL, path, &chosen, scan_file, &scan, &skipped, error);
     array_free(&scan.sightings);
     array_free(&scan.findings);
     return status;
