@@ -32,12 +32,7 @@ bool sql_check(connection *link, int code) {
 }
 
 ebm_status sql_finish(connection *link, ebm_error *error) {
-    ebm_status status = link->status;
-    link->status = EBM_OK;
-    if (status == EBM_OK) return EBM_OK;
-    if (error) *error = link->cause;
-    error_prefix(error, link->base.name);
-    return status;
+    return store_take_failure(&link->base, &link->status, &link->cause, error);
 }
 
 static int bind_value(sqlite3_stmt *query, int position, const sql_value *value) {

@@ -19,6 +19,15 @@ ebm_status store_open(store **out, const char *location, bool create, const ebm_
     return find_kind(location)->open(out, location, create, observer, error);
 }
 
+ebm_status store_take_failure(const store *opened, ebm_status *first, const ebm_error *cause, ebm_error *error) {
+    ebm_status status = *first;
+    *first = EBM_OK;
+    if (status == EBM_OK) return EBM_OK;
+    if (error) *error = *cause;
+    error_prefix(error, opened->name);
+    return status;
+}
+
 ebm_status store_end(store *opened, ebm_status status, ebm_error *error) {
     if (status == EBM_OK) status = opened->kind->commit(opened, error);
     if (status != EBM_OK) opened->kind->rollback(opened);

@@ -127,6 +127,8 @@ bool store_exists(const char *location);
 ebm_status store_open(store **out, const char *location, bool create, const ebm_observer *observer, ebm_error *error);
 /* Commits if `status` is EBM_OK, and otherwise rolls back and returns it. */
 ebm_status store_end(store *opened, ebm_status status, ebm_error *error);
+/* For a store whose failures are sticky: reports the one in `first`, if any, under the store's name, and clears it. */
+ebm_status store_take_failure(const store *opened, ebm_status *first, const ebm_error *cause, ebm_error *error);
 
 /* Calls `visit` for each entry, earliest first, until it fails. Inputs are numbered from 0 as they first appear. */
 typedef struct {

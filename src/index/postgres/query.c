@@ -33,12 +33,7 @@ void pg_check_memory(session *link, bool has_enough) {
 }
 
 ebm_status pg_finish(session *link, ebm_error *error) {
-    ebm_status status = link->status;
-    link->status = EBM_OK;
-    if (status == EBM_OK) return EBM_OK;
-    if (error) *error = link->cause;
-    error_prefix(error, link->base.name);
-    return status;
+    return store_take_failure(&link->base, &link->status, &link->cause, error);
 }
 
 static const char lost_server[] = "lost its server; what was committed stays";
