@@ -30,8 +30,7 @@ static void add_edge(copier *copy, flow_block *from, uint32_t to) {
 static void connect(copier *copy, const block *from, flow_block *into) {
     const tracer *tracing = copy->tracing;
     into->first_next = (uint32_t)copy->graph->edges.count;
-    for (uint32_t i = 0; i < from->arm_count; i++)
-        add_edge(copy, into, graph_block_at(tracing, tracing->arms.items[from->first_arm + i].to));
+    for (uint32_t i = 0; i < from->arm_count; i++) add_edge(copy, into, tracing->arms.items[from->first_arm + i].block);
     into->arm_count = into->next_count;
     add_edge(copy, into, from->taken);
     if (from->falls) add_edge(copy, into, from->next);
