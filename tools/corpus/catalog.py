@@ -45,9 +45,9 @@ def load_projects(path: Path) -> list[Project]:
         refuse_reserved(name)
         if unknown := entry.keys() - PROJECT_KEYS:
             raise CorpusError(f"{path}: {name} has the unknown key {min(unknown)}")
-        split, group = entry.get("split"), entry.get("group", "")
-        if (split, bool(group)) not in {("train", False), ("validation", True)} or "sources" not in entry:
-            raise CorpusError(f'{path}: {name} needs sources, and split "train" or split "validation" with a group')
+        split, group = entry.get("split", "train"), entry.get("group", "")
+        if (split, bool(group)) not in {("train", False), ("validation", True)}:
+            raise CorpusError(f'{path}: {name} needs split "train", or split "validation" with a group')
         builds = entry.get("builds", "full")
         if builds not in SCHEDULES:
             raise CorpusError(f"{path}: the builds of {name} are none of {', '.join(SCHEDULES)}")
@@ -57,7 +57,7 @@ def load_projects(path: Path) -> list[Project]:
                 name=name,
                 split=split,
                 settings=tuple(map(Setting.parse, SCHEDULES[builds](turn))) if split == "train" else VALIDATION,
-                sources=entry["sources"],
+                sources=entry.get("sources", ["**/*.c"]),
                 exclude=entry.get("exclude", []),
                 include=entry.get("include", []),
                 defines=entry.get("defines", []),
