@@ -1,7 +1,7 @@
 """Builds archives from source projects.
 
 A project's files are selected once, from a native unoptimised build, where every function still has its symbol.
-Every setting then compiles that selection under the same member names.
+That build is its first archive, and every other setting compiles the selection under the same member names.
 """
 
 from fnmatch import fnmatchcase
@@ -85,7 +85,7 @@ def select_files(layout: Layout, apt: Apt, project: Project) -> str:
     functions: set[str] = set()
     skipped: list[str] = []
     with scratch_beside(layout.selection(project.name)) as scratch:
-        probe = scratch / "probe.o"
+        probe = scratch / "probe"
         for source in candidates(folder, project):
             if len(functions) >= project.limit or (len(skipped) > MOST_SKIPPED and len(skipped) > 4 * len(selected)):
                 break
@@ -95,10 +95,13 @@ def select_files(layout: Layout, apt: Apt, project: Project) -> str:
                 skipped.append(f"{source}\t{reason}\n")
             elif selected.setdefault(member_name(source), source) == source:
                 functions |= definitions.functions
-    record_skipped(layout.skipped(project.name, "selection"), skipped)
-    if not selected:
-        raise CorpusError("no usable source file")
-    write_text(layout.selection(project.name), "".join(f"{source}\n" for source in sorted(selected.values())))
+                probe.replace(scratch / member_name(source))
+        record_skipped(layout.skipped(project.name, "selection"), skipped)
+        if not selected:
+            raise CorpusError("no usable source file")
+        sources = sorted(selected.values())
+        pack(layout.archive(project.name, NATIVE[0].name), [scratch / member_name(source) for source in sources])
+    write_text(layout.selection(project.name), "".join(f"{source}\n" for source in sources))
     return f"{len(selected)} files, {len(functions)} functions, {len(skipped)} files skipped"
 
 

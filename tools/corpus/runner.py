@@ -10,6 +10,8 @@ from pathlib import Path
 
 from corpus.system import CorpusError
 
+SECONDS_BETWEEN_UPDATES = 20
+
 
 @dataclass(frozen=True)
 class Step:
@@ -20,12 +22,17 @@ class Step:
     needs: tuple[Path, ...] = ()
 
 
-def run_steps(steps: Iterable[Step], root: Path, jobs: int, after_each: Callable[[], object]) -> int:
-    """Returns the number of steps that failed. A failure stops only the steps that need its output."""
+def run_steps(steps: Iterable[Step], root: Path, jobs: int, update: Callable[[], object]) -> int:
+    """Returns the number of steps that failed. A failure stops only the steps that need its output.
+
+    `update` is called now and then, and when the run ends or is interrupted.
+    """
     futures: dict[Path, Future[bool]] = {}
     lock = threading.Lock()
+    updated = time.monotonic()
 
     def perform(step: Step) -> bool:
+        nonlocal updated
         # The pool starts steps in order, so whatever this one waits for is already running or done.
         if not all(futures[need].result() for need in step.needs if need in futures):
             return False
@@ -38,7 +45,9 @@ def run_steps(steps: Iterable[Step], root: Path, jobs: int, after_each: Callable
             outcome = f"FAILED: {error}"
         with lock:
             print(f"{step.output.relative_to(root)}: {outcome} ({time.monotonic() - start:.1f} s)", file=sys.stderr)
-            after_each()
+            if time.monotonic() - updated >= SECONDS_BETWEEN_UPDATES:
+                update()
+                updated = time.monotonic()
         return step.output.exists()
 
     pool = ThreadPoolExecutor(jobs)
@@ -48,3 +57,4 @@ def run_steps(steps: Iterable[Step], root: Path, jobs: int, after_each: Callable
         return sum(not future.result() for future in futures.values())
     finally:
         pool.shutdown(cancel_futures=True)
+        update()
