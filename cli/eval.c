@@ -45,6 +45,7 @@ static const flag eval_flags[] = {
     {"pairs", "LIST", &text_value, FIELD(eval.pairs), "kinds of pair, or SETTING:SETTING (default: every kind)", 0},
     {"projects", "LIST", &text_value, FIELD(eval.projects), "the projects to use (default: all)", 0},
     {"pools", "LIST", &pools_value, FIELD(eval.pools), "sizes of pool (default: 100,1000,10000)", 0},
+    {"fill-pools", NULL, NULL, FIELD(eval.fill_pools), "fill a short pool with the reference's other functions", 0},
     {"queries", "N", &whole_value, FIELD(eval.queries), "the most queries for a pair (default: all)", 0},
     {"evidence", "LIST", &evidence_value, FIELD(eval.evidence), "what to rank by (default: model,anchors,full)", 0},
     {"seed", "N", &whole_value, FIELD(eval.seed), "seeds the draws and the map", 0},

@@ -29,6 +29,7 @@ typedef struct {
     const char *vectors;    /* a folder that holds PROJECT-SETTING.npy for each build, to use in place of the model */
     const char *map;        /* an SVG file in which to draw the vectors */
     bool colour_by_setting; /* else the map is coloured by function */
+    bool fill_pools;        /* a pool that would be too small takes the reference's other functions, largest first */
 } ebm_eval_options;
 
 typedef struct {

@@ -96,7 +96,7 @@ static ebm_status load_set(evaluation *job, build_set *set, ebm_error *error) {
 
 static ebm_status run_trial(evaluation *job, const trial *run, pair_kind kind, ebm_error *error) {
     static measure *const measures[EBM_EVIDENCE_COUNT] = {measure_model, measure_anchors, measure_full};
-    if (run->answers.count < 2) {
+    if (run->queries.count < 2) {
         observer_notice(&job->source.context->observer, "skipped %s:%s, which share too few functions",
                         run->query->setting, run->reference->setting);
         return EBM_OK;
@@ -129,8 +129,8 @@ static ebm_status run_pair(evaluation *job, const setting_pair *chosen, ebm_erro
                  .pool_count = job->pool_count};
     TRY(load_set(job, run.query, error));
     TRY(load_set(job, run.reference, error));
-    ebm_status status =
-        trial_draw(&run, job->options.queries) ? run_trial(job, &run, chosen->kind, error) : fail_memory(error);
+    bool is_drawn = trial_draw(&run, job->options.queries) && (!job->options.fill_pools || trial_fill(&run));
+    ebm_status status = is_drawn ? run_trial(job, &run, chosen->kind, error) : fail_memory(error);
     trial_free(&run);
     return status;
 }

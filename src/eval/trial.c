@@ -13,6 +13,21 @@ bool trial_draw(trial *run, size_t most_queries) {
     return !run->queries.failed && !run->answers.failed;
 }
 
+bool trial_fill(trial *run) {
+    size_t count = run->reference->profiles.count, wanted = run->pools[run->pool_count - 1];
+    ARRAY(uint64_t) order = {0};
+    if (!array_resize(&order, count)) return false;
+    for (size_t i = 0; i < count; i++)
+        order.items[i] = (uint64_t)(UINT32_MAX - run->reference->profiles.items[i].block_count) << 32 | i;
+    array_each (answer, &run->answers)
+        if (*answer != UNDISCOVERED) order.items[*answer] = UINT64_MAX;
+    array_sort(&order, compare_keys);
+    for (size_t i = 0; i < count && order.items[i] != UINT64_MAX && run->answers.count < wanted; i++)
+        array_push(&run->answers, (uint32_t)order.items[i]);
+    array_free(&order);
+    return !run->answers.failed;
+}
+
 void trial_free(trial *run) {
     array_free(&run->queries);
     array_free(&run->answers);
@@ -23,7 +38,7 @@ size_t trial_pool_size(const trial *run, size_t which) {
 }
 
 static size_t pool_start(const trial *run, size_t item, size_t size) {
-    return MIN(item / size * size, run->answers.count - size);
+    return MIN(item / size * size, MAX(run->queries.count, size) - size);
 }
 
 size_t trial_reach(const trial *run) {

@@ -2,7 +2,8 @@
  *
  * Its items are the functions that both settings have, in the order of a seeded draw. A pool of P is P consecutive
  * items: the first P queries share the first, and so on, and the last pool reaches back to be full. So a few queries
- * touch only a few functions. */
+ * touch only a few functions. After the items may come fillers: answers with no query, for a pool that is larger than
+ * all the items. */
 #ifndef EBM_EVAL_TRIAL_H
 #define EBM_EVAL_TRIAL_H
 
@@ -18,6 +19,8 @@ typedef struct {
 
 /* Lists the items. `most_queries` may be 0, for all. False means out of memory. */
 bool trial_draw(trial *run, size_t most_queries);
+/* Adds fillers until the largest pool is full or the reference has no function left, those of most blocks first. */
+bool trial_fill(trial *run);
 void trial_free(trial *run);
 
 /* The size that a pool really has. */

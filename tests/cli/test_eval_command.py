@@ -163,6 +163,24 @@ def test_smaller_pools_are_fair_draws(manifest, noisy, tmp_path):
     assert rows("eval", manifest, *flags, "--queries", "5")[0]["queries"] == 5
 
 
+def test_a_short_pool_is_filled_with_the_largest_other_functions(manifest, noisy, tmp_path):
+    """The query build lacks the project `right`, whose functions so become fillers."""
+    partial = tmp_path / "manifest.tsv"
+    partial.write_text("".join(line for line in manifest.read_text().splitlines(True) if f"right-{O0}" not in line))
+    flags = (*save(tmp_path, noisy), "--pairs", "optimisation", "--pools", "12,66,1000")
+    plain, filled = (rows("eval", partial, *flags, *extra)[::2] for extra in ((), ("--fill-pools",)))
+    asked, known = (places(manifest.parent / f"left-{setting}") for setting in (O0, O2))
+    everything = np.concatenate([noisy[f"{project}-{O2}"] for project in PROJECTS])
+    large = [*known.values(), *(len(noisy[f"left-{O2}"]) + i for i in places(manifest.parent / f"right-{O2}").values())]
+    scores = noisy[f"left-{O0}"][[asked[name] for name in known]] @ everything.T / np.linalg.norm(everything, axis=1)
+    is_ahead = scores >= scores[:, list(known.values())].diagonal()[:, None]
+    assert [row["pool"] for row in plain] == [12, 33, 33]
+    assert [(row["pool"], row["queries"]) for row in filled] == [(12, 33), (66, 33), (len(everything), 33)]
+    assert filled[0] == plain[0]
+    assert filled[1]["model"] == figures(is_ahead[:, large].sum(axis=1))
+    assert filled[2]["model"] == figures(is_ahead.sum(axis=1))
+
+
 def test_vectors_that_say_nothing_rank_last(manifest, noisy, tmp_path):
     for value in 0, 1:
         flags = save(tmp_path, {name: np.full_like(matrix, value) for name, matrix in noisy.items()})

@@ -34,12 +34,18 @@ TEST(pairs_follow_from_the_settings) {
 
 TEST(few_queries_reach_few_functions) {
     const unsigned pools[] = {100, 200};
-    trial run = {.answers.count = 1050, .query_count = 200, .pools = pools, .pool_count = 2};
+    trial run = {.queries.count = 1050, .answers.count = 1050, .query_count = 200, .pools = pools, .pool_count = 2};
     assert_int_equal(trial_reach(&run), 200);
     run.query_count = 201;
     assert_int_equal(trial_reach(&run), 400);
     run.query_count = 1001;
     assert_int_equal(trial_reach(&run), 1050);
+    /* Fillers serve only the pool that is larger than the items. */
+    run.queries.count = run.query_count = 150;
+    run.answers.count = 200;
+    assert_int_equal(trial_reach(&run), 200);
+    run.pool_count = 1;
+    assert_int_equal(trial_reach(&run), 150);
 }
 
 static void add_function(build_set *set, const anchor *anchors, uint32_t count) {
