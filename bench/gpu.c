@@ -114,7 +114,7 @@ static ebm_status make_sentences(bench *state, ebm_error *error) {
 }
 
 static ebm_status train_once(bench *state, ebm_error *error) {
-    contrast objective = {state->pairs, state->chosen->pairs, model_dimensions(state->network), 0.07F};
+    contrast objective = {state->pairs, state->chosen->pairs, model_dimensions(state->network), 0.07F, false};
     batch_gradient gradient;
     TRY(differentiate_contrast(&gradient, state->engine, &state->tokens, &objective, error));
     return optimiser_update(&state->updater, &gradient, ++state->step, 1e-5F, error);

@@ -25,7 +25,7 @@ static const value_kind whole = {"a whole number", parse_whole}, real = {"a numb
 
 /* clang-format off */
 static const flag train_flags[] = {
-    {"stage", "NAME", &text_value, FIELD(train.stage), "translation, mntp or cgte (the default)", 0},
+    {"stage", "NAME", &text_value, FIELD(train.stage), "translation, mntp, cgte (the default) or infonce", 0},
     {"recipe", "FILE", &text_value, FIELD(recipe), "run several stages: a name and options on each line", 0},
     {"steps", "N", &whole, FIELD(train.steps), "stop after this many steps", 0},
     {"minutes", "M", &real, FIELD(train.minutes), "stop after this long", 0},

@@ -45,7 +45,7 @@ typedef struct {
 
 typedef struct {
     const char *corpus, *output;
-    const char *stage; /* "translation", "mntp" or "cgte" */
+    const char *stage; /* "translation", "mntp", "cgte" or "infonce" */
     const char *model; /* a checkpoint to start from, in place of `shape`; or NULL */
     bool resume;       /* go on from the state in `output`, if there is one */
     ebm_model_shape shape;

@@ -13,7 +13,8 @@ static void mask_row(float *row, size_t pair, const contrast *job) {
     size_t count = 2 * job->pair_count;
     for (size_t other = 0; other < job->pair_count; other++) {
         float mask = other == pair || pairs_overlap(&job->pairs[pair], &job->pairs[other]) ? -INFINITY : 0;
-        row[2 * other] = row[2 * other + 1] = row[count + 2 * other] = row[count + 2 * other + 1] = mask;
+        row[2 * other + 1] = mask;
+        row[2 * other] = row[count + 2 * other] = row[count + 2 * other + 1] = job->keys_only ? -INFINITY : mask;
     }
     row[2 * pair + 1] = 0;
 }

@@ -14,6 +14,7 @@ typedef struct {
     const training_pair *pairs;
     size_t pair_count, dimensions;
     float temperature;
+    bool keys_only; /* plain InfoNCE: Z_i is its first sum alone */
 } contrast;
 
 size_t contrast_scratch(size_t pair_count);

@@ -70,7 +70,7 @@ ebm_status options_settle(ebm_train_options *options, const stage **chosen, numb
     if (!options->steps && options->minutes == 0)
         return fail(error, EBM_BAD_ARGUMENT, "training needs a budget, in steps or in minutes");
     *chosen = stage_named(options->stage);
-    if (!*chosen) return fail(error, EBM_BAD_ARGUMENT, "the stage must be translation, mntp or cgte");
+    if (!*chosen) return fail(error, EBM_BAD_ARGUMENT, "the stage must be translation, mntp, cgte or infonce");
     if (options->lora_rank && !options->model) return fail(error, EBM_BAD_ARGUMENT, "LoRA needs a model to start from");
     if (!options->optimiser) options->optimiser = options->model ? "adamw" : "muon";
     if (strcmp(options->optimiser, "adamw") != 0 && strcmp(options->optimiser, "muon") != 0)

@@ -56,9 +56,10 @@ static bool add_masked(examples *to, const model *network, const pair_text *pair
 }
 
 static const stage stages[] = {
-    {"translation", true, true, 3, add_translation},
-    {"mntp", true, false, 1, add_masked},
-    {"cgte", false, false, 1, add_both_sides},
+    {"translation", .predicts_tokens = true, .causal = true, .parts = 3, .add_pair = add_translation},
+    {"mntp", .predicts_tokens = true, .parts = 1, .add_pair = add_masked},
+    {"cgte", .parts = 1, .add_pair = add_both_sides},
+    {"infonce", .keys_only = true, .parts = 1, .add_pair = add_both_sides},
 };
 
 const stage *stage_named(const char *name) {

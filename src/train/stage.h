@@ -24,7 +24,8 @@ typedef struct {
     const char *name;
     bool predicts_tokens; /* else it is contrastive */
     bool causal;
-    size_t parts; /* a sequence has at most this many times the token limit */
+    bool keys_only; /* as in `contrast` */
+    size_t parts;   /* a sequence has at most this many times the token limit */
     /* Yields false when out of memory. */
     bool (*add_pair)(examples *to, const model *network, const pair_text *pair);
 } stage;

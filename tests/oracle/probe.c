@@ -75,7 +75,7 @@ int main(int argc, char **argv) {
     differentiator *engine;
     batch_gradient gradient;
     const ebm_team alone = {0};
-    const contrast objective = {pairs, count, model_dimensions(network), 0.05F};
+    const contrast objective = {pairs, count, model_dimensions(network), 0.05F, chosen->keys_only};
     check(pool_new(&workers, 2, &error));
     check(differentiator_new(&engine, network, workers, &alone, 0, &error));
     check(chosen->predicts_tokens ? differentiate_language(&gradient, engine, &made, &error)

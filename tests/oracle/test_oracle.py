@@ -192,6 +192,10 @@ def check_parity(folder, stage, sentences, tmp_path, tolerance=1e-3):
     states = [hidden_states(model.model, ids, stage == "translation") for ids in sequences]
     if stage == "cgte":
         expected = cgte_loss(torch.nn.functional.normalize(torch.stack([each.mean(0) for each in states])))
+    elif stage == "infonce":
+        vectors = torch.nn.functional.normalize(torch.stack([each.mean(0) for each in states]))
+        scores = vectors[0::2] @ vectors[1::2].T / 0.05
+        expected = torch.nn.functional.cross_entropy(scores, torch.arange(len(scores)))
     else:
         expected = torch.nn.functional.cross_entropy(model.lm_head(torch.cat(states)), targets, ignore_index=-1)
     expected.backward()
@@ -203,7 +207,7 @@ def check_parity(folder, stage, sentences, tmp_path, tolerance=1e-3):
         assert (ours[name] - tensor).norm() <= tolerance * tensor.norm(), name
 
 
-@pytest.mark.parametrize("stage", ["translation", "mntp", "cgte"])
+@pytest.mark.parametrize("stage", ["translation", "mntp", "cgte", "infonce"])
 @pytest.mark.parametrize(("family", "tied"), [("Qwen2", True), ("Llama", False)])
 def test_states_losses_and_gradients_match(stage, family, tied, tmp_path):
     folder = random_checkpoint(tmp_path / "model", family, shard_size="50KB", tie_word_embeddings=tied)

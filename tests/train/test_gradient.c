@@ -43,7 +43,7 @@ static void problem_init(problem *out, const ebm_train_options *options) {
                 EBM_OK);
         assert_true(out->current->add_pair(&out->made, network, &text));
     }
-    out->objective = (contrast){out->pairs, options->pairs, model_dimensions(out->network), 0.5F};
+    out->objective = (contrast){out->pairs, options->pairs, model_dimensions(out->network), 0.5F, false};
 }
 
 static void problem_free(problem *made) {
@@ -204,7 +204,7 @@ TEST(the_loss_is_cgte_without_overlapping_pairs) {
         expected -= log(positive / sum) / 4;
     }
     double loss = contrast_loss(&(lane){.kernels = &backend_reference}, d_vectors, scores, vectors,
-                                &(contrast){pairs, 4, 2, (float)temperature}, 0, 4);
+                                &(contrast){pairs, 4, 2, (float)temperature, false}, 0, 4);
     assert_true(fabs(loss - expected) < 1e-5);
 }
 
