@@ -5,9 +5,10 @@
 #include "fit.h"
 
 static const size_t examples_per_group[EXAMPLE_KIND_COUNT] = {
-    [WHOLE] = 20, [PARTIAL] = 14, [SMALL] = 100, [UNRELATED] = 30, [CROWDED] = 16, [CROWDED_UNRELATED] = 6};
+    [WHOLE] = 20, [PARTIAL] = 14,         [SMALL] = 100,  [UNRELATED] = 30,
+    [LONE] = 300, [LONE_UNRELATED] = 300, [CROWDED] = 16, [CROWDED_UNRELATED] = 6};
 /* Kept and dropped functions come in runs of about a source file. */
-enum { LONGEST_RUN = 120, FEWEST_KEPT = 12, MOST_KEPT = 300, TWIN_SPACING = 6 };
+enum { LONGEST_RUN = 120, FEWEST_KEPT = 12, MOST_KEPT = 300, MOST_LONE = 4, TWIN_SPACING = 6 };
 
 typedef struct {
     uint64_t random;
@@ -128,6 +129,13 @@ static example make_small(maker *making, const labelled_set *reference, const la
     return made;
 }
 
+static example make_lone(maker *making, example_kind kind, const labelled_set *reference, const labelled_set *target) {
+    bool *kept = keep_runs(making, target, 0, 0);
+    for (size_t left = 1 + random_below(&making->random, 1 + random_below(&making->random, MOST_LONE)); left; left--)
+        kept[random_below(&making->random, target->set.count)] = true;
+    return (example){.kind = kind, .reference = *reference, .target = take(making, target, kept, false)};
+}
+
 static example make(maker *making, example_kind kind, const labelled_set *reference, const labelled_set *target) {
     bool shuffles = random_share(&making->random) < 0.55f;
     if (kind == SMALL) return make_small(making, reference, target, shuffles);
@@ -187,14 +195,29 @@ static const build *draw(maker *making, const build_array *builds, char group, b
     }
 }
 
+/* Lone functions are measured, but not fitted on: that makes the matcher name strangers among them. */
+static void add_lone(example_array *out, const build_array *builds, char group, arena *memory) {
+    maker making = {2, memory};
+    for (example_kind kind = LONE; kind <= LONE_UNRELATED; kind++) {
+        for (size_t i = 0; i < examples_per_group[kind]; i++) {
+            const build *target = draw(&making, builds, group, true);
+            const build *reference = draw(&making, builds, group, !is_unrelated(kind));
+            example made = make_lone(&making, kind, &reference->functions, &target->functions);
+            made.is_held_out = true;
+            require(array_push(out, made), "out of memory");
+        }
+    }
+}
+
 void examples_make(example_array *out, const build_array *builds, char held_out, arena *memory) {
     maker making = {1, memory};
     array_each (first, builds) {
         if (first > builds->items && first[-1].group == first->group) continue;
-        for (example_kind kind = 0; kind < CROWDED; kind++) {
+        if (first->group == held_out) add_lone(out, builds, held_out, memory);
+        for (example_kind kind = 0; kind < LONE; kind++) {
             for (size_t i = 0; i < examples_per_group[kind]; i++) {
                 const build *target = draw(&making, builds, first->group, true);
-                const build *reference = draw(&making, builds, first->group, kind != UNRELATED);
+                const build *reference = draw(&making, builds, first->group, !is_unrelated(kind));
                 example made = make(&making, kind, &reference->functions, &target->functions);
                 if ((kind == WHOLE || kind == PARTIAL) && i % 3 == 0) make_twins(&making, &made);
                 made.is_held_out = first->group == held_out;

@@ -20,7 +20,21 @@ typedef struct {
     labelled_set functions;
 } build;
 
-typedef enum { WHOLE, PARTIAL, SMALL, UNRELATED, CROWDED, CROWDED_UNRELATED, EXAMPLE_KIND_COUNT } example_kind;
+typedef enum {
+    WHOLE,
+    PARTIAL,
+    SMALL,
+    UNRELATED,
+    LONE, /* the target is one function, or a few strangers to each other */
+    LONE_UNRELATED,
+    CROWDED,
+    CROWDED_UNRELATED,
+    EXAMPLE_KIND_COUNT
+} example_kind;
+
+static inline bool is_unrelated(example_kind kind) {
+    return kind == UNRELATED || kind == LONE_UNRELATED || kind == CROWDED_UNRELATED;
+}
 
 typedef struct {
     example_kind kind;

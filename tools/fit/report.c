@@ -1,4 +1,6 @@
 /* How well the examples are matched so far. */
+#include <string.h>
+
 #include "fit.h"
 
 enum { MIN_BLOCKS = 4, BAND_COUNT = 7 };
@@ -42,12 +44,15 @@ static void tally_example(tally *sums, band *by_confidence, const example *each)
     map_free(&present);
 }
 
-static void print_kind(const char *title, example_kind kind, const tally *sums, const band *by_confidence) {
-    if (kind == UNRELATED || kind == CROWDED_UNRELATED)
+static void print_kind(const char *title, example_kind kind, const tally *sums) {
+    if (is_unrelated(kind))
         printf("    %-19s wrongly named %.4f\n", title, (sums->named - sums->right) / sums->functions);
     else
         printf("    %-19s MRR %.3f precision %.3f recall %.3f\n", title, sums->reciprocal_ranks / sums->findable,
                sums->right / sums->named, sums->found / sums->findable);
+}
+
+static void print_bands(const band *by_confidence) {
     for (const band *each = by_confidence; each < by_confidence + BAND_COUNT; each++)
         if (each->count > 0)
             printf("        mean confidence %.3f, right %.3f, of %.0f\n", each->confidence / each->count,
@@ -55,17 +60,18 @@ static void print_kind(const char *title, example_kind kind, const tally *sums, 
 }
 
 void report_print(const example_array *examples, bool held_out, bool with_calibration) {
-    static const char *const kinds[] = {"whole", "partial", "small", "unrelated", "crowded", "crowded, unrelated"};
-    tally sums[EXAMPLE_KIND_COUNT] = {0};
-    /* Calibration is shown once for the examples without an index, and once for those with one. */
-    band plain[BAND_COUNT] = {0}, crowded[BAND_COUNT] = {0}, none[BAND_COUNT] = {0};
-    array_each (each, examples)
-        if (each->is_held_out == held_out) tally_example(&sums[each->kind], each->shortlisted ? crowded : plain, each);
+    static const char *const kinds[EXAMPLE_KIND_COUNT] = {"whole", "partial",         "small",   "unrelated",
+                                                          "lone",  "lone, unrelated", "crowded", "crowded, unrelated"};
     printf("  %s\n", held_out ? "held out" : "fitted");
-    for (example_kind kind = 0; kind < EXAMPLE_KIND_COUNT; kind++)
-        print_kind(kinds[kind], kind, &sums[kind],
-                   !with_calibration           ? none
-                   : kind == UNRELATED         ? plain
-                   : kind == CROWDED_UNRELATED ? crowded
-                                               : none);
+    /* Each unrelated kind ends a run of kinds, whose calibration is shown together. */
+    band by_confidence[BAND_COUNT] = {0};
+    for (example_kind kind = 0; kind < EXAMPLE_KIND_COUNT; kind++) {
+        tally sums = {0};
+        array_each (each, examples)
+            if (each->kind == kind && each->is_held_out == held_out) tally_example(&sums, by_confidence, each);
+        if (sums.functions > 0) print_kind(kinds[kind], kind, &sums);
+        if (!is_unrelated(kind)) continue;
+        if (with_calibration) print_bands(by_confidence);
+        memset(by_confidence, 0, sizeof by_confidence);
+    }
 }
