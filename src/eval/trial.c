@@ -15,6 +15,7 @@ bool trial_draw(trial *run, size_t most_queries) {
 
 bool trial_fill(trial *run) {
     size_t count = run->reference->profiles.count, wanted = run->pools[run->pool_count - 1];
+    if (!count) return true;
     ARRAY(uint64_t) order = {0};
     if (!array_resize(&order, count)) return false;
     for (size_t i = 0; i < count; i++)
