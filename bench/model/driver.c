@@ -86,7 +86,7 @@ static void train_once(bench *state) {
     batch_gradient gradient;
     check(feeder_take(&fed, state->supply, 0, &error));
     contrast objective = {fed->pairs, state->options.pairs, model_dimensions(state->network),
-                          state->options.temperature, false};
+                          state->options.temperature, state->current->keys_only};
     check(state->current->predicts_tokens
               ? differentiate_language(&gradient, state->engine, &fed->made, &error)
               : differentiate_contrast(&gradient, state->engine, &fed->made.sentences, &objective, &error));

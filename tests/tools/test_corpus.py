@@ -8,7 +8,7 @@ import pytest
 from corpus.catalog import Project, load_libraries, load_projects
 from corpus.cli import main
 from corpus.layout import Layout
-from corpus.manifest import write_manifest, write_program_manifest
+from corpus.manifest import count_rows, write_manifest, write_program_manifest
 from corpus.objects import pack, read_definitions
 from corpus.plan import plan
 from corpus.prebuilt import repack
@@ -170,7 +170,8 @@ def test_the_manifest_lists_only_finished_archives_of_listed_projects(tmp_path: 
         "unlisted/mips-gcc-O2.a": archive,
     }
     write_files(tmp_path / "archives", files)
-    assert write_manifest(Layout(tmp_path), {"zlib": "train", "expat": "validation", "unbuilt": "train"}) == 2
+    write_manifest(Layout(tmp_path), {"zlib": "train", "expat": "validation", "unbuilt": "train"})
+    assert count_rows(tmp_path / "manifest.tsv") == 2
     assert (tmp_path / "manifest.tsv").read_text().splitlines() == [
         "path\tproject\tsetting\tsplit",
         "archives/expat/thumb-gcc-O2.a\texpat\tthumb-gcc-O2\tvalidation",

@@ -12,7 +12,7 @@ from corpus.catalog import load_libraries, load_projects
 from corpus.debian import Apt
 from corpus.evaluation import plan_test_libraries
 from corpus.layout import Layout
-from corpus.manifest import write_manifest, write_program_manifest
+from corpus.manifest import count_rows, write_manifest, write_program_manifest
 from corpus.plan import plan
 from corpus.recipes import RECIPES
 from corpus.reserved import refuse_reserved
@@ -76,13 +76,13 @@ def build_corpus(layout: Layout, jobs: int, only: list[str], ebm: Path | None) -
     settings = {setting for project in projects if project.name in wanted for setting in project.settings}
     require_packages(settings, {"tclsh": "tcl"})
 
-    def update_manifests() -> int:
+    def update_manifests() -> None:
         groups = {project.group for project in projects if project.group}
         write_program_manifest(layout.program_manifest, layout, groups, VALIDATION, "validation")
-        return write_manifest(layout, splits)
+        write_manifest(layout, splits)
 
     failures = run_steps(plan(layout, projects, libraries, wanted), layout.root, jobs, update_manifests)
-    print(f"{layout.manifest}: {update_manifests()} archives")
+    print(f"{layout.manifest}: {count_rows(layout.manifest)} archives")
     if ebm:
         if run_steps(reserved_steps(layout, Apt(layout.apt)), layout.root, jobs, lambda: None):
             raise CorpusError("the reserved packages could not all be fetched, so corpus.tsv was not written")
@@ -103,7 +103,7 @@ def build_test_libraries(layout: Layout, jobs: int, only: list[str], openssl_per
     # Planning may have removed programs.
     update_manifest()
     failures = run_steps(steps, layout.root, jobs, update_manifest)
-    print(f"{layout.manifest}: {update_manifest()} programs")
+    print(f"{layout.manifest}: {count_rows(layout.manifest)} programs")
     return failures
 
 

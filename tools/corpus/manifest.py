@@ -11,8 +11,8 @@ from corpus.system import write_text
 EMPTY_ARCHIVE_SIZE = len("!<arch>\n")
 
 
-def write_manifest(layout: Layout, splits: Mapping[str, str]) -> int:
-    """Takes each project's split, and returns the number of archives."""
+def write_manifest(layout: Layout, splits: Mapping[str, str]) -> None:
+    """Takes each project's split."""
     rows = [
         f"{archive.relative_to(layout.root)}\t{project}\t{archive.stem}\t{split}\n"
         for project, split in sorted(splits.items())
@@ -20,13 +20,11 @@ def write_manifest(layout: Layout, splits: Mapping[str, str]) -> int:
         if archive.stat().st_size > EMPTY_ARCHIVE_SIZE
     ]
     write_text(layout.manifest, "path\tproject\tsetting\tsplit\n" + "".join(rows))
-    return len(rows)
 
 
 def write_program_manifest(
     output: Path, layout: Layout, projects: Iterable[str], settings: Sequence[Setting], split: str
-) -> int:
-    """Returns the number of programs."""
+) -> None:
     rows = []
     for project in sorted(projects):
         for setting in settings:
@@ -34,4 +32,7 @@ def write_program_manifest(
                 path = program.relative_to(output.parent)
                 rows.append(f"{path}\t{path.with_suffix('.stripped')}\t{project}\t{setting.name}\t{split}\n")
     write_text(output, "path\tstripped\tproject\tsetting\tsplit\n" + "".join(rows))
-    return len(rows)
+
+
+def count_rows(manifest: Path) -> int:
+    return len(manifest.read_text().splitlines()) - 1

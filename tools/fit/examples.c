@@ -137,6 +137,7 @@ static example make_lone(maker *making, example_kind kind, const labelled_set *r
 }
 
 static example make(maker *making, example_kind kind, const labelled_set *reference, const labelled_set *target) {
+    if (kind == LONE || kind == LONE_UNRELATED) return make_lone(making, kind, reference, target);
     bool shuffles = random_share(&making->random) < 0.55f;
     if (kind == SMALL) return make_small(making, reference, target, shuffles);
     float runs[2] = {1, 1}, singles[2] = {1, 1};
@@ -195,35 +196,29 @@ static const build *draw(maker *making, const build_array *builds, char group, b
     }
 }
 
-/* Lone functions are measured, but not fitted on: that makes the matcher name strangers among them. */
-static void add_lone(example_array *out, const build_array *builds, char group, arena *memory) {
-    maker making = {2, memory};
-    for (example_kind kind = LONE; kind <= LONE_UNRELATED; kind++) {
-        for (size_t i = 0; i < examples_per_group[kind]; i++) {
-            const build *target = draw(&making, builds, group, true);
-            const build *reference = draw(&making, builds, group, !is_unrelated(kind));
-            example made = make_lone(&making, kind, &reference->functions, &target->functions);
-            made.is_held_out = true;
-            require(array_push(out, made), "out of memory");
-        }
+static void add_examples(example_array *out, maker *making, example_kind kind, const build_array *builds, char group,
+                         bool is_held_out) {
+    for (size_t i = 0; i < examples_per_group[kind]; i++) {
+        const build *target = draw(making, builds, group, true);
+        const build *reference = draw(making, builds, group, !is_unrelated(kind));
+        example made = make(making, kind, &reference->functions, &target->functions);
+        if ((kind == WHOLE || kind == PARTIAL) && i % 3 == 0) make_twins(making, &made);
+        made.is_held_out = is_held_out;
+        require(array_push(out, made), "out of memory");
     }
 }
 
+/* Lone functions are measured, but not fitted on: that makes the matcher name strangers among them. They have a random
+ * stream of their own, so that the other examples do not depend on which group is held out. */
 void examples_make(example_array *out, const build_array *builds, char held_out, arena *memory) {
-    maker making = {1, memory};
+    maker making = {1, memory}, making_lone = {2, memory};
     array_each (first, builds) {
         if (first > builds->items && first[-1].group == first->group) continue;
-        if (first->group == held_out) add_lone(out, builds, held_out, memory);
-        for (example_kind kind = 0; kind < LONE; kind++) {
-            for (size_t i = 0; i < examples_per_group[kind]; i++) {
-                const build *target = draw(&making, builds, first->group, true);
-                const build *reference = draw(&making, builds, first->group, !is_unrelated(kind));
-                example made = make(&making, kind, &reference->functions, &target->functions);
-                if ((kind == WHOLE || kind == PARTIAL) && i % 3 == 0) make_twins(&making, &made);
-                made.is_held_out = first->group == held_out;
-                require(array_push(out, made), "out of memory");
-            }
-        }
+        bool is_held_out = first->group == held_out;
+        for (example_kind kind = LONE; is_held_out && kind <= LONE_UNRELATED; kind++)
+            add_examples(out, &making_lone, kind, builds, first->group, true);
+        for (example_kind kind = 0; kind < LONE; kind++)
+            add_examples(out, &making, kind, builds, first->group, is_held_out);
     }
 }
 
