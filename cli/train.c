@@ -45,6 +45,7 @@ static const flag train_flags[] = {
     {"learning-rate", "R", &real, FIELD(train.learning_rate), "at its peak (default: 0.003, or 0.0001 with --model)", 0},
     {"warmup", "SHARE", &real, FIELD(train.warmup), "of the budget, before the peak", 0},
     {"weight-decay", "D", &real, FIELD(train.weight_decay), "of the matrices", 0},
+    {"bag-decay", "D", &real, FIELD(train.bag_decay), "the same, of the bag's rows", 0},
     {"clip", "NORM", &real, FIELD(train.clip), "the largest gradient; 0: no limit", 0},
     {"optimiser", "NAME", &text_value, FIELD(train.optimiser), "muon (the default) or adamw (default with --model)", 0},
     {"lora", "RANK", &whole, FIELD(train.lora_rank), "train adapters, and merge them when saving", 0},

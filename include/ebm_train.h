@@ -68,6 +68,7 @@ typedef struct {
     float learning_rate; /* 0: one that suits starting from scratch, or from a checkpoint */
     float warmup;        /* as a share of the budget */
     float weight_decay, clip;
+    float bag_decay;       /* the weight decay of the pooling head's bag */
     const char *optimiser; /* for matrices: "adamw" or "muon"; NULL is Muon from scratch, and else AdamW */
 
     ebm_team team;

@@ -103,7 +103,7 @@ static void update_task(void *context, size_t index, unsigned worker) {
     const struct update_task *task = &state->tasks.items[index];
     tensor_role role = task->owner->role;
     adamw_step step = job->step;
-    if (role != ROLE_MATRIX && role != ROLE_OUTPUT) step.decay = 0;
+    if (role != ROLE_MATRIX && role != ROLE_OUTPUT) step.decay = role == ROLE_BAG ? state->options->bag_decay : 0;
     if (role == ROLE_BAG || role == ROLE_GAIN) step.rate *= bag_rate;
     size_t at = task->offset;
     if (task->by_muon)

@@ -54,6 +54,7 @@ static ebm_status check_ranges(const ebm_train_options *options, ebm_error *erro
         {"the learning rate", options->learning_rate, 0, 1},
         {"the warm-up", options->warmup, 0, 0.9},
         {"the weight decay", options->weight_decay, 0, 1},
+        {"the bag's decay", options->bag_decay, 0, 1},
         {"clip", options->clip, 0, 1e6},
     };
     for (size_t i = 0; i < COUNT_OF(ranges); i++)
@@ -104,6 +105,8 @@ uint64_t options_hash(const ebm_train_options *options, const model *network, co
     uint64_t hash = hash_bytes(rates, sizeof rates, hash_bytes(counts, sizeof counts, source->hash ^ network->hash));
     hash = hash_bytes(options->stage, strlen(options->stage),
                       hash_bytes(options->optimiser, strlen(options->optimiser), hash));
+    /* Runs that were stored with no such option have no trace of it in their hash. */
+    if (options->bag_decay > 0) hash = hash_bytes(&options->bag_decay, sizeof options->bag_decay, hash);
     for (size_t i = 0; i < network->parameters.count; i++)
         hash = hash_bytes(&network->parameters.items[i].offset, sizeof(size_t), hash);
     return hash;

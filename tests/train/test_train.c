@@ -5,6 +5,7 @@
 
 #include "model/network.h"
 #include "toy_corpus.h"
+#include "train/options.h"
 #include "unit.h"
 
 typedef struct {
@@ -66,9 +67,9 @@ static void training_learns_to_match_unseen_functions(void **state) {
 
 static const char *const stages[] = {"translation", "mntp", "cgte"};
 
-static const char *stage_path(toy *fixture, const char *stage, const char *kind) {
+static const char *stage_path(toy *fixture, const char *stage_name, const char *kind) {
     char name[64];
-    snprintf(name, sizeof name, "%s-%s", stage, kind);
+    snprintf(name, sizeof name, "%s-%s", stage_name, kind);
     return toy_path(fixture, name);
 }
 
@@ -136,6 +137,30 @@ static void token_stages_learn_and_leave_frozen_weights_alone(void **state) {
         assert_true(largest_change(options.model, options.output, "v_proj.weight") > 0.01);
         assert_int_equal(largest_change(options.model, options.output, "embed_tokens") == 0, options.lora_rank != 0);
     }
+}
+
+static void bag_decay_shrinks_the_bags_rows_and_nothing_else(void **state) {
+    toy *fixture = *state;
+    ebm_train_options options = fixture->options;
+    options.steps = 1;
+    options.dtype = "f32";
+    train(options, 0);
+    model *plain, *decayed;
+    assert_int_equal(model_open(&plain, options.output, NULL), EBM_OK);
+    options.bag_decay = 1;
+    options.output = toy_path(fixture, "decayed");
+    train(options, 0);
+    assert_int_equal(model_open(&decayed, options.output, NULL), EBM_OK);
+    array_each (each, &plain->parameters) {
+        const float *before = each->stored.items, *after = decayed->weights.items + each->offset;
+        size_t size = tensor_size(&each->stored);
+        if (each->role == ROLE_BAG)
+            assert_true(plain->kernels->dot(after, after, size) < 0.99F * plain->kernels->dot(before, before, size));
+        else
+            assert_memory_equal(before, after, size * sizeof *before);
+    }
+    model_close(plain);
+    model_close(decayed);
 }
 
 /* Two threads stand in for two machines. */
@@ -225,6 +250,19 @@ static void earlier_work_is_never_overwritten(void **state) {
     assert_int_equal(hash_of(options.output), expected);
 }
 
+/* A stored run holds this hash, and resumes only while it stays the same. */
+static void options_hash_as_they_did_in_earlier_releases(void **state) {
+    (void)state;
+    ebm_train_options options = ebm_train_defaults();
+    options.optimiser = "muon";
+    const model network = {0};
+    const corpus source = {0};
+    const uint64_t released = UINT64_C(0x840063b5e192de33);
+    assert_int_equal(options_hash(&options, &network, &source), released);
+    options.bag_decay = 0.04F;
+    assert_int_not_equal(options_hash(&options, &network, &source), released);
+}
+
 static void senseless_options_are_refused(void **state) {
     ebm_train_options options = ((toy *)*state)->options;
     assert_refused(options, EBM_BAD_ARGUMENT, "needs a budget");
@@ -244,8 +282,10 @@ int main(void) {
         TOY_TEST(training_learns_to_match_unseen_functions),
         TOY_TEST(a_run_repeats_exactly_even_if_stopped_or_short_of_memory),
         TOY_TEST(token_stages_learn_and_leave_frozen_weights_alone),
+        TOY_TEST(bag_decay_shrinks_the_bags_rows_and_nothing_else),
         TOY_TEST(two_ranks_of_two_micro_batches_update_as_one_big_batch),
         TOY_TEST(earlier_work_is_never_overwritten),
+        cmocka_unit_test(options_hash_as_they_did_in_earlier_releases),
         TOY_TEST(senseless_options_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
