@@ -185,9 +185,12 @@ def test_the_cpu_of_a_build_does_not_choose_the_version(make, db):
     assert version_of(db, make.program("target", changed(1))) == (None, "ambiguous", {"1", "2"})
 
 
-def test_many_changed_strings_fit_poorly(common, make):
-    target = make.program("target", re.sub(r"failed at step ([0-2])", r"gave up on \1", ALPHA))
-    assert version_of(common[0], target) == (None, "poor", {"1.0"})
+def test_many_changed_strings_fit_poorly(make, db):
+    """The library is large enough to be plainly there, whatever three strings say."""
+    library = source("alpha", 24)
+    index_versions(make, db, {"1.0": library})
+    target = make.program("target", re.sub(r"failed at step ([0-2])\b", r"gave up on \1", library))
+    assert version_of(db, target) == (None, "poor", {"1.0"})
 
 
 def test_a_tree_is_walked_and_a_bad_file_sinks_nothing(common, tmp_path):
