@@ -203,7 +203,8 @@ static bool is_unused(connection *link) {
     return !(has_tables && sql_run(link, "SELECT EXISTS (SELECT 1 FROM inputs)", NULL)) && link->status == EBM_OK;
 }
 
-/* Leaving WAL mode fails while another process has the index open, and then the file stays for it. */
+/* The exclusive lock fails while another process has the index open, and then the file stays for it. Look for what
+ * others added before leaving WAL mode: after that, SQLite trusts the pages that it cached earlier. */
 static void remove_if_unused(connection *link) {
     sqlite_rollback(&link->base);
     if (!is_unused(link)) return;
@@ -211,8 +212,13 @@ static void remove_if_unused(connection *link) {
     int folder = lock_folder(path, LOCK_EX);
     if (folder < 0) return;
     sqlite3_busy_handler(link->database, NULL, NULL);
-    sql_run(link, "PRAGMA journal_mode = MEMORY", NULL);
-    if (is_unused(link)) unlink(path);
+    sql_run(link, "PRAGMA locking_mode = EXCLUSIVE", NULL);
+    sql_run(link, "BEGIN EXCLUSIVE", NULL);
+    sql_run(link, "ROLLBACK", NULL);
+    if (is_unused(link)) {
+        sql_run(link, "PRAGMA journal_mode = MEMORY", NULL);
+        if (link->status == EBM_OK) unlink(path);
+    }
     close(folder);
 }
 

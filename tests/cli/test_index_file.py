@@ -1,13 +1,17 @@
 """What can befall an index that is an SQLite file. test_index_safety.py has what can befall any."""
 
+import fcntl
 import os
 import random
 import resource
+import signal
+import subprocess
 import time
 
 import pytest
 
-from harness import UNPRIVILEGED, output, query, refusal, rows, run, sql, start
+from harness import EBM, UNPRIVILEGED, output, query, refusal, rows, run, sql, start
+from servers import wait_until
 
 
 @pytest.fixture
@@ -59,6 +63,32 @@ def test_writers_may_create_an_index_together_though_the_first_fails(built, tmp_
     assert [(writer.communicate()[1], writer.returncode) for writer in writers] == [("", 0)] * len(cpus)
     assert "absent: No such file" in failing.communicate()[1]
     assert sorted(libraries(tmp_path / "new.db")) == cpus
+
+
+def test_a_failed_creator_keeps_what_was_added_while_it_waited_to_remove_the_index(built, tmp_path):
+    """A full pipe holds the creator at its error message, and then the folder's lock holds it before the removal."""
+    index, (reader, writer) = tmp_path / "new.db", os.pipe()
+    room = fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)
+    os.write(writer, bytes(room))
+    failing = subprocess.Popen([EBM, "index", index, tmp_path / "absent"], stderr=writer)
+    wait_until(index.exists, failing)
+    folder = os.open(tmp_path, os.O_RDONLY)
+    fcntl.flock(folder, fcntl.LOCK_EX)
+    os.read(reader, room)
+    files = f"/proc/{failing.pid}/fd"
+    wait_until(lambda: subprocess.check_output(["find", files, "-ignore_readdir_race", "-lname", tmp_path]), failing)
+    failing.send_signal(signal.SIGSTOP)
+    os.waitpid(failing.pid, os.WUNTRACED)
+    os.close(folder)
+    try:
+        output("index", index, built / "arm.elf")
+    finally:
+        failing.send_signal(signal.SIGCONT)
+    assert failing.wait() == 1
+    os.close(reader)
+    os.close(writer)
+    assert libraries(index) == ["arm"]
+    assert query(index, "PRAGMA integrity_check") == [("ok",)]
 
 
 @pytest.mark.parametrize("locked", ["file", "folder"])
