@@ -85,11 +85,7 @@ static void train_once(bench *state) {
     const fed_batch *fed;
     batch_gradient gradient;
     check(feeder_take(&fed, state->supply, 0, &error));
-    contrast objective = {fed->pairs, state->options.pairs, model_dimensions(state->network),
-                          state->options.temperature, state->current->keys_only};
-    check(state->current->predicts_tokens
-              ? differentiate_language(&gradient, state->engine, &fed->made, &error)
-              : differentiate_contrast(&gradient, state->engine, &fed->made.sentences, &objective, &error));
+    check(differentiate_stage(&gradient, state->engine, state->current, fed, &state->options, &error));
     if (!state->step) state->first_loss = gradient.loss;
     check(optimiser_update(&state->updater, &gradient, ++state->step, 1e-4F, &error));
     state->input = &fed->made.sentences;

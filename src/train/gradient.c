@@ -302,3 +302,11 @@ ebm_status differentiate_language(batch_gradient *out, differentiator *engine, c
     for (size_t i = 0; i < engine->shard_count; i++) loss += engine->shards[i].loss;
     return collect(out, engine, team_total(engine->team, loss) / targets, error);
 }
+
+ebm_status differentiate_stage(batch_gradient *out, differentiator *engine, const stage *current, const fed_batch *fed,
+                               const ebm_train_options *options, ebm_error *error) {
+    if (current->predicts_tokens) return differentiate_language(out, engine, &fed->made, error);
+    contrast objective = {fed->pairs, options->pairs, model_dimensions(engine->network), options->temperature,
+                          current->keys_only};
+    return differentiate_contrast(out, engine, &fed->made.sentences, &objective, error);
+}

@@ -8,7 +8,7 @@
 #define EBM_TRAIN_GRADIENT_H
 
 #include "train/contrast.h"
-#include "train/stage.h"
+#include "train/feeder.h"
 
 typedef struct differentiator differentiator;
 
@@ -32,5 +32,8 @@ ebm_status differentiate_contrast(batch_gradient *out, differentiator *engine, c
                                   const contrast *objective, ebm_error *error);
 /* The loss is the mean over all targets. */
 ebm_status differentiate_language(batch_gradient *out, differentiator *engine, const examples *made, ebm_error *error);
+/* Whichever of the two the stage calls for. */
+ebm_status differentiate_stage(batch_gradient *out, differentiator *engine, const stage *current, const fed_batch *fed,
+                               const ebm_train_options *options, ebm_error *error);
 
 #endif

@@ -137,10 +137,7 @@ static ebm_status differentiate_batch(batch_gradient *out, run *state, ebm_error
     const fed_batch *fed;
     TRY(feeder_take(&fed, state->supply, state->position.step, error));
     state->tokens += team_total(team, (double)fed->made.sentences.tokens.count);
-    if (state->current->predicts_tokens) return differentiate_language(out, state->engine, &fed->made, error);
-    contrast objective = {fed->pairs, options->pairs, model_dimensions(state->network), options->temperature,
-                          state->current->keys_only};
-    return differentiate_contrast(out, state->engine, &fed->made.sentences, &objective, error);
+    return differentiate_stage(out, state->engine, state->current, fed, options, error);
 }
 
 /* A team goes by rank 0's clock, so that all take the same steps at the same rate. */
