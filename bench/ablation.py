@@ -16,7 +16,7 @@ from typing import NamedTuple
 from archives import CACHE
 from compare import ROOT
 
-from corpus.system import scratch_beside
+from corpus.system import scratch_beside, write_lines
 
 CORPUS = CACHE.parent / "corpus"
 FOLDER = CACHE.parent / "ablation"
@@ -52,10 +52,7 @@ VARIANTS = {
 def write_once(name: str, lines: Callable[[], Iterable[str]]) -> Path:
     path = FOLDER / f"{name}.tsv"
     if not path.exists():
-        with scratch_beside(path) as scratch:
-            with (scratch / path.name).open("w") as output:
-                output.writelines(lines())
-            (scratch / path.name).replace(path)
+        write_lines(path, lines())
     return path
 
 

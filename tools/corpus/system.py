@@ -4,7 +4,7 @@ import hashlib
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -49,10 +49,15 @@ def scratch_beside(output: Path) -> Iterator[Path]:
         yield Path(folder)
 
 
-def write_text(output: Path, text: str) -> None:
+def write_lines(output: Path, lines: Iterable[str]) -> None:
     with scratch_beside(output) as scratch:
-        (scratch / output.name).write_text(text)
+        with (scratch / output.name).open("w") as file:
+            file.writelines(lines)
         (scratch / output.name).replace(output)
+
+
+def write_text(output: Path, text: str) -> None:
+    write_lines(output, [text])
 
 
 def stable_hash(*words: str) -> int:
