@@ -13,14 +13,16 @@
 typedef struct {
     const char *name;
     size_t pairs, length; /* of a batch; every sentence has the same length, so PyTorch needs no padding */
+    size_t batches;       /* in one call to embed */
     model_config config;  /* if it has no width, that of the built-in model's backbone */
 } shape;
 
 static const shape shapes[] = {
-    {"default", 256, 128, {0}},
+    {"default", 256, 128, 64, {0}},
     {"qwen2.5-coder-0.5b",
      8,
      512,
+     8,
      {.vocabulary = 151936,
       .width = 896,
       .layers = 24,
@@ -32,6 +34,7 @@ static const shape shapes[] = {
     {"tiny",
      2,
      9,
+     2,
      {.vocabulary = 32768,
       .width = 8,
       .layers = 1,
@@ -40,7 +43,7 @@ static const shape shapes[] = {
       .norm_epsilon = 1e-6,
       .rope_base = 1e3}},
 };
-enum { USUAL_SHAPES = 2, WARM_UP_ROUNDS = 2, EMBEDDED_BATCHES = 8 };
+enum { USUAL_SHAPES = 2, WARM_UP_ROUNDS = 2 };
 
 typedef struct {
     const shape *chosen;
@@ -93,7 +96,7 @@ static ebm_status make_model(bench *state, const backend *kernels, ebm_error *er
 /* A word of one letter is one token. */
 static ebm_status make_sentences(bench *state, ebm_error *error) {
     size_t pairs = state->chosen->pairs, size = 2 * state->chosen->length;
-    size_t count = state->sentence_count = 2 * pairs * EMBEDDED_BATCHES;
+    size_t count = state->sentence_count = 2 * pairs * state->chosen->batches;
     char *text = arena_new(&state->memory, count, size);
     corpus_row *rows = arena_new(&state->memory, pairs, sizeof *rows);
     state->sentences = arena_new(&state->memory, count, sizeof *state->sentences);
@@ -153,7 +156,7 @@ static ebm_status measure(bench *state, const backend *kernels, double seconds, 
            "\"embedding\": %.0f}\n",
            state->chosen->name, state->chosen->pairs, state->chosen->length, config->vocabulary, config->width,
            config->layers, config->mlp_width, config->attention.heads, config->attention.key_heads,
-           config->attention.head_width, steps * tokens, embeddings * tokens * EMBEDDED_BATCHES);
+           config->attention.head_width, steps * tokens, embeddings * tokens * (double)state->chosen->batches);
     return EBM_OK;
 }
 

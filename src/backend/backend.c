@@ -75,7 +75,7 @@ void linear_forward(lane *on, float *out, const float *in, linear layer, size_t 
         on->kernels->quantised_forward(on, out, in, layer, rows, add);
         return;
     }
-    operand inputs = {in, layer.inputs, false}, weight = {layer.weight, layer.inputs, true};
+    operand inputs = {in, layer.inputs, false, layer.rounded_in}, weight = {layer.weight, layer.inputs, true, false};
     on->kernels->multiply(on, &(product){out, layer.outputs, inputs, weight, rows, layer.outputs, layer.inputs, add});
 }
 
@@ -83,8 +83,9 @@ void linear_backward(lane *on, float *d_in, float *d_weight, const float *d_out,
                      size_t rows, bool add) {
     if (!rows) return;
     size_t width = layer.inputs;
-    operand by_row = {d_out, layer.outputs, false}, by_output = {d_out, layer.outputs, true};
-    operand inputs = {in, width, false}, weight = {layer.weight, width, false};
+    operand by_row = {d_out, layer.outputs, false, layer.rounded_d_out};
+    operand by_output = {d_out, layer.outputs, true, layer.rounded_d_out};
+    operand inputs = {in, width, false, layer.rounded_in}, weight = {layer.weight, width, false, false};
     if (d_weight)
         on->kernels->multiply(on, &(product){d_weight, width, by_output, inputs, layer.outputs, width, rows, true});
     on->kernels->multiply(on, &(product){d_in, width, by_row, weight, rows, width, layer.outputs, add});

@@ -5,7 +5,7 @@
  * its input unless it says that it adds, and always adds to the gradient of a parameter.
  *
  * Every float that a kernel takes lies in memory from the back end's own `allocate`, which the host reaches only
- * through `upload` and `download`. Lists of lengths, rows, targets and bag entries are the host's. */
+ * through `upload` and `download`. Lists of lengths, rows, targets, pairs and bag entries are the host's. */
 #ifndef EBM_BACKEND_BACKEND_H
 #define EBM_BACKEND_BACKEND_H
 
@@ -28,6 +28,7 @@ typedef struct {
     const float *items;
     size_t stride;
     bool transposed;
+    bool rounded; /* a `feeding` back end wrote it */
 } operand;
 
 /* out (rows, columns) = left (rows, depth) x right (depth, columns). At most one operand is transposed. */
@@ -60,7 +61,8 @@ typedef struct {
 typedef struct {
     const float *weight;
     size_t inputs, outputs;
-    const float *quantised; /* what the back end's `quantise` made of the weight, or NULL */
+    const float *quantised;         /* what the back end's `quantise` made of the weight, or NULL */
+    bool rounded_in, rounded_d_out; /* as for an operand */
 } linear;
 
 typedef struct {
@@ -77,6 +79,19 @@ typedef struct {
     const uint8_t *halves; /* if set, the CPU's forward pass reads the table from here, in little-endian f16 */
 } bags;
 
+/* Two builds of a function, by the hashes of that and of their sentences. */
+typedef struct {
+    uint64_t function, query, key;
+} pair_identity;
+
+/* Of `count` pairs, those from `first` on have a row of scores each: the query's against both sides of every pair, and
+ * then the key's. */
+typedef struct {
+    const pair_identity *pairs;
+    size_t count, first, rows;
+    bool keys_only; /* only the query's scores against keys count */
+} pair_masks;
+
 typedef struct {
     float rate, decay, beta1, beta2, epsilon;
     float gradient_scale;
@@ -89,6 +104,9 @@ struct backend {
     /* If products round their operands to bfloat16 or int8, the back end that does not, and shares this one's memory.
      */
     const backend *exact;
+    /* If set, this one again, but norm_forward, swiglu_forward and swiglu_backward write a form that only `multiply`
+     * reads: bfloat16, in the first half of the memory. That saves it a pass. */
+    const backend *feeding;
     size_t pack_tokens; /* how many tokens it is best to give a kernel at a time */
     /* Only a GPU's back end has this. It waits, and reports and clears the calling thread's first failure. Until then
      * that thread's kernels do nothing, and what they would yield is NaN. */
@@ -149,6 +167,8 @@ struct backend {
     void (*unit_backward)(float *d_in, const float *d_out, const float *out, const float *norms, size_t rows,
                           size_t width);
 
+    /* Sets the scores that count to zero, and the others to minus infinity. */
+    void (*mask_pairs)(float *scores, const pair_masks *job);
     /* Yields the sum over rows of -log softmax(sharpness * row)[target], and replaces the logits with its gradient
      * times `weight`. A logit other than the target may be minus infinity. */
     double (*cross_entropy)(float *logits, const uint32_t *targets, size_t rows, size_t width, float sharpness,
@@ -170,6 +190,10 @@ const backend *backend_best_int8(void);
 
 static inline const backend *exact_backend(const backend *kernels) {
     return kernels->exact ? kernels->exact : kernels;
+}
+
+static inline const backend *feeding_backend(const backend *kernels) {
+    return kernels->feeding ? kernels->feeding : kernels;
 }
 
 /* A GPU wants one calling thread, and few large kernels. */

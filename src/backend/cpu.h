@@ -25,5 +25,6 @@ void host_copy(float *to, size_t to_stride, const float *from, size_t from_strid
 void host_unit_forward(float *out, float *norms, const float *in, size_t rows, size_t width);
 void host_unit_backward(float *d_in, const float *d_out, const float *out, const float *norms, size_t rows,
                         size_t width);
+void host_mask_pairs(float *scores, const pair_masks *job);
 
 #endif

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "backend/cpu.h"
+#include "backend/masks.h"
 
 enum { HUGE_PAGE = 2 << 20 };
 
@@ -52,4 +53,9 @@ void host_unit_backward(float *d_in, const float *d_out, const float *out, const
         for (size_t i = 0; i < width; i++)
             d_in[i] = norms[row] == 0 ? 0 : (float)((d_out[i] - radial * out[i]) / norms[row]);
     }
+}
+
+void host_mask_pairs(float *scores, const pair_masks *job) {
+    for (size_t row = 0; row < job->rows; row++)
+        for (size_t other = 0; other < job->count; other++) mask_pair(scores, job, row, other);
 }

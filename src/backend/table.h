@@ -11,6 +11,6 @@
     .bias_forward = bias_forward, .bias_backward = bias_backward, .norm_forward = norm_forward,                        \
     .norm_backward = norm_backward, .rotate = rotate, .attention_forward = attention_forward,                          \
     .attention_backward = attention_backward, .swiglu_forward = swiglu_forward, .swiglu_backward = swiglu_backward,    \
-    .pool_forward = pool_forward, .pool_backward = pool_backward, .adamw = adamw
+    .pool_forward = pool_forward, .pool_backward = pool_backward, .mask_pairs = host_mask_pairs, .adamw = adamw
 
 #endif

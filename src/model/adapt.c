@@ -106,7 +106,8 @@ ebm_status model_merged(model **out, const model *adapted, ebm_error *error) {
     const float *weights = adapted->weights.items;
     for (size_t i = 0; i < config.layers * PROJECTION_COUNT; i++) {
         projection at = adapted->layers.items[i / PROJECTION_COUNT].projections[i % PROJECTION_COUNT];
-        operand widen = {weights + at.widen, rank, false}, narrow = {weights + at.narrow, at.inputs, false};
+        operand widen = {weights + at.widen, rank, .transposed = false},
+                narrow = {weights + at.narrow, at.inputs, .transposed = false};
         /* Adapters come after the backbone, so its offsets are the same in both. */
         on.kernels->multiply(&on, &(product){(*out)->weights.items + at.weight, at.inputs, widen, narrow, at.outputs,
                                              at.inputs, rank, true});

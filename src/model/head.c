@@ -48,8 +48,8 @@ static head_weights view_weights(const head_pass *pass) {
     const float *weights = pass->network->weights.items;
     head_offsets at = pass->network->head;
     return (head_weights){
-        .gate_up = {weights + at.gate_up, head_inputs(&pass->network->config), 2 * head->hidden, NULL},
-        .down = {weights + at.down, head->hidden, head->dimensions, NULL},
+        .gate_up = {weights + at.gate_up, head_inputs(&pass->network->config), 2 * head->hidden, .quantised = NULL},
+        .down = {weights + at.down, head->hidden, head->dimensions, .quantised = NULL},
         .bag = {weights + at.bag, weights + at.bag_gains, head->dimensions, pass->in.bag, pass->in.bag_sizes,
                 pass->network->bag_halves},
         .lengths = {weights + at.lengths, NULL, 2 * head->hidden, pass->in.lengths, pass->in.length_sizes, NULL}};

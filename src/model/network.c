@@ -142,7 +142,7 @@ ebm_status model_allocate(model *fresh, ebm_error *error) {
 static void quantise_projections(model *opened, carver *from, lane *on) {
     for (size_t i = 0; i < opened->layers.count * PROJECTION_COUNT; i++) {
         projection *at = &opened->layers.items[i / PROJECTION_COUNT].projections[i % PROJECTION_COUNT];
-        linear layer = {opened->weights.items + at->weight, at->inputs, at->outputs, NULL};
+        linear layer = {opened->weights.items + at->weight, at->inputs, at->outputs, .quantised = NULL};
         float *quantised = carve(from, quantised_size(layer));
         if (quantised) on->kernels->quantise(on, quantised, layer);
         at->quantised = quantised;

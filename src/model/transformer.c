@@ -89,17 +89,21 @@ typedef struct {
     linear dense, narrow, widen;
 } projection_weights;
 
-static projection_weights weights_of(const model *network, const projection *at) {
-    const float *weights = network->weights.items;
-    size_t rank = network->config.adapter_rank;
-    return (projection_weights){{weights + at->weight, at->inputs, at->outputs, at->quantised},
-                                {weights + at->narrow, at->inputs, rank, NULL},
-                                {weights + at->widen, rank, at->outputs, NULL}};
+/* All inputs but attention's come from the feeding back end, and so does the gradient of gate_up. */
+static projection_weights weights_of(const transformer_pass *pass, const layer_offsets *layer, projection_kind kind) {
+    const projection *at = &layer->projections[kind];
+    const float *weights = pass->network->weights.items;
+    size_t rank = pass->network->config.adapter_rank;
+    bool feeds = pass->on->kernels->feeding != NULL;
+    bool in = feeds && kind != PROJECT_OUTPUT, d_out = feeds && kind == PROJECT_GATE_UP;
+    return (projection_weights){{weights + at->weight, at->inputs, at->outputs, at->quantised, in, d_out},
+                                {weights + at->narrow, at->inputs, rank, NULL, in, false},
+                                {weights + at->widen, rank, at->outputs, NULL, false, d_out}};
 }
 
 static void project(const transformer_pass *pass, const temporaries *spare, float *out, const float *in,
-                    const projection *at, bool add) {
-    projection_weights by = weights_of(pass->network, at);
+                    const layer_offsets *layer, projection_kind kind, bool add) {
+    projection_weights by = weights_of(pass, layer, kind);
     size_t rows = pass->in.token_counts.total;
     linear_forward(pass->on, out, in, by.dense, rows, add);
     if (!pass->network->config.adapter_rank) return;
@@ -108,9 +112,10 @@ static void project(const transformer_pass *pass, const temporaries *spare, floa
 }
 
 static void project_backward(float *gradient, const transformer_pass *pass, const temporaries *spare, float *d_in,
-                             const float *d_out, const float *in, const projection *at) {
+                             const float *d_out, const float *in, const layer_offsets *layer, projection_kind kind) {
     const model *network = pass->network;
-    projection_weights by = weights_of(network, at);
+    const projection *at = &layer->projections[kind];
+    projection_weights by = weights_of(pass, layer, kind);
     size_t rows = pass->in.token_counts.total;
     linear_backward(pass->on, d_in, gradient_at(gradient, network, at->weight), d_out, in, by.dense, rows, false);
     if (!network->config.adapter_rank) return;
@@ -121,10 +126,11 @@ static void project_backward(float *gradient, const transformer_pass *pass, cons
                     true);
 }
 
-static void normalise(const transformer_pass *pass, const temporaries *spare, const float *in, size_t weight) {
+static void normalise(const backend *kernels, const transformer_pass *pass, const temporaries *spare, const float *in,
+                      size_t weight) {
     const model *network = pass->network;
-    pass->on->kernels->norm_forward(spare->normed, in, network->weights.items + weight, pass->in.token_counts.total,
-                                    network->config.width, (float)network->config.norm_epsilon);
+    kernels->norm_forward(spare->normed, in, network->weights.items + weight, pass->in.token_counts.total,
+                          network->config.width, (float)network->config.norm_epsilon);
 }
 
 /* Adds what flows back from d_normed to d_hidden. */
@@ -140,56 +146,54 @@ static void normalise_backward(float *gradient, const transformer_pass *pass, co
 static void layer_forward(const transformer_pass *pass, const temporaries *spare, size_t index) {
     const model *network = pass->network;
     const model_config *config = &network->config;
-    const backend *kernels = pass->on->kernels;
+    const backend *kernels = pass->on->kernels, *feeding = feeding_backend(kernels);
     const layer_offsets *at = &network->layers.items[index];
     sequences in = pass->in.token_counts;
     layer_states states = states_of(pass, index);
     float *out = input_of(pass, index + 1);
 
-    normalise(pass, spare, states.input, at->attention_norm);
-    project(pass, spare, states.qkv, spare->normed, &at->projections[PROJECT_QKV], false);
+    normalise(feeding, pass, spare, states.input, at->attention_norm);
+    project(pass, spare, states.qkv, spare->normed, at, PROJECT_QKV, false);
     if (!config->is_llama)
         kernels->bias_forward(states.qkv, network->weights.items + at->qkv_bias, in.total,
                               qkv_width(config->attention));
     kernels->rotate(states.qkv, network->angles.items, in, config->attention, 1);
     kernels->attention_forward(pass->on, states.attended, states.log_sums, states.qkv, in, config->attention);
     if (pass->for_training) copy_floats(kernels, states.middle, states.input, in.total * config->width);
-    project(pass, spare, states.middle, states.attended, &at->projections[PROJECT_OUTPUT], true);
+    project(pass, spare, states.middle, states.attended, at, PROJECT_OUTPUT, true);
 
-    normalise(pass, spare, states.middle, at->mlp_norm);
-    project(pass, spare, states.gate_up, spare->normed, &at->projections[PROJECT_GATE_UP], false);
-    kernels->swiglu_forward(spare->activated, states.gate_up, in.total, config->mlp_width);
+    normalise(feeding, pass, spare, states.middle, at->mlp_norm);
+    project(pass, spare, states.gate_up, spare->normed, at, PROJECT_GATE_UP, false);
+    feeding->swiglu_forward(spare->activated, states.gate_up, in.total, config->mlp_width);
     if (pass->for_training) copy_floats(kernels, out, states.middle, in.total * config->width);
-    project(pass, spare, out, spare->activated, &at->projections[PROJECT_DOWN], true);
+    project(pass, spare, out, spare->activated, at, PROJECT_DOWN, true);
 }
 
 /* Turns d_hidden from the gradient of the layer's output into that of its input. */
 static void layer_backward(float *gradient, const transformer_pass *pass, const temporaries *spare, size_t index) {
     const model *network = pass->network;
     const model_config *config = &network->config;
-    const backend *kernels = pass->on->kernels;
+    const backend *kernels = pass->on->kernels, *feeding = feeding_backend(kernels);
     const layer_offsets *at = &network->layers.items[index];
     sequences in = pass->in.token_counts;
     layer_states states = states_of(pass, index);
     float *d_wide = spare->d_wide, *d_narrow = spare->d_narrow;
     float *d_bias = config->is_llama ? NULL : gradient_at(gradient, network, at->qkv_bias);
 
-    kernels->swiglu_forward(spare->activated, states.gate_up, in.total, config->mlp_width);
-    project_backward(gradient, pass, spare, d_narrow, spare->d_hidden, spare->activated,
-                     &at->projections[PROJECT_DOWN]);
-    kernels->swiglu_backward(d_wide, d_narrow, states.gate_up, in.total, config->mlp_width);
-    normalise(pass, spare, states.middle, at->mlp_norm);
-    project_backward(gradient, pass, spare, spare->d_normed, d_wide, spare->normed, &at->projections[PROJECT_GATE_UP]);
+    feeding->swiglu_forward(spare->activated, states.gate_up, in.total, config->mlp_width);
+    project_backward(gradient, pass, spare, d_narrow, spare->d_hidden, spare->activated, at, PROJECT_DOWN);
+    feeding->swiglu_backward(d_wide, d_narrow, states.gate_up, in.total, config->mlp_width);
+    normalise(feeding, pass, spare, states.middle, at->mlp_norm);
+    project_backward(gradient, pass, spare, spare->d_normed, d_wide, spare->normed, at, PROJECT_GATE_UP);
     normalise_backward(gradient, pass, spare, states.middle, at->mlp_norm);
 
-    project_backward(gradient, pass, spare, d_narrow, spare->d_hidden, states.attended,
-                     &at->projections[PROJECT_OUTPUT]);
+    project_backward(gradient, pass, spare, d_narrow, spare->d_hidden, states.attended, at, PROJECT_OUTPUT);
     kernels->attention_backward(pass->on, d_wide, d_narrow, (attended){states.qkv, states.attended, states.log_sums},
                                 in, config->attention);
     kernels->rotate(d_wide, network->angles.items, in, config->attention, -1);
     if (d_bias) kernels->bias_backward(d_bias, d_wide, in.total, qkv_width(config->attention));
-    normalise(pass, spare, states.input, at->attention_norm);
-    project_backward(gradient, pass, spare, spare->d_normed, d_wide, spare->normed, &at->projections[PROJECT_QKV]);
+    normalise(feeding, pass, spare, states.input, at->attention_norm);
+    project_backward(gradient, pass, spare, spare->d_normed, d_wide, spare->normed, at, PROJECT_QKV);
     normalise_backward(gradient, pass, spare, states.input, at->attention_norm);
 }
 
@@ -206,7 +210,7 @@ last_states transformer_forward(const transformer_pass *pass) {
     pass->on->kernels->gather_forward(input_of(pass, 0), network->weights.items + network->embedding, pass->in.tokens,
                                       pass->in.token_counts.total, network->config.width);
     for (size_t layer = 0; layer < layers; layer++) layer_forward(pass, &spare, layer);
-    normalise(pass, &spare, input_of(pass, layers), network->final_norm);
+    normalise(pass->on->kernels, pass, &spare, input_of(pass, layers), network->final_norm);
     return (last_states){spare.normed, spare.d_normed};
 }
 

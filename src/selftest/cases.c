@@ -38,8 +38,8 @@ static void try_products(probe *state) {
         bool turns_left = variant / 2 == 1, turns_right = variant / 2 == 2;
         product job = {.out = probe_take(state, rows * (columns + 2), FILL_EIGHTHS),
                        .stride = columns + 2,
-                       .left = {left, (turns_left ? rows : depth) + 3, turns_left},
-                       .right = {right, (turns_right ? depth : columns) + 1, turns_right},
+                       .left = {left, (turns_left ? rows : depth) + 3, turns_left, false},
+                       .right = {right, (turns_right ? depth : columns) + 1, turns_right, false},
                        .rows = rows,
                        .columns = columns,
                        .depth = depth,
@@ -51,7 +51,7 @@ static void try_products(probe *state) {
 /* Lends the lane its scratch space, and in int8 quantises the layer. */
 static linear take_layer(probe *state, size_t inputs, fill kind) {
     size_t outputs = state->shape.table_rows;
-    linear layer = {probe_take(state, outputs * inputs, kind), inputs, outputs, NULL};
+    linear layer = {probe_take(state, outputs * inputs, kind), inputs, outputs, .quantised = NULL};
     if (!state->on.kernels->quantise || !probe_scratch(state, quantised_scratch(inputs) + quantised_size(layer)))
         return layer;
     float *quantised = state->on.scratch + quantised_scratch(inputs);
@@ -185,6 +185,27 @@ static void try_swiglu(probe *state) {
     state->on.kernels->swiglu_backward(d_in, d_out, in, rows, width);
 }
 
+/* What lies between the kernels is the back end's own affair, and so is scratch space. */
+static void try_feeding(probe *state) {
+    size_t rows = state->shape.in.total, width = state->shape.width;
+    const backend *feeding = feeding_backend(state->on.kernels);
+    bool rounded = feeding != state->on.kernels;
+    linear up = {take(state, 2 * width * 3), 3, 2 * width, NULL, rounded, rounded};
+    linear down = {take(state, 8 * width), width, 8, NULL, rounded, false};
+    float *in = take(state, rows * 3), *d_in = take(state, rows * 3), *d_up = take(state, 2 * width * 3);
+    float *gate_up = take(state, 2 * rows * width), *out = take(state, rows * 8), *d_out = take_rows(state);
+    const float *weight = take(state, MAX(width, 3));
+    if (!probe_scratch(state, whole_lines(rows * 3) + 2 * rows * width)) return;
+    float *normed = state->on.scratch, *wide = normed + whole_lines(rows * 3);
+    feeding->norm_forward(wide, d_out, weight, rows, width, 0.01F);
+    linear_forward(&state->on, out, wide, down, rows, false);
+    feeding->swiglu_forward(wide, gate_up, rows, width);
+    linear_forward(&state->on, out, wide, down, rows, true);
+    feeding->norm_forward(normed, in, weight, rows, 3, 0.01F);
+    feeding->swiglu_backward(wide, d_out, gate_up, rows, width);
+    linear_backward(&state->on, d_in, d_up, wide, normed, up, rows, false);
+}
+
 static void try_pool(probe *state) {
     sequences over = state->shape.in;
     size_t width = state->shape.width;
@@ -204,6 +225,19 @@ static void try_unit(probe *state) {
     state->on.kernels->zero(in, width);
     state->on.kernels->unit_forward(out, norms, in, rows, width);
     state->on.kernels->unit_backward(d_in, d_out, out, norms, rows, width);
+}
+
+static void try_masks(probe *state) {
+    size_t count = state->shape.in.total, rows = count - count / 3;
+    const uint32_t *hashes = probe_indices(state, 3 * count, 20);
+    pair_identity *pairs = arena_new(&state->host, count, sizeof *pairs);
+    float *scores = take(state, 2 * rows * 4 * count);
+    state->on.failed |= !pairs;
+    if (state->on.failed) return;
+    for (size_t i = 0; i < count; i++) pairs[i] = (pair_identity){hashes[3 * i], hashes[3 * i + 1], hashes[3 * i + 2]};
+    for (size_t keys_only = 0; keys_only < 2; keys_only++)
+        state->on.kernels->mask_pairs(scores + keys_only * rows * 4 * count,
+                                      &(pair_masks){pairs, count, count / 3, rows, keys_only});
 }
 
 static void try_cross_entropy(probe *state) {
@@ -240,8 +274,10 @@ const probe_case probe_cases[] = {
     {"attention", try_attention, true},
     {"causal attention", try_causal_attention, true},
     {"swiglu", try_swiglu, true},
+    {"norm and swiglu for products", try_feeding, true},
     {"pool", try_pool, false},
     {"unit", try_unit, false},
+    {"masks", try_masks, false},
     {"cross entropy", try_cross_entropy, true},
     {"adamw", try_adamw, false},
 };

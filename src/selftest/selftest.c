@@ -15,6 +15,7 @@ static const probe_shape shapes[] = {
     {{(const uint32_t[]){0, 3, 1, 5, 0}, 5, 9}, {6, 2, 32, false}, 3, 300},
     {{(const uint32_t[]){64, 63, 131}, 3, 258}, {2, 2, 64, false}, 275, 17},
     {{(const uint32_t[]){70, 17}, 2, 87}, {2, 1, 130, false}, 896, 33},
+    {{(const uint32_t[]){200, 129}, 2, 329}, {2, 1, 96, false}, 8, 2},
 };
 enum { SHORT_SHAPES = 2 };
 

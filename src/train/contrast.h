@@ -17,7 +17,7 @@ typedef struct {
     bool keys_only; /* plain InfoNCE: Z_i is its first sum alone */
 } contrast;
 
-size_t contrast_scratch(size_t pair_count);
+size_t contrast_scratch(const backend *kernels, size_t pair_count);
 
 /* vectors and d_vectors: (2 * pairs, dimensions), each pair's query and then its key. `scores` is the scratch space.
  * Yields the terms of the loss for the pairs from `start_pair` to before `end_pair`, and their gradient. */

@@ -20,6 +20,8 @@ typedef struct {
     bool running;
     fed_batch fed;
     portion *portions;
+    ebm_status status;
+    ebm_error error;
 } slot;
 
 /* A step's slot is its number, modulo their count. */
@@ -98,13 +100,6 @@ static void portion_task(void *context, size_t index, unsigned worker) {
         mine->status = add_pair(mine, whole->from, &whole->fed.pairs[first + i], &mine->error);
 }
 
-static void *fill(void *context) {
-    slot *mine = context;
-    sampler_draw(mine->fed.pairs, mine->from->drawer, mine->step);
-    pool_run(mine->from->workers, portion_count(mine->from), portion_task, mine);
-    return NULL;
-}
-
 static ebm_status join_portions(slot *whole, ebm_error *error) {
     examples *made = &whole->fed.made;
     examples_clear(made);
@@ -115,6 +110,14 @@ static ebm_status join_portions(slot *whole, ebm_error *error) {
             return fail_memory(error);
     }
     return EBM_OK;
+}
+
+static void *fill(void *context) {
+    slot *mine = context;
+    sampler_draw(mine->fed.pairs, mine->from->drawer, mine->step);
+    pool_run(mine->from->workers, portion_count(mine->from), portion_task, mine);
+    mine->status = join_portions(mine, &mine->error);
+    return NULL;
 }
 
 ebm_status feeder_take(const fed_batch **out, feeder *supply, uint64_t step, ebm_error *error) {
@@ -130,5 +133,5 @@ ebm_status feeder_take(const fed_batch **out, feeder *supply, uint64_t step, ebm
         fill(mine);
     }
     *out = &mine->fed;
-    return join_portions(mine, error);
+    return mine->status == EBM_OK ? EBM_OK : fail(error, mine->status, "%s", mine->error.message);
 }

@@ -221,7 +221,7 @@ static void loss_task(void *context, size_t index, unsigned worker) {
     /* Dividing by the temperature would magnify the rounding of cosines. */
     lane exact = {.kernels = exact_backend(part->on.kernels)};
     size_t pairs = engine->objective->pair_count, floats = whole_lines(2 * pairs * engine->objective->dimensions);
-    exact.failed = !workspace_reserve(&part->d_vectors, exact.kernels, floats + contrast_scratch(pairs));
+    exact.failed = !workspace_reserve(&part->d_vectors, exact.kernels, floats + contrast_scratch(exact.kernels, pairs));
     if (!exact.failed)
         part->loss = contrast_loss(&exact, part->d_vectors.items, part->d_vectors.items + floats, engine->vectors,
                                    engine->objective, pairs * index / engine->shard_count,

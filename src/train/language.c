@@ -29,7 +29,8 @@ double language_loss(float *gradient, const transformer_pass *pass, const uint32
     const model *network = pass->network;
     const backend *kernels = pass->on->kernels;
     size_t width = network->config.width, tokens = pass->in.token_counts.total;
-    linear unembed = {network->weights.items + network->unembedding, width, network->config.vocabulary, NULL};
+    linear unembed = {network->weights.items + network->unembedding, width, network->config.vocabulary,
+                      .quantised = NULL};
     chunk_memory chunk = carve_chunk(&(carver){scratch, 0}, network);
     last_states last = transformer_forward(pass);
     kernels->zero(last.d_states, tokens * width);

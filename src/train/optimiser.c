@@ -64,8 +64,9 @@ static const float *orthogonalise(lane *on, float *scratch, size_t rows, size_t 
     bool tall = rows > columns;
     on->kernels->scale(x, 1 / (sqrtf(on->kernels->dot(x, x, size)) + 1e-12F), size);
     for (int round = 0; round < 5; round++) {
-        operand left = {x, columns, tall}, right = {x, columns, !tall}, whole = {x, columns, false};
-        operand square = {gram, side, false}, factor = {mix, side, false};
+        operand left = {x, columns, tall, false}, right = {x, columns, !tall, false},
+                whole = {x, columns, false, false};
+        operand square = {gram, side, false, false}, factor = {mix, side, false, false};
         on->kernels->multiply(on, &(product){gram, side, left, right, side, side, depth, false});
         on->kernels->multiply(on, &(product){mix, side, square, square, side, side, side, false});
         on->kernels->scale(mix, c, side * side);

@@ -189,9 +189,3 @@ void sampler_draw(training_pair *pairs, const sampler *drawer, uint64_t step) {
         pairs[i] = draw_builds(&random, drawer, drawn->function);
     }
 }
-
-bool pairs_overlap(const training_pair *a, const training_pair *b) {
-    bool overlap = a->sides[0]->function == b->sides[0]->function;
-    for (size_t i = 0; i < 4; i++) overlap |= a->sides[i / 2]->sentence_hash == b->sides[i % 2]->sentence_hash;
-    return overlap;
-}

@@ -2,6 +2,7 @@
 #ifndef EBM_TRAIN_SAMPLER_H
 #define EBM_TRAIN_SAMPLER_H
 
+#include "backend/backend.h"
 #include "train/corpus.h"
 
 typedef struct sampler sampler;
@@ -18,7 +19,8 @@ void sampler_free(sampler *drawer);
 /* Fills options->pairs pairs. The two sides of each have different sentences. */
 void sampler_draw(training_pair *pairs, const sampler *drawer, uint64_t step);
 
-/* Whether two pairs hold the same function or share a sentence, and so must not be each other's negatives. */
-bool pairs_overlap(const training_pair *a, const training_pair *b);
+static inline pair_identity identity_of(const training_pair *pair) {
+    return (pair_identity){pair->sides[0]->function, pair->sides[0]->sentence_hash, pair->sides[1]->sentence_hash};
+}
 
 #endif

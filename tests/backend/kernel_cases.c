@@ -157,13 +157,13 @@ static void measure_linear(size_t *inputs, size_t *outputs, const case_shape *sh
 }
 
 static void layer(lane *on, float *out, const float *in, const case_shape *shape) {
-    linear_forward(on, out, in + TABLE_ROWS * shape->width, (linear){in, shape->width, TABLE_ROWS, NULL},
+    linear_forward(on, out, in + TABLE_ROWS * shape->width, (linear){in, shape->width, TABLE_ROWS, .quantised = NULL},
                    shape->in.total, false);
 }
 
 static void layer_back(lane *on, float *d_in, const float *d_out, const float *in, const case_shape *shape) {
     size_t size = TABLE_ROWS * shape->width;
-    linear_backward(on, d_in + size, d_in, d_out, in + size, (linear){in, shape->width, TABLE_ROWS, NULL},
+    linear_backward(on, d_in + size, d_in, d_out, in + size, (linear){in, shape->width, TABLE_ROWS, .quantised = NULL},
                     shape->in.total, false);
 }
 

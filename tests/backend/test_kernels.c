@@ -107,7 +107,7 @@ static float *random_eighths(size_t count, unsigned seed) {
 
 static operand random_operand(size_t rows, size_t columns, bool transposed, unsigned seed) {
     size_t lines = transposed ? columns : rows, stride = (transposed ? rows : columns) + 3;
-    return (operand){random_eighths(lines * stride - 3, seed), stride, transposed};
+    return (operand){random_eighths(lines * stride - 3, seed), stride, transposed, false};
 }
 
 static void check_product(const size_t size[3], int transposed, bool add) {
@@ -155,7 +155,7 @@ TEST(int8_does_not_saturate_at_the_greatest_width) {
     size_t index = 0;
     for (lane on = {0}; (on.kernels = next_backend(&index));) {
         if (!on.kernels->quantise) continue;
-        linear layer = {signs, INPUTS, 2, NULL};
+        linear layer = {signs, INPUTS, 2, .quantised = NULL};
         float *quantised = quantised_layer(&on, &layer);
         linear_forward(&on, out, signs, layer, 2, false);
         assert_close(out, (float[]){INPUTS, -INPUTS, -INPUTS, INPUTS}, 4, 1e-6, on.kernels->name);
@@ -171,7 +171,7 @@ TEST(one_large_input_does_not_drown_the_others_in_a_wide_layer) {
     float *weight = random_floats(outputs * inputs, 1), *in = random_floats(inputs, 2), expected[40], out[40];
     in[70] = 40;
     for (size_t i = 0; i < outputs; i++) weight[i * inputs + 70] = 0;
-    linear layer = {weight, inputs, outputs, NULL};
+    linear layer = {weight, inputs, outputs, .quantised = NULL};
     linear_forward(&(lane){.kernels = &backend_reference}, expected, in, layer, 1, false);
     size_t index = 0;
     for (lane on = {0}; (on.kernels = next_backend(&index));) {
@@ -193,7 +193,7 @@ TEST(a_row_of_a_product_does_not_depend_on_the_others) {
     for (size_t i = 0; i < rows * inputs; i++) in[i] *= (float)(int)(i / inputs % 50);
     size_t index = 0;
     for (lane on = {0}; (on.kernels = next_backend(&index)); on.scratch = NULL) {
-        linear layer = {weight, inputs, outputs, NULL};
+        linear layer = {weight, inputs, outputs, .quantised = NULL};
         float *quantised = on.kernels->quantise ? quantised_layer(&on, &layer) : NULL;
         float *together = random_floats(rows * outputs, 3), *alone = random_floats(rows * outputs, 3);
         linear_forward(&on, together, in, layer, rows, true);

@@ -9,19 +9,21 @@
  * EMULATED_GPUS, EMULATED_MIB and EMULATED_CAPABILITY describe the machine. EMULATED_WRONG_LAUNCH and
  * EMULATED_FAILED_LAUNCH give the number of a launch that loses its first block or item, or that fails. With
  * EMULATED_LOG, it says which GPU is chosen and how many launches there were. */
+#include <algorithm>
 #include <math.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <vector>
 
 #define KERNEL
 #define DEVICE static inline
 #define UNROLL
 #define CUDART_VERSION 13000
 
-constexpr int THREADS = 256;
+#include "backend/cuda/patch.cuh"
 
 enum cudaError_t {
     cudaSuccess,
@@ -35,7 +37,7 @@ enum cudaDeviceAttr { cudaDevAttrComputeCapabilityMajor };
 enum cudaDataType { CUDA_R_32F, CUDA_R_16BF };
 enum cublasStatus_t { CUBLAS_STATUS_SUCCESS, CUBLAS_STATUS_ALLOC_FAILED };
 enum cublasOperation_t { CUBLAS_OP_N, CUBLAS_OP_T };
-enum cublasComputeType_t { CUBLAS_COMPUTE_32F };
+enum cublasComputeType_t { CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F_FAST_TF32 };
 enum cublasGemmAlgo_t { CUBLAS_GEMM_DEFAULT };
 using cublasHandle_t = void *;
 
@@ -129,6 +131,19 @@ static cudaError_t cudaFree(void *bytes) {
     return cudaSuccess;
 }
 
+static cudaError_t cudaMallocHost(void **out, size_t size) {
+    *out = malloc(size);
+    return *out ? cudaSuccess : cudaErrorMemoryAllocation;
+}
+
+static void cudaFreeHost(void *bytes) {
+    free(bytes);
+}
+
+static cudaError_t cudaStreamSynchronize(void *) {
+    return cudaSuccess;
+}
+
 static cudaError_t cudaMemcpy(void *to, const void *from, size_t size, cudaMemcpyKind kind) {
     device_access access;
     access.open(kind == cudaMemcpyHostToDevice ? to : from, size);
@@ -178,6 +193,27 @@ static cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr, int) {
     return cudaSuccess;
 }
 
+namespace cub::DeviceRadixSort {
+template <class Value>
+static cudaError_t SortPairs(void *memory, size_t &size, const uint32_t *keys, uint32_t *sorted_keys,
+                             const Value *values, Value *sorted_values, uint32_t count, int, int bits) {
+    size = 100;
+    if (!memory) return cudaSuccess;
+    device_access access;
+    access.open(memory, size);
+    for (const uint32_t *list : {keys, (const uint32_t *)sorted_keys}) access.open(list, count * sizeof *list);
+    for (const Value *list : {values, (const Value *)sorted_values}) access.open(list, count * sizeof *list);
+    std::vector<uint64_t> order;
+    for (uint32_t i = 0; i < count; i++) order.push_back((keys[i] & ((UINT64_C(1) << bits) - 1)) << 32 | i);
+    std::sort(order.begin(), order.end());
+    for (uint32_t i = 0; i < count; i++) {
+        sorted_keys[i] = keys[(uint32_t)order[i]];
+        sorted_values[i] = values[(uint32_t)order[i]];
+    }
+    return cudaSuccess;
+}
+} // namespace cub::DeviceRadixSort
+
 /* ---- cuBLAS ---- */
 
 struct bfloat {
@@ -189,6 +225,16 @@ static bfloat to_bfloat(float value) {
     uint32_t bits;
     memcpy(&bits, &value, sizeof bits);
     return {(uint16_t)(isnan(value) ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16)};
+}
+
+static uint32_t to_bfloats(float first, float second) {
+    return (uint32_t)to_bfloat(second).bits << 16 | to_bfloat(first).bits;
+}
+
+static float float_of(uint32_t bits) {
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
 }
 
 /* Column-major, as the cuBLAS manual defines op(X). */
@@ -205,19 +251,17 @@ static void open_matrix(device_access &access, blas_matrix of, size_t rows, size
     access.open(of.items, ((lines - 1) * of.leading + height) * (of.type == CUDA_R_32F ? 4 : 2));
 }
 
-static float element(const blas_matrix &of, size_t row, size_t column) {
+static float element(const blas_matrix &of, size_t row, size_t column, cublasComputeType_t arithmetic) {
     size_t i = of.operation == CUBLAS_OP_N ? row + column * of.leading : column + row * of.leading;
-    if (of.type == CUDA_R_32F) return ((const float *)of.items)[i];
-    uint32_t bits = (uint32_t)((const bfloat *)of.items)[i].bits << 16;
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
+    if (of.type == CUDA_R_16BF) return float_of((uint32_t)((const bfloat *)of.items)[i].bits << 16);
+    uint32_t bits = ((const uint32_t *)of.items)[i];
+    return float_of(arithmetic == CUBLAS_COMPUTE_32F ? bits : bits >> 13 << 13);
 }
 
 static cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t a_operation, cublasOperation_t b_operation,
                                    int m, int n, int k, const float *alpha, const void *a_items, cudaDataType a_type,
                                    int lda, const void *b_items, cudaDataType b_type, int ldb, const float *beta,
-                                   float *c_items, cudaDataType c_type, int ldc, cublasComputeType_t,
+                                   float *c_items, cudaDataType c_type, int ldc, cublasComputeType_t arithmetic,
                                    cublasGemmAlgo_t) {
     require(handle && a_type == b_type && c_type == CUDA_R_32F, "cuBLAS has no such product");
     blas_matrix a = {a_items, a_type, a_operation, (size_t)lda}, b = {b_items, b_type, b_operation, (size_t)ldb};
@@ -228,7 +272,7 @@ static cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t a_op
     for (int column = 0; column < n; column++)
         for (int row = 0; row < m; row++) {
             float sum = 0, &out = c_items[row + (size_t)column * ldc];
-            for (int i = 0; i < k; i++) sum += element(a, row, i) * element(b, i, column);
+            for (int i = 0; i < k; i++) sum += element(a, row, i, arithmetic) * element(b, i, column, arithmetic);
             out = *alpha * sum + (*beta == 0 ? 0 : *beta * out);
         }
     return CUBLAS_STATUS_SUCCESS;
@@ -264,8 +308,44 @@ static size_t in_turn(size_t index, size_t count) {
     return launches % 2 ? count - 1 - index : index;
 }
 
-template <class Body> static void phase(Body body) {
+template <class Body> static void each_thread(Body body) {
     for (int i = 0; i < THREADS; i++) body((int)in_turn(i, THREADS));
+}
+
+template <class Body> static void phase(Body body) {
+    each_thread(body);
+}
+
+template <class Join> static void join_lanes(own<float> &values, int lanes, Join join) {
+    for (int distance = 1; distance < lanes; distance *= 2) {
+        own<float> before = values;
+        each_thread([&](int thread) { values[thread] = join(before[thread], before[thread ^ distance]); });
+    }
+}
+
+template <bool TURNED>
+static void multiply_patches(own<patch> &sums, own<rounded_patch> &left, const bfloat *right, int stride) {
+    require((uintptr_t)right % 16 == 0 && stride % 8 == 0, "a patch's rows are not aligned");
+    float rows[THREADS / WARP * PATCH][PATCH], columns[PATCH][PATCH];
+    for (int i = 0; i < PATCH * PATCH; i++) {
+        bfloat number;
+        memcpy(&number, right + i / PATCH * stride + i % PATCH, sizeof number);
+        (TURNED ? columns[i / PATCH][i % PATCH] : columns[i % PATCH][i / PATCH]) =
+            float_of((uint32_t)number.bits << 16);
+    }
+    each_thread([&](int thread) {
+        for (int i = 0; i < PATCH_SHARE; i++)
+            rows[patch_row(thread, patch_half(i))][patch_column(thread, i)] =
+                float_of(left[thread].pairs[i / 2] >> i % 2 * 16 << 16);
+    });
+    each_thread([&](int thread) {
+        for (int i = 0; i < PATCH_SHARE; i++) {
+            const float *row = rows[patch_row(thread, patch_half(i))], *column = columns[patch_column(thread, i)];
+            float sum = 0;
+            for (int depth = 0; depth < PATCH; depth++) sum += row[depth] * column[depth];
+            sums[thread].at[i] += sum;
+        }
+    });
 }
 
 /* Yields how many blocks or items to leave out at the start. */
@@ -282,7 +362,7 @@ template <class Shared, class Body> static void start_blocks(size_t count, Body 
     access.open_captures(body);
     for (size_t skipped = begin_launch(count), i = 0; i < count; i++) {
         Shared memory;
-        memset(&memory, 0xff, sizeof memory);
+        memset((void *)&memory, 0xff, sizeof memory);
         if (in_turn(i, count) >= skipped) body(in_turn(i, count), memory);
     }
 }

@@ -18,7 +18,7 @@ static void count_passes(void *user, const ebm_kernel_result *result) {
 TEST(a_sound_back_end_passes) {
     size_t passes = 0;
     assert_int_equal(selftest_run(backend_best(true), false, count_passes, &passes, NULL), EBM_OK);
-    assert_int_equal(passes, 18);
+    assert_int_equal(passes, 20);
 }
 
 static void bias_past_the_end(float *out, const float *bias, size_t rows, size_t width) {

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "backend/masks.h"
 #include "toy_corpus.h"
 #include "train/augment.h"
 #include "train/sampler.h"
@@ -60,7 +61,7 @@ static void batches_hold_distinct_training_functions_from_few_projects(void **st
             const corpus_row *query = pairs[i].sides[0], *key = pairs[i].sides[1];
             assert_int_equal(query->function, key->function);
             assert_int_not_equal(query->sentence_hash, key->sentence_hash);
-            for (size_t j = 0; j < i; j++) assert_false(pairs_overlap(&pairs[i], &pairs[j]));
+            for (size_t j = 0; j < i; j++) assert_false(pairs_overlap(identity_of(&pairs[i]), identity_of(&pairs[j])));
             projects |= 1U << query->project;
             tiny += query->blocks == 1;
             across_levels += MAX(query->setting, key->setting) == 2;

@@ -4,7 +4,7 @@
  * The threads form a square. Each has the cells of a tile whose row and column equal its own, modulo SIDE. */
 #pragma once
 
-#include "backend/cuda/sequences.cuh"
+#include "backend/cuda/attention_job.cuh"
 
 constexpr int SIDE = 16, SPAN = TILE / SIDE, DEPTH = 32, SHARES = THREADS / TILE;
 static_assert(SIDE * SIDE == THREADS, "the threads form a square");
@@ -21,55 +21,8 @@ struct attention_memory {
 
 template <int COLUMNS> struct cells { float at[SPAN][COLUMNS]; };
 
-/* Some rows of one head. Those from `count` on read as zeros. */
-struct strip {
-    const float *items;
-    size_t stride;
-    int count;
-};
-
-struct attention_job {
-    const float *qkv;
-    const tile *tiles;
-    size_t stride, out_stride;
-    int heads, key_heads, width, slices, causal;
-    float scale;
-};
-
-/* What the backward pass knows of the output. The last two are (tokens, heads). */
-struct attention_slopes {
-    const float *d_out;
-    const float *log_sums; /* of each softmax's denominator */
-    const float *means;    /* of the gradient of the weights, under the weights */
-};
-
-struct place {
-    size_t start;
-    int length, first, head, column;
-};
-
-template <int COLUMNS> DEVICE place place_of(size_t block, const attention_job &job, int heads) {
-    tile mine = job.tiles[block / job.slices / heads];
-    return {mine.start, (int)mine.length, (int)mine.first, (int)(block / job.slices % heads),
-            (int)(block % job.slices) * COLUMNS * SIDE};
-}
-
-/* `head` counts through a whole row: queries, keys and then values. */
-DEVICE strip strip_of(const float *items, size_t stride, int head, int width, const place &at, int first) {
-    return {items + (at.start + first) * stride + (size_t)head * width, stride, at.length - first};
-}
-
 DEVICE float item_of(const strip &from, int row, int column, int width) {
     return row < from.count && column < width ? from.items[row * from.stride + column] : 0;
-}
-
-DEVICE bool sees(const attention_job &job, const place &at, int query, int key) {
-    return key < at.length && (!job.causal || key <= query);
-}
-
-/* Where the keys end that the block's queries see. */
-DEVICE int keys_end(const attention_job &job, const place &at) {
-    return job.causal ? at.first + 1 : at.length;
 }
 
 /* body(cell, row, column) */
@@ -116,7 +69,7 @@ DEVICE void add_weighted(own<cells<COLUMNS>> &out, attention_memory &memory, str
 }
 
 template <int COLUMNS>
-DEVICE void store(float *out, size_t stride, int head, int width, const place &at, own<cells<COLUMNS>> &from) {
+DEVICE void store_cells(float *out, size_t stride, int head, int width, const place &at, own<cells<COLUMNS>> &from) {
     phase([&](int thread) {
         each_cell(from[thread], thread, [&](float &value, int row, int column) {
             if (at.first + row < at.length && at.column + column < width)
@@ -161,7 +114,7 @@ template <int COLUMNS> DEVICE void rescale_rows(own<cells<COLUMNS>> &sums, atten
 /* `log_sums` may be null. */
 template <int COLUMNS>
 DEVICE void attend(float *out, float *log_sums, const attention_job &job, size_t block, attention_memory &memory) {
-    place at = place_of<COLUMNS>(block, job, job.heads);
+    place at = place_of(block, job, job.heads, COLUMNS * SIDE);
     int key_head = job.heads + at.head * job.key_heads / job.heads;
     own<running_softmax> rows;
     own<cells<COLUMNS>> sums;
@@ -170,7 +123,7 @@ DEVICE void attend(float *out, float *log_sums, const attention_job &job, size_t
         rows[thread] = {-INFINITY, 0};
         sums[thread] = {};
     });
-    for (int first = 0; first < keys_end(job, at); first += TILE) {
+    for (int first = 0; first < keys_end(job, at, TILE); first += TILE) {
         find_dots(scores, memory, strip_of(job.qkv, job.stride, at.head, job.width, at, at.first),
                   strip_of(job.qkv, job.stride, key_head, job.width, at, first), job.width);
         phase([&](int thread) {
@@ -194,7 +147,7 @@ DEVICE void attend(float *out, float *log_sums, const attention_job &job, size_t
             log_sums[(at.start + at.first + row) * job.heads + at.head] = rows[row].top + logf(sum);
     });
     rescale_rows(sums, memory);
-    store(out, job.out_stride, at.head, job.width, at, sums);
+    store_cells(out, job.out_stride, at.head, job.width, at, sums);
 }
 
 /* A tile of queries of one head, against a tile of keys. The block's own tile gives the rows. */
@@ -242,22 +195,22 @@ DEVICE void find_slopes(attention_memory &memory, const attention_job &job, cons
 template <int COLUMNS>
 DEVICE void differentiate_queries(float *d_qkv, const attention_job &job, const attention_slopes &known, size_t block,
                                   attention_memory &memory) {
-    place at = place_of<COLUMNS>(block, job, job.heads);
+    place at = place_of(block, job, job.heads, COLUMNS * SIDE);
     int key_head = job.heads + at.head * job.key_heads / job.heads;
     own<cells<COLUMNS>> d_queries;
     phase([&](int thread) { d_queries[thread] = {}; });
-    for (int first = 0; first < keys_end(job, at); first += TILE) {
+    for (int first = 0; first < keys_end(job, at, TILE); first += TILE) {
         find_weights(memory, job, known, at, {at.head, at.first, first, false});
         find_slopes(memory, job, known, at, {at.head, at.first, first, false});
         add_weighted(d_queries, memory, strip_of(job.qkv, job.stride, key_head, job.width, at, first), at, job.width);
     }
-    store(d_qkv, job.stride, at.head, job.width, at, d_queries);
+    store_cells(d_qkv, job.stride, at.head, job.width, at, d_queries);
 }
 
 template <int COLUMNS>
 DEVICE void differentiate_keys(float *d_qkv, const attention_job &job, const attention_slopes &known, size_t block,
                                attention_memory &memory) {
-    place at = place_of<COLUMNS>(block, job, job.key_heads);
+    place at = place_of(block, job, job.key_heads, COLUMNS * SIDE);
     int group = job.heads / job.key_heads;
     own<cells<COLUMNS>> d_keys, d_values;
     phase([&](int thread) { d_keys[thread] = d_values[thread] = {}; });
@@ -269,45 +222,24 @@ DEVICE void differentiate_keys(float *d_qkv, const attention_job &job, const att
             find_slopes(memory, job, known, at, {head, first, at.first, true});
             add_weighted(d_keys, memory, strip_of(job.qkv, job.stride, head, job.width, at, first), at, job.width);
         }
-    store(d_qkv, job.stride, job.heads + at.head, job.width, at, d_keys);
-    store(d_qkv, job.stride, job.heads + job.key_heads + at.head, job.width, at, d_values);
-}
-
-static attention_job job_of(const float *qkv, const tile *tiles, attention_shape shape, int columns) {
-    return {qkv,
-            tiles,
-            qkv_width(shape),
-            shape.heads * shape.head_width,
-            (int)shape.heads,
-            (int)shape.key_heads,
-            (int)shape.head_width,
-            (int)parts_of(shape.head_width, (size_t)columns * SIDE),
-            shape.causal,
-            1 / sqrtf((float)shape.head_width)};
+    store_cells(d_qkv, job.stride, job.heads + at.head, job.width, at, d_keys);
+    store_cells(d_qkv, job.stride, job.heads + job.key_heads + at.head, job.width, at, d_values);
 }
 
 template <int COLUMNS>
 static void run_forward(float *out, float *log_sums, const float *qkv, layout where, attention_shape shape) {
-    attention_job job = job_of(qkv, where.tiles, shape, COLUMNS);
+    attention_job job = job_of(qkv, where.tiles.items, shape, COLUMNS * SIDE);
     each_block<attention_memory>(
-        where.tile_count * shape.heads * job.slices,
+        where.tiles.count * shape.heads * job.slices,
         [=] KERNEL(size_t block, attention_memory & memory) { attend<COLUMNS>(out, log_sums, job, block, memory); });
 }
 
 template <int COLUMNS>
 static void run_backward(float *d_qkv, const float *d_out, attended given, sequences in, attention_shape shape) {
     layout where = layout_of(in);
-    size_t count = in.total * shape.heads, width = shape.head_width;
-    const float *qkv = given.qkv, *out = given.out, *log_sums = given.log_sums;
-    float *means = device_room<float>(SLOT_LIST, count);
-    each_item(count, [=] KERNEL(size_t head) {
-        float sum = 0;
-        for (size_t i = head * width; i < (head + 1) * width; i++) sum += d_out[i] * out[i];
-        means[head] = sum;
-    });
-    attention_job job = job_of(qkv, where.tiles, shape, COLUMNS);
-    attention_slopes known = {d_out, log_sums, means};
-    size_t blocks = where.tile_count * job.slices;
+    attention_job job = job_of(given.qkv, where.tiles.items, shape, COLUMNS * SIDE);
+    attention_slopes known = slopes_of(d_out, given, in, shape);
+    size_t blocks = where.tiles.count * job.slices;
     each_block<attention_memory>(blocks * shape.heads, [=] KERNEL(size_t block, attention_memory & memory) {
         differentiate_queries<COLUMNS>(d_qkv, job, known, block, memory);
     });

@@ -1,14 +1,12 @@
-/* Embeddings and bags. For the backward pass the host groups the uses of each row, so that one thread adds them up in
- * a fixed order. */
+/* Embeddings and bags. The backward pass sorts the uses by row, and so adds each row's up in a fixed order. */
 #pragma once
-
-#include <string.h>
 
 #include "backend/cuda/sequences.cuh"
 
 static void gather_forward(float *out, const float *table, const uint32_t *host_rows, size_t count, size_t width) {
     const uint32_t *rows = send(SLOT_LIST, host_rows, count);
-    each_item(count * width, [=] KERNEL(size_t i) { out[i] = table[rows[i / width] * width + i % width]; });
+    each_four(count, width,
+              [=] KERNEL(span at) { store(out + at.offset, at, load(table + rows[at.row] * width + at.column, at)); });
 }
 
 static void bag_forward(float *out, const bags *in) {
@@ -16,86 +14,129 @@ static void bag_forward(float *out, const bags *in) {
     const uint32_t *starts = layout_of(in->sizes).starts;
     const bag_entry *entries = send(SLOT_LIST, in->entries, in->sizes.total);
     size_t width = in->width;
-    each_item(in->sizes.count * width, [=] KERNEL(size_t i) {
-        float sum = 0;
-        for (uint32_t at = starts[i / width]; at < starts[i / width + 1]; at++) {
-            bag_entry entry = entries[at];
-            sum += entry.weight * (gains ? expf(gains[entry.row]) : 1) * table[entry.row * width + i % width];
+    each_four(in->sizes.count, width, [=] KERNEL(span at) {
+        four sum = {};
+        for (uint32_t i = starts[at.row], end = starts[at.row + 1]; i < end; i++) {
+            bag_entry entry = entries[i];
+            float weight = gains ? entry.weight * expf(gains[entry.row]) : entry.weight;
+            sum = sum + load(table + entry.row * width + at.column, at) * weight;
         }
-        out[i] = sum;
+        store(out + at.offset, at, sum);
     });
 }
 
-/* A row of the table went into a row of the output, with a weight. */
-struct row_use {
-    uint32_t row, output;
+/* A row of the table went into this row of the output, with a weight. */
+struct alignas(8) row_use {
+    uint32_t output;
     float weight;
 };
 
-struct use_group {
-    uint32_t row, first, end;
-};
-
-struct grouped_uses {
-    const row_use *uses;
-    const use_group *groups;
+struct use_list {
+    uint32_t *rows;
+    row_use *uses;
     size_t count;
 };
 
-/* A counting sort. */
-static grouped_uses group_by_row(const row_use *uses, size_t count) {
-    size_t rows = 0, group_count = 0;
-    for (size_t i = 0; i < count; i++) rows = uses[i].row < rows ? rows : (size_t)uses[i].row + 1;
-    uint32_t *places = host_room<uint32_t>(SLOT_SECOND, rows);
-    row_use *sorted = host_room<row_use>(SLOT_LIST, count);
-    use_group *groups = host_room<use_group>(SLOT_GROUPS, count);
-    if (!places || !sorted || !groups) return {};
-    memset(places, 0, rows * sizeof *places);
-    for (size_t i = 0; i < count; i++) places[uses[i].row]++;
-    for (uint32_t row = 0, first = 0; row < rows; row++) {
-        uint32_t end = first + places[row];
-        if (end > first) groups[group_count++] = {row, first, end};
-        places[row] = first;
-        first = end;
-    }
-    for (size_t i = 0; i < count; i++) sorted[places[uses[i].row]++] = uses[i];
-    return {send(SLOT_LIST, sorted, count), send(SLOT_GROUPS, groups, group_count), group_count};
+/* Room for a list, and after it for the same in order. */
+static use_list new_use_list(size_t count) {
+    return {device_room<uint32_t>(SLOT_ROWS, 2 * count), device_room<row_use>(SLOT_USES, 2 * count), count};
 }
 
-/* Yields what it added to each group's row: (groups, width). `gains` may be null. */
-static const float *add_uses(float *d_table, const float *d_out, const float *gains, grouped_uses all, size_t width) {
-    float *added = device_room<float>(SLOT_FIRST, all.count * width);
-    each_item(all.count * width, [=] KERNEL(size_t i) {
-        use_group group = all.groups[i / width];
-        float sum = 0;
-        for (uint32_t at = group.first; at < group.end; at++)
-            sum += all.uses[at].weight * d_out[all.uses[at].output * width + i % width];
-        added[i] = gains ? sum * expf(gains[group.row]) : sum;
-        d_table[group.row * width + i % width] += added[i];
+/* The sort is stable. No row is above `last_row`. Uses SLOT_SECOND. */
+static use_list sorted_by_row(use_list given, uint32_t last_row) {
+    if (!is_working()) return {};
+    use_list sorted = {given.rows + given.count, given.uses + given.count, given.count};
+    int bits = 32 - __builtin_clz(last_row | 1);
+    size_t size = 0;
+    auto sort = [&](void *memory) {
+        succeeds(cub::DeviceRadixSort::SortPairs(memory, size, given.rows, sorted.rows, given.uses, sorted.uses,
+                                                 (uint32_t)given.count, 0, bits));
+    };
+    /* Without memory, it only says how much it needs. */
+    sort(nullptr);
+    void *memory = device_room<char>(SLOT_SECOND, size);
+    if (is_working()) sort(memory);
+    return sorted;
+}
+
+/* A common row has thousands of uses, so the sorted list is cut into chunks. The chunk where a row starts adds to the
+ * table. The others leave their part of it as a remainder, for a second kernel. */
+constexpr size_t CHUNK_USES = 64;
+
+DEVICE bool continues_row(use_list all, size_t chunk) {
+    size_t first = chunk * CHUNK_USES;
+    return chunk && first < all.count && all.rows[first] == all.rows[first - 1];
+}
+
+static void add_uses(float *d_table, const float *d_out, use_list all, size_t width) {
+    size_t chunks = parts_of(all.count, CHUNK_USES);
+    float *remainders = device_room<float>(SLOT_SECOND, chunks * width);
+    each_four(chunks, width, [=] KERNEL(span at) {
+        size_t first = at.row * CHUNK_USES, end = first + CHUNK_USES < all.count ? first + CHUNK_USES : all.count;
+        bool is_remainder = continues_row(all, at.row);
+        four sum = {};
+        for (size_t i = first; i < end; i++) {
+            row_use use = all.uses[i];
+            uint32_t row = all.rows[i];
+            bool ends_row = i + 1 == end || all.rows[i + 1] != row;
+            sum = sum + load(d_out + use.output * width + at.column, at) * use.weight;
+            if (!ends_row) continue;
+            if (is_remainder)
+                store(remainders + at.offset, at, sum);
+            else
+                add_to(d_table + row * width + at.column, at, sum);
+            is_remainder = false;
+            sum = {};
+        }
     });
-    return added;
+    each_four(chunks, width, [=] KERNEL(span at) {
+        uint32_t row = all.rows[at.row * CHUNK_USES];
+        auto has_remainder = [&](size_t chunk) {
+            return continues_row(all, chunk) && all.rows[chunk * CHUNK_USES] == row;
+        };
+        if (!has_remainder(at.row) || has_remainder(at.row - 1)) return;
+        four sum = {};
+        for (size_t chunk = at.row; has_remainder(chunk); chunk++)
+            sum = sum + load(remainders + chunk * width + at.column, at);
+        add_to(d_table + row * width + at.column, at, sum);
+    });
 }
 
 static void gather_backward(float *d_table, const float *d_out, const uint32_t *rows, size_t count, size_t width) {
-    row_use *uses = host_room<row_use>(SLOT_FIRST, count);
-    if (!uses) return;
-    for (uint32_t i = 0; i < count; i++) uses[i] = {rows[i], i, 1};
-    add_uses(d_table, d_out, nullptr, group_by_row(uses, count), width);
+    if (!count) return;
+    uint32_t last_row = 0;
+    for (size_t i = 0; i < count; i++) last_row = rows[i] > last_row ? rows[i] : last_row;
+    use_list all = new_use_list(count);
+    upload_bytes(all.rows, rows, count * sizeof *rows);
+    each_item(count, [=] KERNEL(size_t i) { all.uses[i] = {(uint32_t)i, 1}; });
+    add_uses(d_table, d_out, sorted_by_row(all, last_row), width);
 }
 
 static void bag_backward(float *d_table, float *d_gains, const float *d_out, const bags *in) {
-    row_use *uses = host_room<row_use>(SLOT_FIRST, in->sizes.total);
-    if (!uses) return;
-    size_t count = 0, width = in->width;
-    for (uint32_t bag = 0; bag < in->sizes.count; bag++)
-        for (size_t end = count + in->sizes.lengths[bag]; count < end; count++)
-            uses[count] = {in->entries[count].row, bag, in->entries[count].weight};
-    grouped_uses all = group_by_row(uses, count);
-    const float *table = in->table, *added = add_uses(d_table, d_out, in->gains, all, width);
-    each_item(in->gains ? all.count : 0, [=] KERNEL(size_t group) {
-        size_t row = all.groups[group].row;
-        float sum = 0;
-        for (size_t i = 0; i < width; i++) sum += added[group * width + i] * table[row * width + i];
-        d_gains[row] += sum;
+    size_t count = in->sizes.total, width = in->width;
+    if (!count) return;
+    uint32_t last_row = 0;
+    for (size_t i = 0; i < count; i++) last_row = in->entries[i].row > last_row ? in->entries[i].row : last_row;
+    const uint32_t *owners = layout_of(in->sizes).owners;
+    const bag_entry *entries = send(SLOT_LIST, in->entries, count);
+    use_list all = new_use_list(count);
+    each_item(count, [=] KERNEL(size_t i) {
+        all.rows[i] = entries[i].row;
+        all.uses[i] = {owners[i], entries[i].weight};
+    });
+    use_list sorted = sorted_by_row(all, last_row);
+    if (!in->gains) return add_uses(d_table, d_out, sorted, width);
+    size_t rows = (size_t)last_row + 1;
+    const float *table = in->table, *gains = in->gains;
+    float *sums = device_room<float>(SLOT_FIRST, rows * width);
+    zero(sums, rows * width);
+    add_uses(sums, d_out, sorted, width);
+    each_row_block(rows, width, [=] KERNEL(row_block of) {
+        own<float> dots = row_dots(of, sums, table);
+        each_span(of, [&](int thread, span at) {
+            float gain = expf(gains[at.row]);
+            add_to(d_table + at.offset, at, load(sums + at.offset, at) * gain);
+            if (!at.column) d_gains[at.row] += dots[thread] * gain;
+        });
     });
 }

@@ -1,13 +1,7 @@
-/* Matrix products, by cuBLAS, and sums. */
+/* Matrix products, by cuBLAS. */
 #pragma once
 
-#include "backend/cuda/session.cuh"
-
-struct factor {
-    const void *items;
-    size_t stride;
-    bool transposed;
-};
+#include "backend/cuda/fours.cuh"
 
 static bool succeeds(cublasStatus_t result) {
     if (result == CUBLAS_STATUS_SUCCESS) return true;
@@ -16,83 +10,50 @@ static bool succeeds(cublasStatus_t result) {
     return false;
 }
 
-/* cuBLAS is column-major, and so sees each matrix transposed: it computes out' = right' x left'. */
-static void multiply_factors(lane *on, const product *job, factor left, factor right, cudaDataType type) {
+/* cuBLAS is column-major, and so sees each matrix transposed: it computes out' = right' x left'. Either both operands
+ * are rounded or neither is. */
+static void multiply_as(lane *on, const product *job, cublasComputeType_t arithmetic) {
     const float one = 1, kept = job->add ? 1 : 0;
+    operand left = job->left, right = job->right;
+    cudaDataType type = left.rounded ? CUDA_R_16BF : CUDA_R_32F;
     if (is_working() && !current.products && !succeeds(cublasCreate(&current.products))) current.products = nullptr;
     if (is_working() && job->rows && job->columns)
-        succeeds(cublasGemmEx(current.products, right.transposed ? CUBLAS_OP_T : CUBLAS_OP_N,
-                              left.transposed ? CUBLAS_OP_T : CUBLAS_OP_N, (int)job->columns, (int)job->rows,
-                              (int)job->depth, &one, right.items, type, (int)right.stride, left.items, type,
-                              (int)left.stride, &kept, job->out, CUDA_R_32F, (int)job->stride, CUBLAS_COMPUTE_32F,
-                              CUBLAS_GEMM_DEFAULT));
+        succeeds(cublasGemmEx(
+            current.products, right.transposed ? CUBLAS_OP_T : CUBLAS_OP_N, left.transposed ? CUBLAS_OP_T : CUBLAS_OP_N,
+            (int)job->columns, (int)job->rows, (int)job->depth, &one, right.items, type, (int)right.stride, left.items,
+            type, (int)left.stride, &kept, job->out, CUDA_R_32F, (int)job->stride, arithmetic, CUBLAS_GEMM_DEFAULT));
     on->failed |= !is_working();
 }
 
 static void multiply_exactly(lane *on, const product *job) {
-    multiply_factors(on, job, {job->left.items, job->left.stride, job->left.transposed},
-                     {job->right.items, job->right.stride, job->right.transposed}, CUDA_R_32F);
+    multiply_as(on, job, CUBLAS_COMPUTE_32F);
 }
 
 /* A copy in bfloat16. Tensor cores are fastest on lines that start at a multiple of 16 bytes. */
-static factor rounded(slot which, operand from, size_t rows, size_t columns) {
+static operand rounded(slot which, operand from, size_t rows, size_t columns) {
+    if (from.rounded) return from;
     size_t lines = from.transposed ? columns : rows, length = from.transposed ? rows : columns;
-    size_t stride = parts_of(length, 8) * 8;
+    size_t stride = parts_of(length, 8) * 8, from_stride = from.stride;
+    const float *items = from.items;
     bfloat *out = device_room<bfloat>(which, lines * stride);
-    each_item(lines * stride, [=] KERNEL(size_t i) {
-        out[i] = to_bfloat(i % stride < length ? from.items[i / stride * from.stride + i % stride] : 0);
+    each_four(lines, length, [=] KERNEL(span at) {
+        store(out + at.row * stride + at.column, at, load(items + at.row * from_stride + at.column, at));
     });
-    return {out, stride, from.transposed};
+    return {(const float *)out, stride, from.transposed, true};
+}
+
+/* TF32 has half the speed of bfloat16, but reads f32 as it lies. So copies pay only if the product is large, and each
+ * number takes part in many sums. */
+static bool is_worth_rounding(const product *job) {
+    size_t numbers = (job->rows + job->columns) * job->depth;
+    return job->rows * job->columns * job->depth > 400 * numbers + 1000000000;
 }
 
 static void multiply_rounded(lane *on, const product *job) {
-    factor left = rounded(SLOT_FIRST, job->left, job->rows, job->depth);
-    factor right = rounded(SLOT_SECOND, job->right, job->depth, job->columns);
-    multiply_factors(on, job, left, right, CUDA_R_16BF);
-}
-
-/* Waits for the GPU. Uses SLOT_SECOND. */
-static double total_of(const float *items, size_t count) {
-    float *parts = device_room<float>(SLOT_SECOND, THREADS), on_host[THREADS];
-    each_item(THREADS, [=] KERNEL(size_t part) {
-        float sum = 0;
-        for (size_t i = part; i < count; i += THREADS) sum += items[i];
-        parts[part] = sum;
-    });
-    download(on_host, parts, THREADS);
-    double sum = 0;
-    for (float part : on_host) sum += part;
-    return sum;
-}
-
-static float dot(const float *left, const float *right, size_t count) {
-    size_t part_count = count < (1 << 16) ? count : 1 << 16;
-    float *parts = device_room<float>(SLOT_FIRST, part_count);
-    each_item(part_count, [=] KERNEL(size_t part) {
-        float sum = 0;
-        for (size_t i = part; i < count; i += part_count) sum += left[i] * right[i];
-        parts[part] = sum;
-    });
-    return (float)total_of(parts, part_count);
-}
-
-/* Adds to out[column] the sum over rows of `items`, each times its partner and its row's scale if `partners` is not
- * null. Uses SLOT_SECOND. */
-static void add_columns(float *out, const float *items, const float *partners, const float *scales, size_t rows,
-                        size_t width) {
-    size_t band_count = parts_of(rows, 128);
-    float *bands = device_room<float>(SLOT_SECOND, band_count * width);
-    each_item(band_count * width, [=] KERNEL(size_t i) {
-        float sum = 0;
-        for (size_t row = i / width; row < rows; row += band_count) {
-            size_t at = row * width + i % width;
-            sum += partners ? items[at] * partners[at] * scales[row] : items[at];
-        }
-        bands[i] = sum;
-    });
-    each_item(width, [=] KERNEL(size_t column) {
-        float sum = 0;
-        for (size_t band = 0; band < band_count; band++) sum += bands[band * width + column];
-        out[column] += sum;
-    });
+    if (!job->left.rounded && !job->right.rounded && !is_worth_rounding(job))
+        return multiply_as(on, job, CUBLAS_COMPUTE_32F_FAST_TF32);
+    product copies = *job;
+    copies.left = rounded(SLOT_FIRST, job->left, job->rows, job->depth);
+    copies.right = rounded(SLOT_SECOND, job->right, job->depth, job->columns);
+    multiply_as(on, &copies, CUBLAS_COMPUTE_32F);
 }

@@ -1,43 +1,16 @@
-/* Kernels that need a sum over each row. A warp shares a row, or for the loss a whole block does. */
+/* Kernels that need a sum over each row. A warp or part of one shares a row, or for the loss a whole block does. */
 #pragma once
 
-#include "backend/cuda/products.cuh"
+#include "backend/cuda/sums.cuh"
 
-constexpr int WARP = 32, ROWS_PER_BLOCK = THREADS / WARP;
-
-struct row_sums {
-    float first[THREADS], second[THREADS];
-};
-
-DEVICE size_t row_of(size_t block, int thread) {
-    return block * ROWS_PER_BLOCK + thread / WARP;
-}
-
-/* A thread's share of the sum over its row of left * right, and times `weight` if that is not null. */
-DEVICE float share_of_dot(const float *left, const float *right, const float *weight, size_t row, size_t rows,
-                          size_t width, int thread) {
-    float sum = 0;
-    for (size_t i = thread % WARP; row < rows && i < width; i += WARP)
-        sum += left[row * width + i] * right[row * width + i] * (weight ? weight[i] : 1);
-    return sum;
-}
-
-DEVICE float sum_of_warp(const float *shares, int thread) {
-    float sum = 0;
-    for (int i = 0; i < WARP; i++) sum += shares[thread / WARP * WARP + i];
-    return sum;
-}
-
+/* `Result` is float, or bfloat for a result that only products read. */
+template <class Result>
 static void norm_forward(float *out, const float *in, const float *weight, size_t rows, size_t width, float epsilon) {
-    each_block<row_sums>(parts_of(rows, ROWS_PER_BLOCK), [=] KERNEL(size_t block, row_sums & sums) {
-        phase([&](int thread) {
-            sums.first[thread] = share_of_dot(in, in, nullptr, row_of(block, thread), rows, width, thread);
-        });
-        phase([&](int thread) {
-            size_t row = row_of(block, thread);
-            float scale = 1 / sqrtf(sum_of_warp(sums.first, thread) / (float)width + epsilon);
-            for (size_t i = thread % WARP; row < rows && i < width; i += WARP)
-                out[row * width + i] = in[row * width + i] * scale * weight[i];
+    each_row_block(rows, width, [=] KERNEL(row_block of) {
+        own<float> squares = row_dots(of, in, in);
+        each_span(of, [&](int thread, span at) {
+            float scale = 1 / sqrtf(squares[thread] / (float)width + epsilon);
+            store((Result *)out + at.offset, at, load(in + at.offset, at) * scale * load(weight + at.column, at));
         });
     });
 }
@@ -45,55 +18,48 @@ static void norm_forward(float *out, const float *in, const float *weight, size_
 static void norm_backward(float *d_in, float *d_weight, const float *d_out, const float *in, const float *weight,
                           size_t rows, size_t width, float epsilon) {
     float *scales = device_room<float>(SLOT_FIRST, rows);
-    each_block<row_sums>(parts_of(rows, ROWS_PER_BLOCK), [=] KERNEL(size_t block, row_sums & sums) {
-        phase([&](int thread) {
-            sums.first[thread] = share_of_dot(in, in, nullptr, row_of(block, thread), rows, width, thread);
-            sums.second[thread] = share_of_dot(d_out, in, weight, row_of(block, thread), rows, width, thread);
-        });
-        phase([&](int thread) {
-            size_t row = row_of(block, thread);
-            if (row >= rows) return;
-            float scale = 1 / sqrtf(sum_of_warp(sums.first, thread) / (float)width + epsilon);
-            float radial = sum_of_warp(sums.second, thread) * scale * scale / (float)width;
-            if (thread % WARP == 0) scales[row] = scale;
-            for (size_t i = thread % WARP; i < width; i += WARP)
-                d_in[row * width + i] += (d_out[row * width + i] * weight[i] - in[row * width + i] * radial) * scale;
+    each_row_block(rows, width, [=] KERNEL(row_block of) {
+        auto slopes = [&](span at) { return load(d_out + at.offset, at) * load(weight + at.column, at); };
+        own<float> dots = sum_rows(of, [&](span at) { return slopes(at) * load(in + at.offset, at); });
+        own<float> squares = row_dots(of, in, in);
+        each_span(of, [&](int thread, span at) {
+            float scale = 1 / sqrtf(squares[thread] / (float)width + epsilon);
+            float radial = dots[thread] * scale * scale / (float)width;
+            if (!at.column) scales[at.row] = scale;
+            add_to(d_in + at.offset, at, (slopes(at) + load(in + at.offset, at) * -radial) * scale);
         });
     });
     add_columns(d_weight, d_out, in, scales, rows, width);
 }
 
 static void unit_forward(float *out, float *norms, const float *in, size_t rows, size_t width) {
-    each_block<row_sums>(parts_of(rows, ROWS_PER_BLOCK), [=] KERNEL(size_t block, row_sums & sums) {
-        phase([&](int thread) {
-            sums.first[thread] = share_of_dot(in, in, nullptr, row_of(block, thread), rows, width, thread);
-        });
-        phase([&](int thread) {
-            size_t row = row_of(block, thread);
-            if (row >= rows) return;
+    each_row_block(rows, width, [=] KERNEL(row_block of) {
+        own<float> squares = row_dots(of, in, in);
+        each_span(of, [&](int thread, span at) {
             /* Dividing by a norm that has overflowed would give zeros, which nothing would notice. */
-            float norm = sqrtf(sum_of_warp(sums.first, thread)), divisor = norm < INFINITY ? norm : NAN;
-            if (thread % WARP == 0) norms[row] = norm;
-            for (size_t i = thread % WARP; i < width; i += WARP)
-                out[row * width + i] = norm == 0 ? (float)(i == 0) : in[row * width + i] / divisor;
+            float norm = sqrtf(squares[thread]), divisor = norm < INFINITY ? norm : NAN;
+            four items = load(in + at.offset, at);
+            if (!at.column) norms[at.row] = norm;
+            store(out + at.offset, at,
+                  four_of([&](int i) { return norm == 0 ? (float)(at.column + i == 0) : items.at[i] / divisor; }));
         });
     });
 }
 
 static void unit_backward(float *d_in, const float *d_out, const float *out, const float *norms, size_t rows,
                           size_t width) {
-    each_block<row_sums>(parts_of(rows, ROWS_PER_BLOCK), [=] KERNEL(size_t block, row_sums & sums) {
-        phase([&](int thread) {
-            sums.first[thread] = share_of_dot(d_out, out, nullptr, row_of(block, thread), rows, width, thread);
-        });
-        phase([&](int thread) {
-            size_t row = row_of(block, thread);
-            float radial = sum_of_warp(sums.first, thread);
-            for (size_t i = row * width + thread % WARP; row < rows && i < (row + 1) * width; i += WARP)
-                d_in[i] = norms[row] == 0 ? 0 : (d_out[i] - radial * out[i]) / norms[row];
+    each_row_block(rows, width, [=] KERNEL(row_block of) {
+        own<float> radials = row_dots(of, d_out, out);
+        each_span(of, [&](int thread, span at) {
+            four across = load(d_out + at.offset, at) + load(out + at.offset, at) * -radials[thread];
+            store(d_in + at.offset, at, norms[at.row] == 0 ? four{} : across * (1 / norms[at.row]));
         });
     });
 }
+
+struct row_sums {
+    float first[THREADS], second[THREADS];
+};
 
 static double cross_entropy(float *logits, const uint32_t *host_targets, size_t rows, size_t width, float sharpness,
                             float weight) {

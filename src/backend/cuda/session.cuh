@@ -6,13 +6,24 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 extern "C" {
 #include "backend/device.h"
 }
 
 /* Working memory that grows to the largest need. The last three hold the layout of the current sequences. */
-enum slot { SLOT_FIRST, SLOT_SECOND, SLOT_LIST, SLOT_GROUPS, SLOT_STARTS, SLOT_OWNERS, SLOT_TILES, SLOT_COUNT };
+enum slot {
+    SLOT_FIRST,
+    SLOT_SECOND,
+    SLOT_LIST,
+    SLOT_ROWS,
+    SLOT_USES,
+    SLOT_STARTS,
+    SLOT_OWNERS,
+    SLOT_TILES,
+    SLOT_COUNT
+};
 
 struct room {
     void *bytes;
@@ -23,8 +34,10 @@ struct session {
     int gpu;
     cublasHandle_t products;
     room device[SLOT_COUNT], host[SLOT_COUNT];
+    char *staging; /* the host's memory, pinned */
+    size_t staged; /* how much of it the GPU may still have to read */
     bool has_layout;
-    size_t sequence_count, tile_count;
+    size_t sequence_count, tile_counts[2];
     ebm_status status;
     char failure[200];
 
@@ -35,7 +48,9 @@ struct session {
             device[i] = host[i] = {};
         }
         if (products) cublasDestroy(products);
+        if (staging) cudaFreeHost(staging);
         products = nullptr;
+        staging = nullptr;
         has_layout = false;
     }
 
@@ -111,9 +126,22 @@ template <class T> static T *host_room(slot which, size_t count) {
     return (T *)kept.bytes;
 }
 
-/* A copy from pageable memory is staged before the call returns, so the host may reuse its own at once. */
+constexpr size_t STAGING_SIZE = 16 << 20;
+
+/* Through pinned memory, a copy waits in line with the kernels, and the host goes on at once. */
 static void upload_bytes(void *to, const void *host, size_t size) {
-    if (size && is_working()) succeeds(cudaMemcpyAsync(to, host, size, cudaMemcpyHostToDevice));
+    if (is_working() && !current.staging && !succeeds(cudaMallocHost((void **)&current.staging, STAGING_SIZE)))
+        current.staging = nullptr;
+    for (size_t done = 0, part; done < size && is_working(); done += part) {
+        part = size - done < STAGING_SIZE ? size - done : STAGING_SIZE;
+        if (current.staged + part > STAGING_SIZE) {
+            succeeds(cudaStreamSynchronize(nullptr));
+            current.staged = 0;
+        }
+        void *place = memcpy(current.staging + current.staged, (const char *)host + done, part);
+        current.staged += (part + 255) / 256 * 256;
+        succeeds(cudaMemcpyAsync((char *)to + done, place, part, cudaMemcpyHostToDevice));
+    }
 }
 
 template <class T> static const T *send(slot which, const T *host, size_t count) {
@@ -153,8 +181,10 @@ static void upload(float *to, const float *host, size_t count) {
 }
 
 static void download(float *host, const float *from, size_t count) {
-    if (count && is_working() && succeeds(cudaMemcpy(host, from, count * sizeof *host, cudaMemcpyDeviceToHost))) return;
-    for (size_t i = 0; i < count; i++) host[i] = NAN;
+    if (count && is_working() && succeeds(cudaMemcpy(host, from, count * sizeof *host, cudaMemcpyDeviceToHost)))
+        current.staged = 0;
+    else
+        for (size_t i = 0; i < count; i++) host[i] = NAN;
 }
 
 static void zero(float *items, size_t count) {

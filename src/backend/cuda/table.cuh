@@ -1,10 +1,11 @@
 /* The back end's table, and the choice of a GPU. */
 #pragma once
 
-#include "backend/cuda/attention.cuh"
 #include "backend/cuda/elements.cuh"
 #include "backend/cuda/embeddings.cuh"
+#include "backend/cuda/products.cuh"
 #include "backend/cuda/rows.cuh"
+#include "backend/cuda/tensor_attention.cuh"
 
 constexpr int OLDEST_CAPABILITY = 8;
 
@@ -13,12 +14,13 @@ static bool is_usable() {
     return cudaGetDeviceCount(&count) == cudaSuccess && count > 0;
 }
 
-static backend table_of(const char *name, const backend *exact) {
+template <class Result> static backend table_of(const char *name, const backend *exact, const backend *feeding) {
     backend table = {};
     table.name = name;
     table.is_usable = is_usable;
     table.exact = exact;
-    table.pack_tokens = 1 << 16;
+    table.feeding = feeding;
+    table.pack_tokens = 1 << 18;
     table.check = check;
     table.allocate = allocate;
     table.release = release;
@@ -36,24 +38,27 @@ static backend table_of(const char *name, const backend *exact) {
     table.bag_backward = bag_backward;
     table.bias_forward = bias_forward;
     table.bias_backward = bias_backward;
-    table.norm_forward = norm_forward;
+    table.norm_forward = norm_forward<Result>;
     table.norm_backward = norm_backward;
     table.rotate = rotate;
-    table.attention_forward = attention_forward;
-    table.attention_backward = attention_backward;
-    table.swiglu_forward = swiglu_forward;
-    table.swiglu_backward = swiglu_backward;
+    table.attention_forward = exact ? tensor_attention_forward : attention_forward;
+    table.attention_backward = exact ? tensor_attention_backward : attention_backward;
+    table.swiglu_forward = swiglu_forward<Result>;
+    table.swiglu_backward = swiglu_backward<Result>;
     table.pool_forward = pool_forward;
     table.pool_backward = pool_backward;
     table.unit_forward = unit_forward;
     table.unit_backward = unit_backward;
+    table.mask_pairs = mask_pairs;
     table.cross_entropy = cross_entropy;
     table.adamw = adamw;
     return table;
 }
 
 ebm_status cuda_start(const backend **out, unsigned gpu, ebm_error *error) {
-    static const backend exact = table_of("cuda-f32", nullptr), rounding = table_of("cuda-bf16", &exact);
+    static const backend exact = table_of<float>("cuda-f32", nullptr, nullptr);
+    static const backend feeding = table_of<bfloat>("cuda-bf16", &exact, nullptr);
+    static const backend rounding = table_of<float>("cuda-bf16", &exact, &feeding);
     int count = 0, chosen = 0, capability = 0;
     cudaError_t found = cudaGetDeviceCount(&count);
     if (found == cudaErrorInsufficientDriver)
