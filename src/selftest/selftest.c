@@ -7,17 +7,18 @@
 #include "selftest/probe.h"
 
 /* Sizes on both sides of a vector, a warp, a tile and a block, with empty sequences. The short form takes the first
- * two, which reach the attention kernels for narrow heads and for wide ones. */
+ * three, which reach the attention kernels for each width of head. */
 static const probe_shape shapes[] = {
     {{(const uint32_t[]){67, 0, 2}, 3, 69}, {2, 1, 6, false}, 37, 7},
     {{(const uint32_t[]){5, 66}, 2, 71}, {1, 1, 34, false}, 64, 72},
+    {{(const uint32_t[]){17}, 1, 17}, {1, 1, 66, false}, 8, 2},
     {{(const uint32_t[]){1}, 1, 1}, {1, 1, 2, false}, 1, 1},
     {{(const uint32_t[]){0, 3, 1, 5, 0}, 5, 9}, {6, 2, 32, false}, 3, 300},
     {{(const uint32_t[]){64, 63, 131}, 3, 258}, {2, 2, 64, false}, 275, 17},
     {{(const uint32_t[]){70, 17}, 2, 87}, {2, 1, 130, false}, 896, 33},
     {{(const uint32_t[]){200, 129}, 2, 329}, {2, 1, 96, false}, 8, 2},
 };
-enum { SHORT_SHAPES = 2 };
+enum { SHORT_SHAPES = 3 };
 
 static const double exact_tolerance = 2e-5, rounded_tolerance = 2e-2;
 

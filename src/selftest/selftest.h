@@ -4,8 +4,8 @@
 
 #include "backend/backend.h"
 
-/* Runs each kernel on every shape, or if not `thorough` on one. Reports all kernels, and fails if any differs. `report`
- * may be NULL. */
+/* Runs each kernel on every shape, or if not `thorough` on a few. Reports all kernels, and fails if any differs.
+ * `report` may be NULL. */
 ebm_status selftest_run(const backend *kernels, bool thorough, ebm_kernel_report *report, void *user, ebm_error *error);
 
 /* The back end for a job. A GPU becomes the calling thread's, and must pass the short self-test. */

@@ -80,7 +80,8 @@ DEVICE void multiply_patches(own<patch> &sums, own<rounded_patch> &left, const b
     }
 }
 
-template <class Shared, class Body> __global__ void __launch_bounds__(THREADS) run_blocks(Body body) {
+template <class Shared, class Body>
+__global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS<Shared>) run_blocks(Body body) {
     __shared__ Shared memory;
     body((size_t)blockIdx.x, memory);
 }

@@ -6,6 +6,9 @@
 
 constexpr int THREADS = 256, WARP = 32, PATCH = 16, PATCH_SHARE = PATCH * PATCH / WARP;
 
+/* How many blocks with this shared memory should fit on a multiprocessor, which bounds their registers. */
+template <class Shared> constexpr int RESIDENT_BLOCKS = 2;
+
 /* One thread's share. */
 struct patch {
     float at[PATCH_SHARE];

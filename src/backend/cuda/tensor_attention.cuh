@@ -20,6 +20,8 @@ template <int WIDTH> struct tensor_memory {
     float log_sums[staged_head<WIDTH>::ROWS], means[staged_head<WIDTH>::ROWS];
 };
 
+template <> [[maybe_unused]] constexpr int RESIDENT_BLOCKS<tensor_memory<WIDEST_TENSOR_HEAD>> = 1;
+
 /* Patches side by side. */
 template <class Patch, int COUNT> struct patch_line { own<Patch> at[COUNT]; };
 template <int WIDTH> using head_sums = patch_line<patch, WIDTH / PATCH>;
