@@ -51,7 +51,7 @@ EBM_API const char *ebm_version(void);
 
 typedef enum {
     EBM_DEVICE_CPU,
-    EBM_DEVICE_CUDA, /* the first visible NVIDIA GPU; it multiplies in bfloat16, so vectors differ slightly */
+    EBM_DEVICE_CUDA, /* the first visible NVIDIA GPU; its products round, so vectors differ slightly */
 } ebm_device;
 
 /* A kernel passes if its difference from the reference, as a share of the largest number, is within the tolerance. */
