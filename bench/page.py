@@ -16,7 +16,7 @@ sys.path.insert(0, str(ROOT / "tools"))
 from compare import measure  # noqa: E402
 
 from corpus.debian import Apt  # noqa: E402
-from corpus.system import run, scratch_beside  # noqa: E402
+from corpus.system import run, scratch_beside, write_text  # noqa: E402
 
 # Each library's Debian package, and its archive.
 LIBRARIES = {
@@ -53,7 +53,7 @@ def fetch_archives(folder: Path, architecture: str) -> list[Path]:
 
 def prepare(ebm: str, folder: Path) -> None:
     """known.db holds the x86-64 archives, and firmware.elf is the AArch64 ones, linked and stripped."""
-    (folder / "hide-all").write_text("{ local: *; };")
+    write_text(folder / "hide-all", "{ local: *; };")
     flags = ["-shared", f"--version-script={folder}/hide-all", "--strip-all", "-z", "muldefs", "--whole-archive"]
     run(["ld.lld", *flags, *fetch_archives(folder, "arm64"), "-o", folder / "firmware.elf"])
     run([ebm, "index", folder / "known.db", *fetch_archives(folder, "amd64")])
