@@ -115,7 +115,7 @@ template <int COLUMNS> DEVICE void rescale_rows(own<cells<COLUMNS>> &sums, atten
 template <int COLUMNS>
 DEVICE void attend(float *out, float *log_sums, const attention_job &job, size_t block, attention_memory &memory) {
     place at = place_of(block, job, job.heads, COLUMNS * SIDE);
-    int key_head = job.heads + at.head * job.key_heads / job.heads;
+    int key_head = key_head_of(job, at.head);
     own<running_softmax> rows;
     own<cells<COLUMNS>> sums;
     own<cells<SPAN>> scores;
@@ -160,8 +160,7 @@ struct meeting {
 DEVICE void find_weights(attention_memory &memory, const attention_job &job, const attention_slopes &known,
                          const place &at, meeting of) {
     strip queries = strip_of(job.qkv, job.stride, of.head, job.width, at, of.first_query);
-    strip keys =
-        strip_of(job.qkv, job.stride, job.heads + of.head * job.key_heads / job.heads, job.width, at, of.first_key);
+    strip keys = strip_of(job.qkv, job.stride, key_head_of(job, of.head), job.width, at, of.first_key);
     own<cells<SPAN>> scores;
     find_dots(scores, memory, of.keys_are_rows ? keys : queries, of.keys_are_rows ? queries : keys, job.width);
     phase([&](int thread) {
@@ -177,7 +176,7 @@ DEVICE void find_weights(attention_memory &memory, const attention_job &job, con
 /* Turns them into the gradient of the queries' products with the keys. */
 DEVICE void find_slopes(attention_memory &memory, const attention_job &job, const attention_slopes &known,
                         const place &at, meeting of) {
-    int value_head = job.heads + job.key_heads + of.head * job.key_heads / job.heads;
+    int value_head = key_head_of(job, of.head) + job.key_heads;
     strip d_out = strip_of(known.d_out, job.out_stride, of.head, job.width, at, of.first_query);
     strip values = strip_of(job.qkv, job.stride, value_head, job.width, at, of.first_key);
     own<cells<SPAN>> d_weights;
@@ -196,7 +195,7 @@ template <int COLUMNS>
 DEVICE void differentiate_queries(float *d_qkv, const attention_job &job, const attention_slopes &known, size_t block,
                                   attention_memory &memory) {
     place at = place_of(block, job, job.heads, COLUMNS * SIDE);
-    int key_head = job.heads + at.head * job.key_heads / job.heads;
+    int key_head = key_head_of(job, at.head);
     own<cells<COLUMNS>> d_queries;
     phase([&](int thread) { d_queries[thread] = {}; });
     for (int first = 0; first < keys_end(job, at, TILE); first += TILE) {
@@ -224,43 +223,4 @@ DEVICE void differentiate_keys(float *d_qkv, const attention_job &job, const att
         }
     store_cells(d_qkv, job.stride, job.heads + at.head, job.width, at, d_keys);
     store_cells(d_qkv, job.stride, job.heads + job.key_heads + at.head, job.width, at, d_values);
-}
-
-template <int COLUMNS>
-static void run_forward(float *out, float *log_sums, const float *qkv, layout where, attention_shape shape) {
-    attention_job job = job_of(qkv, where.tiles.items, shape, COLUMNS * SIDE);
-    each_block<attention_memory>(
-        where.tiles.count * shape.heads * job.slices,
-        [=] KERNEL(size_t block, attention_memory & memory) { attend<COLUMNS>(out, log_sums, job, block, memory); });
-}
-
-template <int COLUMNS>
-static void run_backward(float *d_qkv, const float *d_out, attended given, sequences in, attention_shape shape) {
-    layout where = layout_of(in);
-    attention_job job = job_of(given.qkv, where.tiles.items, shape, COLUMNS * SIDE);
-    attention_slopes known = slopes_of(d_out, given, in, shape);
-    size_t blocks = where.tiles.count * job.slices;
-    each_block<attention_memory>(blocks * shape.heads, [=] KERNEL(size_t block, attention_memory & memory) {
-        differentiate_queries<COLUMNS>(d_qkv, job, known, block, memory);
-    });
-    each_block<attention_memory>(blocks * shape.key_heads, [=] KERNEL(size_t block, attention_memory & memory) {
-        differentiate_keys<COLUMNS>(d_qkv, job, known, block, memory);
-    });
-}
-
-/* A narrow head would leave half of a full slice empty. */
-static bool is_narrow(attention_shape shape) {
-    return shape.head_width <= TILE / 2;
-}
-
-static void attention_forward(lane *on, float *out, float *log_sums, const float *qkv, sequences in,
-                              attention_shape shape) {
-    (is_narrow(shape) ? run_forward<SPAN / 2> : run_forward<SPAN>)(out, log_sums, qkv, layout_of(in), shape);
-    on->failed |= !is_working();
-}
-
-static void attention_backward(lane *on, float *d_qkv, const float *d_out, attended known, sequences in,
-                               attention_shape shape) {
-    (is_narrow(shape) ? run_backward<SPAN / 2> : run_backward<SPAN>)(d_qkv, d_out, known, in, shape);
-    on->failed |= !is_working();
 }

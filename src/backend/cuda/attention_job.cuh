@@ -42,6 +42,11 @@ DEVICE strip strip_of(const float *items, size_t stride, int head, int width, co
     return {items + (at.start + first) * stride + (size_t)head * width, stride, at.length - first};
 }
 
+/* The keys of a head of queries, counted in the same way. */
+DEVICE int key_head_of(const attention_job &job, int head) {
+    return job.heads + head * job.key_heads / job.heads;
+}
+
 DEVICE bool sees(const attention_job &job, const place &at, int query, int key) {
     return key < at.length && (!job.causal || key <= query);
 }

@@ -1,11 +1,11 @@
 /* The back end's table, and the choice of a GPU. */
 #pragma once
 
+#include "backend/cuda/attention_launch.cuh"
 #include "backend/cuda/elements.cuh"
 #include "backend/cuda/embeddings.cuh"
 #include "backend/cuda/products.cuh"
 #include "backend/cuda/rows.cuh"
-#include "backend/cuda/tensor_attention.cuh"
 
 constexpr int OLDEST_CAPABILITY = 8;
 
@@ -41,8 +41,8 @@ template <class Result> static backend table_of(const char *name, const backend 
     table.norm_forward = norm_forward<Result>;
     table.norm_backward = norm_backward;
     table.rotate = rotate;
-    table.attention_forward = exact ? tensor_attention_forward : attention_forward;
-    table.attention_backward = exact ? tensor_attention_backward : attention_backward;
+    table.attention_forward = exact ? attention_forward<true> : attention_forward<false>;
+    table.attention_backward = exact ? attention_backward<true> : attention_backward<false>;
     table.swiglu_forward = swiglu_forward<Result>;
     table.swiglu_backward = swiglu_backward<Result>;
     table.pool_forward = pool_forward;

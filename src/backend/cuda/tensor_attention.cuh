@@ -3,7 +3,7 @@
  * to WIDTH; the widest go to attention.cuh. Exponentials are to base 2. */
 #pragma once
 
-#include "backend/cuda/attention.cuh"
+#include "backend/cuda/attention_job.cuh"
 
 constexpr int WIDEST_TENSOR_HEAD = 128, KEY_PATCHES = 4;
 constexpr float LOG2_E = 1.44269504F;
@@ -101,7 +101,7 @@ DEVICE void stage(tensor_memory<WIDTH> &memory, strip first, strip second, int w
 
 template <int WIDTH>
 DEVICE void stage_keys(tensor_memory<WIDTH> &memory, const attention_job &job, const place &at, int first) {
-    int key_head = job.heads + at.head * job.key_heads / job.heads;
+    int key_head = key_head_of(job, at.head);
     stage(memory, strip_of(job.qkv, job.stride, key_head, job.width, at, first),
           strip_of(job.qkv, job.stride, key_head + job.key_heads, job.width, at, first), job.width, [](int) {});
 }
@@ -303,50 +303,4 @@ DEVICE void differentiate_keys(float *d_qkv, const attention_job &job, const att
         }
     store_rows<WIDTH>(d_qkv, job.stride, key_head, job.width, at, d_keys);
     store_rows<WIDTH>(d_qkv, job.stride, value_head, job.width, at, d_values);
-}
-
-template <int WIDTH>
-static void run_tensor_forward(float *out, float *log_sums, const float *qkv, sequences in, attention_shape shape) {
-    tile_list tiles = layout_of(in).tall_tiles;
-    attention_job job = job_of(qkv, tiles.items, shape, WIDTH);
-    using shared = tensor_memory<WIDTH>;
-    each_block<shared>(tiles.count * shape.heads,
-                       [=] KERNEL(size_t block, shared & memory) { attend(out, log_sums, job, block, memory); });
-}
-
-template <int WIDTH>
-static void run_tensor_backward(float *d_qkv, const float *d_out, attended given, sequences in, attention_shape shape) {
-    tile_list tiles = layout_of(in).tall_tiles;
-    attention_job job = job_of(given.qkv, tiles.items, shape, WIDTH);
-    attention_slopes known = slopes_of(d_out, given, in, shape);
-    using shared = tensor_memory<WIDTH>;
-    each_block<shared>(tiles.count * shape.heads, [=] KERNEL(size_t block, shared & memory) {
-        differentiate_queries(d_qkv, job, known, block, memory);
-    });
-    each_block<shared>(tiles.count * shape.key_heads, [=] KERNEL(size_t block, shared & memory) {
-        differentiate_keys(d_qkv, job, known, block, memory);
-    });
-}
-
-/* Which of the widths 32, 64 and 128 holds a head. */
-static int width_class(attention_shape shape) {
-    return (shape.head_width > 32) + (shape.head_width > 64);
-}
-
-static void tensor_attention_forward(lane *on, float *out, float *log_sums, const float *qkv, sequences in,
-                                     attention_shape shape) {
-    if (shape.head_width > WIDEST_TENSOR_HEAD) return attention_forward(on, out, log_sums, qkv, in, shape);
-    decltype(run_tensor_forward<32>) *runs[] = {run_tensor_forward<32>, run_tensor_forward<64>,
-                                                run_tensor_forward<128>};
-    runs[width_class(shape)](out, log_sums, qkv, in, shape);
-    on->failed |= !is_working();
-}
-
-static void tensor_attention_backward(lane *on, float *d_qkv, const float *d_out, attended known, sequences in,
-                                      attention_shape shape) {
-    if (shape.head_width > WIDEST_TENSOR_HEAD) return attention_backward(on, d_qkv, d_out, known, in, shape);
-    decltype(run_tensor_backward<32>) *runs[] = {run_tensor_backward<32>, run_tensor_backward<64>,
-                                                 run_tensor_backward<128>};
-    runs[width_class(shape)](d_qkv, d_out, known, in, shape);
-    on->failed |= !is_working();
 }
