@@ -79,10 +79,19 @@ static bool add_pointed_strings(describer *writer, uint64_t address) {
     return has_pointers;
 }
 
+static void add_variable(describer *writer, const image_segment *segment, uint64_t address) {
+    uint32_t place;
+    if (!(segment->flags & (SEGMENT_POINTERS | SEGMENT_METADATA)) && !segment_is_only_code(segment) &&
+        writer->variables.count < MAX_PROFILE_VARIABLES && place_of(&place, &writer->analysed->loaded, address) &&
+        is_new(writer, 'v', &place, sizeof place))
+        array_push(&writer->variables, place);
+}
+
 /* The start of a table, in a form that does not depend on byte order: its bytes as a set. */
 static void add_data(describer *writer, uint64_t address) {
     const image *loaded = &writer->analysed->loaded;
     const image_segment *segment = image_segment_at(loaded, address);
+    add_variable(writer, segment, address);
     size_t available;
     const uint8_t *bytes = image_bytes_at(loaded, address, &available);
     if (!bytes || add_pointed_strings(writer, address) || available < TABLE_BYTES) return;

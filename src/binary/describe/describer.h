@@ -50,10 +50,10 @@ typedef struct {
     bool owes_block;   /* empty blocks get no word */
     ARRAY(anchor) anchors;
     uint32_t recent_anchors[1024]; /* by hash, where one may be in `anchors` */
-    ARRAY(uint32_t) callees;
+    ARRAY(uint32_t) callees, variables, slots;
     ARRAY(uint64_t) constants;
     ARRAY(const char *) strings, imports;
-    map seen; /* what is on those four lists already */
+    map seen; /* what is on those lists already */
 } describer;
 
 void describer_free(describer *writer);
@@ -78,13 +78,20 @@ size_t text_span_length(const uint8_t *bytes, size_t available);
 typedef void pointer_visitor(void *context, const image_segment *segment, uint64_t place);
 void each_pointer_place(const image *loaded, pointer_visitor *visit, void *context);
 
-/* labels.c: the anchors that functions get from the tables that list them, sorted by function. */
+/* An address as a profile holds it, or false if it is too far from the image's base. */
+static inline bool place_of(uint32_t *out, const image *loaded, uint64_t address) {
+    *out = (uint32_t)(address - loaded->base);
+    return address - loaded->base < UINT32_MAX;
+}
+
+/* labels.c: the anchors that functions get from the tables that list them, and their slots there, whose `key` is the
+ * place. Both are sorted by function. */
 typedef struct {
     uint64_t function;
     anchor key;
 } label;
 typedef ARRAY(label) label_array;
-void labels_find(describer *writer, label_array *labels);
+void labels_find(describer *writer, label_array *labels, label_array *slots);
 
 /* system_calls.c: adds the anchors of Linux system calls to those, and keeps them sorted. */
 ebm_status system_calls_find(program *analysed, label_array *labels, ebm_error *error);

@@ -7,7 +7,7 @@ enum { MAX_LABELLED = 16, LABEL_REACH = 24 };
 
 typedef struct {
     describer *writer;
-    label_array *labels;
+    label_array *labels, *slots;
     const image_segment *segment;
     uint64_t string_place, string_hash;
     unsigned labelled;
@@ -21,6 +21,9 @@ static void visit_pointer(void *context, const image_segment *segment, uint64_t 
     uint64_t pointer;
     if (!image_read(loaded, place, loaded->cpu.pointer_size, &pointer) || pointer < loaded->base) return;
     reference target = reference_resolve(scan->writer, pointer);
+    uint32_t slot;
+    if (target.kind == REFERS_TO_FUNCTION && place_of(&slot, loaded, place))
+        array_push(scan->slots, (label){target.function, slot});
     string_slices slices;
     if (slices_read_pointed(&slices, scan->writer->analysed, place, pointer)) {
         /* Rust's constants lie in no lasting order, so a string says nothing of the table of methods after it. */
@@ -39,7 +42,14 @@ static void visit_pointer(void *context, const image_segment *segment, uint64_t 
     }
 }
 
-void labels_find(describer *writer, label_array *labels) {
-    each_pointer_place(&writer->analysed->loaded, visit_pointer, &(labeller){.writer = writer, .labels = labels});
+static int compare_slots(const void *a, const void *b) {
+    const label *left = a, *right = b;
+    return left->function != right->function ? ORDER(left->function, right->function) : ORDER(left->key, right->key);
+}
+
+void labels_find(describer *writer, label_array *labels, label_array *slots) {
+    each_pointer_place(&writer->analysed->loaded, visit_pointer,
+                       &(labeller){.writer = writer, .labels = labels, .slots = slots});
     array_sort(labels, compare_keys);
+    array_sort(slots, compare_slots);
 }

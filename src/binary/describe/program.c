@@ -12,6 +12,8 @@ void describer_free(describer *writer) {
     array_free(&writer->string);
     array_free(&writer->anchors);
     array_free(&writer->callees);
+    array_free(&writer->variables);
+    array_free(&writer->slots);
     array_free(&writer->constants);
     array_free(&writer->strings);
     array_free(&writer->imports);
@@ -21,12 +23,12 @@ void describer_free(describer *writer) {
 static bool has_failed(const describer *writer) {
     return writer->sentence.failed || writer->string.failed || writer->anchors.failed || writer->callees.failed ||
            writer->constants.failed || writer->strings.failed || writer->imports.failed || writer->seen.failed ||
-           writer->memory->failed;
+           writer->variables.failed || writer->slots.failed || writer->memory->failed;
 }
 
 static void describe_events(describer *writer, const trace *traced) {
     writer->anchors.count = writer->callees.count = writer->constants.count = 0;
-    writer->strings.count = writer->imports.count = 0;
+    writer->strings.count = writer->imports.count = writer->variables.count = 0;
     map_clear(&writer->seen);
     sentence_begin(writer);
     for (const event *happened = traced->events; happened < traced->events + traced->event_count; happened++) {
@@ -57,6 +59,13 @@ static void finish_anchors(describer *writer, const label_array *labels, size_t 
     writer->anchors.count = kept;
 }
 
+static void list_slots(describer *writer, const label_array *slots, size_t function) {
+    writer->slots.count = 0;
+    for (size_t i = array_lower_bound(slots, function);
+         i < slots->count && slots->items[i].function == function && writer->slots.count < MAX_PROFILE_SLOTS; i++)
+        array_push(&writer->slots, (uint32_t)slots->items[i].key);
+}
+
 static uint64_t fingerprint(const describer *writer) {
     uint64_t hash = hash_bytes(writer->sentence.items, writer->sentence.count, 0);
     array_each (each, &writer->anchors) {
@@ -73,7 +82,7 @@ static uint64_t fingerprint(const describer *writer) {
 typedef struct {
     program *analysed;
     describer *writers;
-    label_array labels;
+    label_array labels, slots;
 } describe_job;
 
 static void describe_function(void *context, size_t index, unsigned worker) {
@@ -84,6 +93,7 @@ static void describe_function(void *context, size_t index, unsigned worker) {
     const image_member *member = image_member_at(loaded, found->address);
     describe_events(writer, &found->traced);
     finish_anchors(writer, &job->labels, index);
+    list_slots(writer, &job->slots, index);
     job->analysed->functions[index] =
         (program_function){.address = found->address - (member ? member->address : 0),
                            .entry = found->request.entry,
@@ -103,8 +113,12 @@ static void describe_function(void *context, size_t index, unsigned worker) {
                                        .unit = member ? (uint32_t)(member - loaded->members.items) : 0,
                                        .anchor_count = (uint32_t)writer->anchors.count,
                                        .callee_count = (uint32_t)writer->callees.count,
+                                       .variable_count = (uint32_t)writer->variables.count,
+                                       .slot_count = (uint32_t)writer->slots.count,
                                        .anchors = KEEP(writer, anchors),
-                                       .callees = KEEP(writer, callees)}};
+                                       .callees = KEEP(writer, callees),
+                                       .variables = KEEP(writer, variables),
+                                       .slots = KEEP(writer, slots)}};
     trace_free(&found->traced);
 }
 
@@ -125,9 +139,9 @@ static ebm_status describe_all(program *analysed, pool *workers, ebm_error *erro
         for (unsigned i = 0; i < thread_count; i++)
             job.writers[i] = (describer){.analysed = analysed, .memory = &storage->arenas[i]};
         slices_index(&storage->slices, analysed);
-        labels_find(&job.writers[0], &job.labels);
+        labels_find(&job.writers[0], &job.labels, &job.slots);
         status = system_calls_find(analysed, &job.labels, error);
-        failed = job.labels.failed || storage->slices.starts.failed;
+        failed = job.labels.failed || job.slots.failed || storage->slices.starts.failed;
         if (status == EBM_OK) status = pool_try(workers, analysed->function_count, describe_function, &job, error);
         for (unsigned i = 0; i < thread_count; i++) {
             failed |= has_failed(&job.writers[i]);
@@ -136,6 +150,7 @@ static ebm_status describe_all(program *analysed, pool *workers, ebm_error *erro
     }
     free(job.writers);
     array_free(&job.labels);
+    array_free(&job.slots);
     return failed ? fail_memory(error) : status;
 }
 

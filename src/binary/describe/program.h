@@ -5,7 +5,7 @@
 #include "binary/format/input.h"
 
 /* Raise when the same input yields other functions, anchors or edges. An index records it. */
-#define ANALYSER_VERSION 3
+#define ANALYSER_VERSION 4
 /* Raise when the same function yields another sentence. A checkpoint records it. */
 #define SENTENCE_VERSION 1
 /* The same for the paper's sentence, whose versions start at 1001. */
@@ -26,6 +26,8 @@ typedef enum {
 } anchor_kind;
 enum { ANCHOR_KIND_BITS = 3 };
 
+enum { MAX_PROFILE_VARIABLES = 48, MAX_PROFILE_SLOTS = 6 };
+
 /* What matching needs to know of a function, besides its vector. It holds no name. */
 typedef struct {
     uint64_t fingerprint; /* equal for functions with the same sentence and anchors */
@@ -35,6 +37,11 @@ typedef struct {
     uint32_t anchor_count, callee_count;
     const anchor *anchors;   /* sorted, each once */
     const uint32_t *callees; /* functions that it calls or takes the address of, by index; each once, in order of use */
+    uint32_t input_number;   /* among those of a catalog, or 0 */
+    uint32_t variable_count, slot_count;
+    /* These two are places in its input, as offsets from the image's base. */
+    const uint32_t *variables; /* the data that it uses, other than strings; each once, in order of use */
+    const uint32_t *slots;     /* where data holds its address, as a table of methods does; ascending */
 } function_profile;
 
 typedef struct {

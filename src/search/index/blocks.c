@@ -152,14 +152,31 @@ static bool decode_postings(function_profile *profiles, size_t count, uint64_t w
     return walk_postings(profiles, lists, count, wanted, from);
 }
 
+static void write_list(writer *to, const uint32_t *numbers, uint32_t count) {
+    write_uleb(to, count);
+    for (size_t i = 0; i < count; i++) write_uleb(to, numbers[i]);
+}
+
+/* Without `memory`, it only passes over the numbers. */
+static const uint32_t *read_list(uint32_t *count, reader *from, uint64_t most, arena *memory) {
+    *count = read_below(from, MIN(from->size - from->position, most + 1));
+    uint32_t *numbers = memory ? arena_new(memory, *count, sizeof *numbers) : NULL;
+    for (size_t i = 0; i < *count; i++) {
+        uint32_t number = read_below(from, UINT64_MAX);
+        if (numbers) numbers[i] = number;
+    }
+    return numbers;
+}
+
 static void encode_profiles(writer *to, const program_function *functions, size_t count) {
     for (size_t i = 0; i < count; i++) {
         const function_profile *profile = &functions[i].profile;
         write_uleb(to, profile->length);
         write_uleb(to, profile->block_count);
         write_uleb(to, profile->unit);
-        write_uleb(to, profile->callee_count);
-        for (size_t j = 0; j < profile->callee_count; j++) write_uleb(to, profile->callees[j]);
+        write_list(to, profile->callees, profile->callee_count);
+        write_list(to, profile->variables, profile->variable_count);
+        write_list(to, profile->slots, profile->slot_count);
     }
     encode_postings(to, functions, count);
 }
@@ -174,13 +191,10 @@ bool block_profiles(function_profile *profiles, size_t count, uint64_t wanted, c
         *profile = (function_profile){.length = read_below(&from, UINT64_MAX)};
         profile->block_count = read_below(&from, UINT64_MAX);
         profile->unit = read_below(&from, UINT64_MAX);
-        profile->callee_count = read_below(&from, from.size - from.position);
-        uint32_t *callees = wanted >> i & 1 ? arena_new(memory, profile->callee_count, sizeof *callees) : NULL;
-        for (size_t j = 0; j < profile->callee_count; j++) {
-            uint32_t callee = read_below(&from, UINT64_MAX);
-            if (callees) callees[j] = callee;
-        }
-        profile->callees = callees;
+        arena *room = wanted >> i & 1 ? memory : NULL;
+        profile->callees = read_list(&profile->callee_count, &from, UINT32_MAX, room);
+        profile->variables = read_list(&profile->variable_count, &from, MAX_PROFILE_VARIABLES, room);
+        profile->slots = read_list(&profile->slot_count, &from, MAX_PROFILE_SLOTS, room);
     }
     return !from.failed && !memory->failed && decode_postings(profiles, count, wanted, from, memory);
 }

@@ -11,7 +11,7 @@
 #include "search/index/identity.h"
 
 /* Raise when the layout of a block changes. An index records it. */
-#define BLOCK_LAYOUT_VERSION 1
+#define BLOCK_LAYOUT_VERSION 2
 
 enum { MAX_STORED_DIMENSIONS = 256, MAX_BLOCK_SIZE = 30 << 20 };
 /* Slice n holds the functions from n * SLICE_FUNCTIONS on. Only an input's last is short. */

@@ -75,6 +75,7 @@ void catalog_end_input(catalog *known) {
         known->unit_count += i == first || profile->unit != previous_unit || symbol[-1].number + 1 != symbol->number;
         previous_unit = profile->unit;
         profile->unit = known->unit_count - 1;
+        profile->input_number = (uint32_t)input_number;
         uint32_t *callees = (uint32_t *)profile->callees, kept = 0;
         for (size_t j = 0; j < profile->callee_count; j++) {
             callees[kept] = catalog_find(known, input_number, callees[j]);

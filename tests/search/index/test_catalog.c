@@ -11,9 +11,9 @@ static const anchor both[] = {7, UINT64_C(0x0102030405060708)}, one[] = {7};
 static const uint32_t calls[] = {2, 1};
 static const int8_t vectors[COUNT * DIMENSIONS] = {1, -1, 127, -127, 0, 5};
 static const program_function functions[COUNT] = {
-    {.address = 0x80, .name = "f", .member = "a.o", .profile = {0x11, 200, 3, 0, 2, 2, both, calls}},
-    {.address = 4, .member = "b.o", .profile = {0x22, 1, 1, 5, 0, 0, NULL, NULL}},
-    {.address = 8, .member = "b.o", .profile = {0x22, 1, 1, 5, 1, 0, one, NULL}},
+    {.address = 0x80, .name = "f", .member = "a.o", .profile = {0x11, 200, 3, 0, 2, 2, both, .callees = calls}},
+    {.address = 4, .member = "b.o", .profile = {0x22, 1, 1, 5, .anchor_count = 0}},
+    {.address = 8, .member = "b.o", .profile = {0x22, 1, 1, 5, 1, .anchors = one}},
 };
 
 static block_set encode(const program_function *chosen, size_t count) {
@@ -52,15 +52,16 @@ static void seal(buffer *block, block_kind kind) {
 /* Written out from docs/index-format.md. If these change, BLOCK_LAYOUT_VERSION must rise. */
 TEST(blocks_have_the_documented_layout) {
     static const anchor anchors[] = {7, UINT64_C(0x0102030405060708)};
-    const program_function pair[] = {{.address = 0x80, .profile = {0x1100, 200, 3, 0, 2, 1, anchors, calls + 1}},
-                                     {.address = 4, .member = "b.o", .profile = {0x2200, 1, 1, 5, 1, 0, one, NULL}}};
+    const program_function pair[] = {
+        {.address = 0x80, .profile = {0x1100, 200, 3, 0, 2, 1, anchors, calls + 1, 0, 2, 1, calls, calls}},
+        {.address = 4, .member = "b.o", .profile = {0x2200, 1, 1, 5, 1, .anchors = one}}};
     block_set set = encode(pair, 2);
-    assert_int_equal(BLOCK_LAYOUT_VERSION, 1);
+    assert_int_equal(BLOCK_LAYOUT_VERSION, 2);
     assert_block(set, BLOCK_SYMBOLS,
                  "\0\1\200\1\0\0\x11\0\0\0\0\0\0\0"
                  "b.o\0\1\4\0\0\x22\0\0\0\0\0\0\0\2");
     assert_block(set, BLOCK_PROFILES,
-                 "\310\1\3\0\1\1\1\1\5\0"
+                 "\310\1\3\0\1\1\2\2\1\1\2\1\1\5\0\0\0"
                  "\7\0\0\0\0\0\0\0\2\0\0\10\7\6\5\4\3\2\1\1\0\2");
     assert_block(set, BLOCK_VECTORS, "\1\xff\x7f\x81\0\x11\0\0\0\0\0\0\0\x22\0\0\0\0\0\0\2");
     assert_block(set, BLOCK_KEYS,
