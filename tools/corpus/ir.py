@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from random import Random
 
 from corpus.system import CorpusError
 
 NAME = r'(?:"[^"]*"|[-\w$.]+)'
 LOCAL = re.compile(f"%{NAME}", re.ASCII)
-FUNCTION = re.compile(rf"^(define [^@\n]*@({NAME})\(.*\{{)\n((?:.*\n)*?)\}}$", re.MULTILINE)
+GLOBAL = re.compile(f"@{NAME}", re.ASCII)
+# A body that is only there to be inlined is not the module's own.
+FUNCTION = re.compile(rf"^(define (?!available_externally)[^@\n]*@({NAME})\(.*\{{)\n((?:.*\n)*?)\}}$", re.MULTILINE)
 LABEL = re.compile(f"({NAME}):")
 DEFINITION = re.compile(f"(%{NAME}) = ")
 
@@ -28,11 +31,18 @@ class Function:
     name: str
     blocks: list[Block]
     added_names: int = 0
+    added_globals: list[str] = field(default_factory=list)
 
     def new_name(self, purpose: str) -> str:
         # Neither C nor LLVM's passes put a hyphen at the start of a name.
         self.added_names += 1
         return f"%-{purpose}{self.added_names}"
+
+    def new_global(self, purpose: str, definition: str) -> str:
+        owner = self.name.strip('"')
+        name = f'@"{owner}{self.new_name(purpose)[1:]}"'
+        self.added_globals.append(f"{name} = private {definition}")
+        return name
 
 
 def defined_value(instruction: str) -> str | None:
@@ -68,6 +78,13 @@ def rewrite_functions(module: str, transform: Callable[[Function], None]) -> str
         function = Function(found[2], parse_blocks(found[2], found[3]))
         transform(function)
         blocks = ("\n  ".join([f"{block.label[1:]}:", *block.instructions]) for block in function.blocks)
-        return "\n".join([found[1], *blocks, "}"])
+        return "\n".join([*function.added_globals, found[1], *blocks, "}"])
 
     return FUNCTION.sub(rewrite, module)
+
+
+def shuffle_functions(module: str, random: Random) -> str:
+    """The code generator keeps the module's order."""
+    bodies = [found[0] for found in FUNCTION.finditer(module)]
+    random.shuffle(bodies)
+    return FUNCTION.sub(lambda _: bodies.pop(), module)

@@ -87,6 +87,19 @@ class Setting:
         return [*driver, *self.target.flags, f"-{self.level}"]
 
 
+# The transforms that each obfuscation applies before the optimiser, and after it.
+STAGES = {
+    "sub": ("", "sub"),
+    "bcf": ("", "bcf"),
+    "fla": ("", "fla"),
+    "all": ("", "bcf fla sub"),
+    "prebcf": ("bcf", ""),
+    "prefla": ("fla", ""),
+    "ollvm": ("bcf fla", "sub"),
+    "str": ("str", ""),
+    "ind": ("ind", ""),
+    "hikari": ("str bcf fla", "sub"),
+}
 NATIVE = tuple(Setting("x86_64", "gcc", level) for level in ("O0", "O1", "O2", "O3"))
 OBFUSCATED = tuple(Setting("x86_64", "clang", "O2", obfuscation) for obfuscation in ("sub", "bcf", "fla", "all"))
 VALIDATION = (
@@ -94,6 +107,7 @@ VALIDATION = (
     Setting("x86_64", "clang", "O2"),
     *(Setting(cpu, "gcc", "O2") for cpu in ("thumb", "arm64", "mips", "ppc", "x86")),
     *OBFUSCATED,
+    *(Setting("x86_64", "clang", "O2", obfuscation) for obfuscation in ("ollvm", "hikari", "ind")),
 )
 PAPER = (
     *NATIVE,
@@ -118,10 +132,13 @@ SMALL = (
 )
 OTHER_NATIVE = ("x86_64-clang-O0", "x86_64-gcc-Os", "x86_64-clang-O3", "x86_64-clang-O1")
 BRIEF_FOURTH = (
-    *("thumb-gcc-Os", "mips-gcc-Os", "x86_64-clang-O2-all", "riscv32-gcc-Os", "ppc-gcc-O2"),
-    *("x86_64-clang-O2-fla", "riscv64-gcc-O2"),
+    *("thumb-gcc-Os", "mips-gcc-Os", "x86_64-clang-O2-ollvm", "riscv32-gcc-Os", "ppc-gcc-O2"),
+    *("x86_64-clang-O2-hikari", "riscv64-gcc-O2"),
 )
-OBFUSCATIONS = ("all", "fla", "bcf", "all", "sub", "fla", "all", "bcf", "sub")
+OBFUSCATIONS = (
+    *("all", "prefla", "bcf", "ind", "sub", "ollvm", "fla", "str", "all"),
+    *("hikari", "bcf", "prebcf", "sub", "ind", "fla", "prefla", "str"),
+)
 
 
 def cycle(items: Sequence[Item], turn: int) -> Item:

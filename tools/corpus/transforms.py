@@ -1,13 +1,12 @@
-"""The three transforms of Obfuscator-LLVM (Junod, Rinaldini, Wehrli and Michielin, 2015), at its default strength.
-
-They run on optimised IR, and only the code generator follows, so no optimiser gets to undo them.
+"""The three transforms of Obfuscator-LLVM (Junod, Rinaldini, Wehrli and Michielin, 2015), at its default strength,
+and two that Hikari adds: encrypted strings and indirect branches.
 """
 
 import re
 from itertools import takewhile
 from random import Random
 
-from corpus.ir import NAME, Block, Function, defined_value, opcode, rename
+from corpus.ir import GLOBAL, NAME, Block, Function, defined_value, opcode, rename
 
 # Each identity computes `b OP c` in steps. A step reads b, c, a random constant r, or earlier steps by their letters.
 IDENTITIES = {
@@ -32,6 +31,11 @@ COMPARISONS = ("eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle
 
 JUMP = re.compile(rf"br label (%{NAME})")
 BRANCH = re.compile(rf"br i1 (.+), label (%{NAME}), label (%{NAME})")
+
+STRING = re.compile(rf'^(@{NAME}) = private unnamed_addr constant \[\d+ x i8\] c"(.*)", (align \d+)$', re.MULTILINE)
+ESCAPE = re.compile(r"\\([0-9A-F]{2}|\\)")
+# Each byte takes three instructions, so longer strings would take most of a build's time.
+LONGEST_ENCRYPTED = 256
 
 
 def substitution(function: Function, found: re.Match[str], random: Random) -> list[str]:
@@ -69,8 +73,8 @@ def opaque_branch(function: Function, taken: str, never: str) -> list[str]:
     """Branches on y < 10 || x * (x - 1) % 2 == 0, which always holds."""
     name = function.new_name("opaque")
     return [
-        f"{name}.x = load volatile i32, i32* @opaque.x",
-        f"{name}.y = load volatile i32, i32* @opaque.y",
+        f"{name}.x = load i32, i32* @opaque.x",
+        f"{name}.y = load i32, i32* @opaque.y",
         f"{name}.less = sub i32 {name}.x, 1",
         f"{name}.product = mul i32 {name}.x, {name}.less",
         f"{name}.parity = urem i32 {name}.product, 2",
@@ -98,10 +102,21 @@ def can_be_copied(block: Block) -> bool:
     return not has_fixed and opcode(block.instructions[-1]) != "unreachable"
 
 
+def head_of(block: Block) -> list[str]:
+    """The instructions that must stay at the start of a block."""
+    return list(takewhile(lambda instruction: opcode(instruction) in ("phi", "alloca"), block.instructions))
+
+
+def redirect_phis(function: Function, tails: dict[str, str]) -> None:
+    """Blocks have been split, and control now leaves each from its tail."""
+    for block in function.blocks:
+        block.instructions = [rename(line, tails) if opcode(line) == "phi" else line for line in block.instructions]
+
+
 def guard_block(function: Function, block: Block, random: Random) -> list[Block]:
     """Splits a block in three. Its head and its body may each seem to go to an altered copy, which goes to the body."""
     body, altered, tail = (function.new_name(purpose) for purpose in ("body", "altered", "tail"))
-    head = list(takewhile(lambda instruction: opcode(instruction) in ("phi", "alloca"), block.instructions))
+    head = head_of(block)
     work = block.instructions[len(head) : -1]
     return [
         Block(block.label, head + opaque_branch(function, body, altered)),
@@ -118,9 +133,8 @@ def add_bogus_control_flow(function: Function, random: Random) -> None:
         chosen = random.random() < BOGUS_SHARE and can_be_copied(block)
         blocks += guard_block(function, block, random) if chosen else [block]
         tails[block.label] = blocks[-1].label
-    for block in blocks:
-        block.instructions = [rename(line, tails) if opcode(line) == "phi" else line for line in block.instructions]
     function.blocks = blocks
+    redirect_phis(function, tails)
 
 
 def flatten_control_flow(function: Function, random: Random) -> None:
@@ -130,7 +144,8 @@ def flatten_control_flow(function: Function, random: Random) -> None:
         return
     # LLVM leaves a bare jump on each critical edge when it moves values to memory. Those need no state.
     jumps = {block.label: found[1] for block in rest if (found := JUMP.match(block.instructions[0]))}
-    keys = dict(zip((block.label for block in rest), random.sample(range(1 << 31), len(rest)), strict=True))
+    numbers = random.sample(range(-1 << 31, 1 << 31), len(rest))
+    keys = dict(zip((block.label for block in rest), numbers, strict=True))
     state, dispatcher, latch = (function.new_name(purpose) for purpose in ("state", "dispatcher", "latch"))
     cases = {}
 
@@ -151,3 +166,83 @@ def flatten_control_flow(function: Function, random: Random) -> None:
     switch = f"switch i32 {state}.now, label {latch} [ {' '.join(cases.values())} ]"
     function.blocks.insert(1, Block(dispatcher, [f"{state}.now = load i32, i32* {state}", switch]))
     function.blocks.append(Block(latch, [f"br label {dispatcher}"]))
+
+
+def find_strings(module: str) -> dict[str, tuple[bytes, str]]:
+    """The bytes and the alignment of each string literal that is short enough to encrypt."""
+    strings = {}
+    for name, text, alignment in STRING.findall(module):
+        plain = ESCAPE.sub(lambda found: "\\" if found[1] == "\\" else chr(int(found[1], 16)), text).encode("latin-1")
+        if len(plain) <= LONGEST_ENCRYPTED:
+            strings[name] = (plain, alignment)
+    return strings
+
+
+def encrypted_copy(function: Function, plain: bytes, alignment: str, random: Random) -> tuple[str, list[str]]:
+    """The name of a new array, and the instructions that turn it into the string."""
+    keys = random.randbytes(len(plain))
+    array = f"[{len(plain)} x i8]"
+    text = "".join(f"\\{byte ^ key:02X}" for byte, key in zip(plain, keys, strict=True))
+    copy = function.new_global("encrypted", f'global {array} c"{text}", {alignment}')
+    lines = []
+    for index, key in enumerate(keys):
+        byte, place = function.new_name("byte"), f"i8* getelementptr ({array}, {array}* {copy}, i32 0, i32 {index})"
+        lines += [f"{byte} = load i8, {place}", f"{byte}.plain = xor i8 {byte}, {key}"]
+        lines.append(f"store i8 {byte}.plain, {place}")
+    return copy, lines
+
+
+def encrypt_strings(function: Function, random: Random, strings: dict[str, tuple[bytes, str]]) -> None:
+    """Gives a function its own encrypted copy of each string that it names, which its first call decrypts in place."""
+    copies: dict[str, str] = {}
+    decryption: list[str] = []
+
+    def replace(found: re.Match[str]) -> str:
+        if found[0] in strings and found[0] not in copies:
+            copies[found[0]], lines = encrypted_copy(function, *strings[found[0]], random)
+            decryption.extend(lines)
+        return copies.get(found[0], found[0])
+
+    for block in function.blocks:
+        block.instructions = [GLOBAL.sub(replace, instruction) for instruction in block.instructions]
+    if not copies:
+        return
+    entry, head = function.blocks[0], head_of(function.blocks[0])
+    flag = function.new_global("decrypted", "global i32 0")
+    status, decrypt, body = (function.new_name(purpose) for purpose in ("status", "decrypt", "decrypted"))
+    check = [
+        f"{status} = load atomic i32, i32* {flag} acquire, align 4",
+        f"{status}.first = icmp eq i32 {status}, 0",
+        f"br i1 {status}.first, label {decrypt}, label {body}",
+    ]
+    function.blocks[:1] = [
+        Block(entry.label, head + check),
+        Block(decrypt, [*decryption, f"br label {body}"]),
+        Block(body, [f"store atomic i32 1, i32* {flag} release, align 4", *entry.instructions[len(head) :]]),
+    ]
+    redirect_phis(function, {entry.label: body})
+
+
+def make_branches_indirect(function: Function, random: Random) -> None:
+    """Each branch loads its target from a table, by its condition.
+
+    Early Hikari lets the optimiser find that the tables are constant, and later forks keep them writable.
+    """
+    storage = random.choice(("global", "externally_initialized global"))
+    for block in function.blocks:
+        name = function.new_name("target")
+        if found := JUMP.match(block.instructions[-1]):
+            chosen, targets = "false", [found[1]]
+        elif found := BRANCH.match(block.instructions[-1]):
+            chosen, targets = found[1], [found[3], found[2]]
+        else:
+            continue
+        array = f"[{len(targets)} x i8*]"
+        entries = ", ".join(f"i8* blockaddress(@{function.name}, {target})" for target in targets)
+        table = function.new_global("targets", f"{storage} {array} [{entries}]")
+        block.instructions[-1:] = [
+            f"{name}.index = zext i1 {chosen} to i32",
+            f"{name}.place = getelementptr {array}, {array}* {table}, i32 0, i32 {name}.index",
+            f"{name} = load i8*, i8** {name}.place",
+            f"indirectbr i8* {name}, [{', '.join(f'label {target}' for target in targets)}]",
+        ]
