@@ -59,13 +59,19 @@ ebm_status context_load_model(ebm_context *context, ebm_error *error) {
     return ebm_blames_input(status) ? EBM_MODEL_ERROR : status;
 }
 
+static bool is_default_sentence(unsigned version) {
+    return version >= OLDEST_SENTENCE_VERSION && version <= SENTENCE_VERSION;
+}
+
 ebm_status context_sentence_version(unsigned *out, ebm_context *context, ebm_error *error) {
-    bool is_paper = context->sentence == EBM_SENTENCE_PAPER;
-    if (context->sentence == EBM_SENTENCE_OF_MODEL && context->model_folder) {
+    unsigned trained = 0;
+    if (context->sentence != EBM_SENTENCE_PAPER && context->model_folder) {
         TRY(context_load_model(context, error));
-        is_paper = model_sentence_version(context->loaded) == PAPER_SENTENCE_VERSION;
+        trained = model_sentence_version(context->loaded);
     }
-    *out = is_paper ? PAPER_SENTENCE_VERSION : SENTENCE_VERSION;
+    bool is_paper = context->sentence == EBM_SENTENCE_PAPER ||
+                    (context->sentence == EBM_SENTENCE_OF_MODEL && trained == PAPER_SENTENCE_VERSION);
+    *out = is_paper ? PAPER_SENTENCE_VERSION : is_default_sentence(trained) ? trained : SENTENCE_VERSION;
     return EBM_OK;
 }
 
@@ -74,9 +80,9 @@ ebm_status context_load_model_for_files(ebm_context *context, ebm_error *error) 
     unsigned trained = model_sentence_version(context->loaded), written;
     TRY(context_sentence_version(&written, context, error));
     if (trained == 0 || trained == written) return EBM_OK;
-    if (trained == SENTENCE_VERSION || trained == PAPER_SENTENCE_VERSION)
+    if (is_default_sentence(trained) || trained == PAPER_SENTENCE_VERSION)
         error_set(error, "was trained on %s sentence, and reads no other",
-                  trained == SENTENCE_VERSION ? "the default" : "the paper's");
+                  is_default_sentence(trained) ? "the default" : "the paper's");
     else
         error_set(error, "was trained on sentence version %u, but this ebm writes version %u", trained, written);
     error_prefix(error, context_model_name(context));
@@ -86,8 +92,14 @@ ebm_status context_load_model_for_files(ebm_context *context, ebm_error *error) 
 ebm_status context_analyse(program **out, ebm_context *context, const input *source, ebm_error *error) {
     unsigned version;
     TRY(context_sentence_version(&version, context, error));
+    return context_analyse_as(out, context, source, version, error);
+}
+
+ebm_status context_analyse_as(program **out, ebm_context *context, const input *source, unsigned version,
+                              ebm_error *error) {
     program *analysed;
-    TRY(program_analyse(&analysed, source, context->workers, &context->observer, error));
+    TRY(program_analyse_as(&analysed, source, MIN(version, SENTENCE_VERSION), context->workers, &context->observer,
+                           error));
     ebm_status status =
         version == PAPER_SENTENCE_VERSION ? program_use_paper_sentence(analysed, context->workers, error) : EBM_OK;
     return hand_over(out, analysed, program_free, status);

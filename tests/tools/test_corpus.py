@@ -15,7 +15,7 @@ from corpus.prebuilt import repack
 from corpus.reserved import vendored_library
 from corpus.runner import run_steps
 from corpus.sentences import drop_copies
-from corpus.settings import LINUX, NATIVE, OBFUSCATED, VALIDATION, Setting, missing_packages
+from corpus.settings import LINUX, NATIVE, OBFUSCATED, STAGES, VALIDATION, Setting, missing_packages
 from corpus.system import CorpusError, run
 
 LISTS = Path(__file__).resolve().parents[2] / "tools" / "corpus"
@@ -84,7 +84,7 @@ def test_training_settings_cover_every_cpu_and_level() -> None:
 
 def test_each_obfuscation_is_trained_on_and_validated() -> None:
     counts = Counter(setting for project in COMMITTED if project.split == "train" for setting in project.settings)
-    assert min(counts[setting] for setting in OBFUSCATED) >= 5
+    assert min(counts[Setting("x86_64", "clang", "O2", name)] for name in STAGES) >= 5
     assert all(set(OBFUSCATED) <= set(project.settings) for project in COMMITTED if project.split == "validation")
 
 

@@ -10,13 +10,12 @@ import pytest
 
 from corpus.compiler import compile_object, obfuscate
 from corpus.ir import Block, Function
-from corpus.settings import OBFUSCATED, Setting
+from corpus.settings import OBFUSCATED, STAGES, Setting
 from corpus.system import run
 from corpus.transforms import IDENTITIES, flatten_control_flow
 from harness import rows
 
 FIXTURES = Path(__file__).with_name("fixtures")
-PLAIN = Setting.parse("x86_64-clang-O2")
 OPERATIONS = {"add": int.__add__, "sub": int.__sub__, "and": int.__and__, "or": int.__or__, "xor": int.__xor__}
 
 
@@ -30,7 +29,7 @@ def build(folder, setting, source="workout.c", pic=True):
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("obfuscated")
-    return {setting.obfuscation: build(folder, setting) for setting in (PLAIN, *OBFUSCATED)}
+    return {name: build(folder, Setting("x86_64", "clang", "O2", name)) for name in ("", *STAGES)}
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +49,7 @@ def block_counts(program):
     return {row["name"]: row["blocks"] for row in rows("functions", program) if row["name"] in names}
 
 
-@pytest.mark.parametrize("obfuscation", ["sub", "bcf", "fla", "all"])
+@pytest.mark.parametrize("obfuscation", STAGES)
 def test_an_obfuscated_program_computes_the_same_results(programs, results, obfuscation):
     assert programs[obfuscation].read_bytes() != programs[""].read_bytes()
     assert run([programs[obfuscation]]) == results
@@ -68,7 +67,7 @@ def test_all_three_triple_the_median_block_count(programs):
     assert median(obfuscated.values()) >= 3 * median(plain.values())
 
 
-@pytest.mark.parametrize("obfuscation", ["bcf", "fla"])
+@pytest.mark.parametrize("obfuscation", ["bcf", "fla", "prefla"])
 def test_control_flow_transforms_reach_the_binary(programs, obfuscation):
     assert sum(block_counts(programs[obfuscation]).values()) >= 1.5 * sum(block_counts(programs[""]).values())
 
@@ -102,6 +101,16 @@ def test_flattened_blocks_are_reached_through_the_dispatcher_alone():
     assert [block.instructions[-1].split()[0] for block in entering] == ["switch"]
 
 
+def test_encrypted_strings_are_not_in_the_file(programs):
+    assert [name for name in ("", "str", "hikari") if b"%%1 = %g" in programs[name].read_bytes()] == [""]
+
+
+def test_functions_are_shuffled(programs):
+    plain, shuffled = list(block_counts(programs[""])), list(block_counts(programs["sub"]))
+    assert plain != shuffled
+    assert sorted(plain) == sorted(shuffled)
+
+
 def test_builds_repeat_and_follow_their_seed(tmp_path, programs):
     first = programs["all"].with_suffix(".o").read_bytes()
     assert build(tmp_path, OBFUSCATED[-1]).with_suffix(".o").read_bytes() == first
@@ -109,4 +118,4 @@ def test_builds_repeat_and_follow_their_seed(tmp_path, programs):
         compile_object(tmp_path / "shared.o", setting, ["-fPIE"], "workout.c", FIXTURES, tmp_path / "kept.ll")
     assert (tmp_path / "shared.o").read_bytes() == first
     module = (tmp_path / "kept.ll").read_text()
-    assert obfuscate(module, "all", "one") != obfuscate(module, "all", "another")
+    assert obfuscate(module, "bcf fla sub", "one") != obfuscate(module, "bcf fla sub", "another")

@@ -132,13 +132,10 @@ SMALL = (
 )
 OTHER_NATIVE = ("x86_64-clang-O0", "x86_64-gcc-Os", "x86_64-clang-O3", "x86_64-clang-O1")
 BRIEF_FOURTH = (
-    *("thumb-gcc-Os", "mips-gcc-Os", "x86_64-clang-O2-ollvm", "riscv32-gcc-Os", "ppc-gcc-O2"),
-    *("x86_64-clang-O2-hikari", "riscv64-gcc-O2"),
+    *("thumb-gcc-Os", "mips-gcc-Os", "x86_64-clang-O2-{}", "riscv32-gcc-Os", "ppc-gcc-O2"),
+    *("x86_64-clang-O2-{}", "riscv64-gcc-O2"),
 )
-OBFUSCATIONS = (
-    *("all", "prefla", "bcf", "ind", "sub", "ollvm", "fla", "str", "all"),
-    *("hikari", "bcf", "prebcf", "sub", "ind", "fla", "prefla", "str"),
-)
+OBFUSCATIONS = ("ollvm", "all", "prefla", "bcf", "hikari", "ind", "fla", "prebcf", "sub", "str")
 
 
 def cycle(items: Sequence[Item], turn: int) -> Item:
@@ -175,7 +172,7 @@ def brief_settings(turn: int) -> tuple[str, ...]:
         "x86_64-gcc-O0",
         cycle(("x86_64-gcc-O3", "x86_64-gcc-O2"), turn),
         cycle(("x86_64-gcc-O1", "x86_64-clang-O2", "x86_64-gcc-O1"), turn),
-        cycle(BRIEF_FOURTH, turn),
+        cycle(BRIEF_FOURTH, turn).format(cycle(OBFUSCATIONS, turn)),
     )
 
 

@@ -334,7 +334,8 @@ static bool lift_control(const arm_step *step) {
     case ARM_INS_BLX: lift_exchange(step, FLOW_CALL); break;
     case ARM_INS_CBZ:
     case ARM_INS_CBNZ:
-        lift_test(lift, IF_EQUAL, REG_UNKNOWN, operand_register(step, 0), immediate(0));
+        lift_test(lift, IF_EQUAL, REG_UNKNOWN, operand_register(step, 0), immediate(0))->sense =
+            step->code->id == ARM_INS_CBZ ? 1 : -1;
         lift_branch(lift, (uint32_t)operands[1].imm | 1);
         break;
     case ARM_INS_TBB: lift_table_branch(step, 1); break;
@@ -394,9 +395,9 @@ static void lift_rest(const arm_step *step) {
 
 /* `field` is the condition as instructions encode it. */
 static void test_condition(lifting *lift, unsigned field) {
-    static const condition conditions[] = {IF_EQUAL, IF_BELOW, IF_LESS, IF_OTHER, IF_ABOVE, IF_LESS, IF_GREATER};
-    if (field / 2 >= COUNT_OF(conditions)) return;
-    lift_test_flags(lift, conditions[field / 2], REG_UNKNOWN, REG_FLAGS);
+    enum { ALWAYS = 14 };
+    if (field >= ALWAYS) return;
+    lift_test_arm_flags(lift, field, REG_UNKNOWN);
     lift->flags = EFFECT_CONDITIONAL;
 }
 

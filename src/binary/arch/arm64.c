@@ -54,11 +54,8 @@ static operand read_operand(lifting *lift, const cs_arm64 *arm, unsigned index) 
     return in_register(TEMPORARY(1));
 }
 
-/* By the condition as instructions encode it, halved. */
-static const condition conditions[] = {IF_EQUAL, IF_BELOW, IF_LESS, IF_OTHER, IF_ABOVE, IF_LESS, IF_GREATER, IF_OTHER};
-
-static void test_condition(lifting *lift, const cs_arm64 *arm, reg out) {
-    lift_test_flags(lift, conditions[(unsigned)(arm->cc - ARM64_CC_EQ) / 2 % COUNT_OF(conditions)], out, REG_FLAGS);
+static effect *test_condition(lifting *lift, const cs_arm64 *arm, reg out) {
+    return lift_test_arm_flags(lift, (unsigned)(arm->cc - ARM64_CC_EQ), out);
 }
 
 static void lift_two_sources(lifting *lift, const cs_arm64 *arm, operation kind, bool inverts) {
@@ -173,13 +170,16 @@ static bool lift_unary_or_move(lifting *lift, unsigned id, const cs_arm64 *arm) 
     case ARM64_INS_CSET:
     case ARM64_INS_CSETM: test_condition(lift, arm, out); break;
     case ARM64_INS_CSEL:
+        lift_test_arm_flags(lift, (unsigned)(arm->cc - ARM64_CC_EQ) ^ 1, REG_UNKNOWN);
+        lift_binary(lift, OP_SELECT, size, out, in, in_register(operand_register(arm, 2)));
+        break;
     case ARM64_INS_CSINC:
     case ARM64_INS_CSINV:
     case ARM64_INS_CSNEG:
     case ARM64_INS_CINC:
     case ARM64_INS_CINV:
     case ARM64_INS_CNEG:
-        test_condition(lift, arm, REG_UNKNOWN);
+        test_condition(lift, arm, REG_UNKNOWN)->sense = 0;
         lift_binary(lift, OP_SELECT, size, out, in, in_register(operand_register(arm, 2)));
         break;
     default: return false;
@@ -311,10 +311,11 @@ static bool lift_arm64(lifting *lift) {
 }
 
 /* TBZ and TBNZ. */
-static void test_bit(lifting *lift, reg tested, unsigned bit) {
+static void test_bit(lifting *lift, reg tested, unsigned bit, bool if_set) {
     bool is_sign = bit % 32 == 31;
     if (!is_sign) lift_binary(lift, OP_AND, 8, TEMPORARY(0), tested, immediate((int64_t)REG_BIT(bit)));
-    lift_test(lift, is_sign ? IF_LESS : IF_EQUAL, REG_UNKNOWN, is_sign ? tested : TEMPORARY(0), immediate(0));
+    lift_test(lift, is_sign ? IF_LESS : IF_EQUAL, REG_UNKNOWN, is_sign ? tested : TEMPORARY(0), immediate(0))->sense =
+        is_sign == if_set ? 1 : -1;
 }
 
 static uint64_t branch_target(const lifting *lift, uint64_t word, unsigned low, unsigned width) {
@@ -330,13 +331,13 @@ static bool lift_branch_or_address(lifting *lift) {
     } else if ((word & 0xff00000e) == 0x5400000e) { /* B.AL */
         lift_flow(lift, FLOW_JUMP, branch_target(lift, word, 5, 19));
     } else if (word >> 24 == 0x54) { /* B.cond, BC.cond */
-        lift_test_flags(lift, conditions[bit_field(word, 1, 3)], REG_UNKNOWN, REG_FLAGS);
+        lift_test_arm_flags(lift, word & 15, REG_UNKNOWN);
         lift_branch(lift, branch_target(lift, word, 5, 19));
     } else if ((word & 0x7e000000) == 0x34000000) { /* CBZ, CBNZ */
-        lift_test(lift, IF_EQUAL, REG_UNKNOWN, first, immediate(0));
+        lift_test(lift, IF_EQUAL, REG_UNKNOWN, first, immediate(0))->sense = word >> 24 & 1 ? -1 : 1;
         lift_branch(lift, branch_target(lift, word, 5, 19));
     } else if ((word & 0x7e000000) == 0x36000000) {
-        test_bit(lift, first, (unsigned)(word >> 31 << 5 | bit_field(word, 19, 5)));
+        test_bit(lift, first, (unsigned)(word >> 31 << 5 | bit_field(word, 19, 5)), word >> 24 & 1);
         lift_branch(lift, branch_target(lift, word, 5, 14));
     } else if ((word & 0x1f000000) == 0x10000000) { /* ADR, ADRP */
         uint64_t distance = (uint64_t)sign_extend(bit_field(word, 5, 19) << 2 | bit_field(word, 29, 2), 21);

@@ -84,6 +84,9 @@ typedef struct {
     int64_t immediate;
     uint8_t operation, size, flags, condition;
     reg out, left, right;
+    /* Of a test: 1 if its instruction acts where the condition holds, -1 if where it fails, or 0 if that is not stated.
+     * To act is to jump, to yield 1, to do the conditional effects, or to select the right operand. */
+    int8_t sense;
 } effect;
 
 typedef enum { FLOW_NEXT, FLOW_JUMP, FLOW_CALL, FLOW_RETURN, FLOW_STOP } flow;

@@ -61,6 +61,15 @@ effect *lift_test_flags(lifting *lift, condition kind, reg out, reg flags) {
     return lift_test(lift, kind, out, flags, in_register(flags + 1));
 }
 
+effect *lift_test_arm_flags(lifting *lift, unsigned field, reg out) {
+    static const condition conditions[] = {IF_EQUAL, IF_BELOW, IF_LESS,    IF_OTHER,
+                                           IF_ABOVE, IF_LESS,  IF_GREATER, IF_OTHER};
+    effect *added = lift_test_flags(lift, conditions[field / 2 % 8], out, REG_FLAGS);
+    /* CS and GE are the two even fields that ask for the opposite. */
+    added->sense = (field & 1) == (field / 2 == 1 || field / 2 == 5) ? 1 : -1;
+    return added;
+}
+
 effect *lift_note(lifting *lift, operation kind, reg out) {
     return lift_unary(lift, kind, lift->word, out, REG_UNKNOWN);
 }

@@ -85,6 +85,8 @@ effect *lift_store(lifting *lift, unsigned size, reg in, reg base, int64_t offse
 effect *lift_test(lifting *lift, condition kind, reg out, reg left, operand right);
 /* Tests the comparison last made into `flags`. */
 effect *lift_test_flags(lifting *lift, condition kind, reg out, reg flags);
+/* The same, for a condition as ARM and AArch64 encode it. */
+effect *lift_test_arm_flags(lifting *lift, unsigned field, reg out);
 /* Notes work whose result is not followed. */
 effect *lift_note(lifting *lift, operation kind, reg out);
 

@@ -81,7 +81,8 @@ static bool lift_special(lifting *lift, mips_fields code) {
     case 0x01: /* movf, movt */
     case 0x0a: /* movz */
     case 0x0b: /* movn */
-        lift_test(lift, IF_EQUAL, REG_UNKNOWN, code.function == 1 ? REG_FLOAT : code.t, immediate(0));
+        lift_test(lift, IF_EQUAL, REG_UNKNOWN, code.function == 1 ? REG_FLOAT : code.t, immediate(0))->sense =
+            code.function == 0x0b ? -1 : 1;
         compute(lift, OP_SELECT, 0, code.d, code.d, in_register(code.s));
         return true;
     case 0x0c: lift_note(lift, OP_SYSTEM, GENERAL(V0)); return true;
@@ -94,8 +95,8 @@ static bool lift_special(lifting *lift, mips_fields code) {
         compute(lift, OP_OR, 0, code.d, code.s, in_register(code.t));
         lift_unary(lift, OP_NOT, lift->word, code.d, code.d);
         return true;
-    case 0x2a: lift_test(lift, IF_LESS, code.d, code.s, in_register(code.t)); return true;
-    case 0x2b: lift_test(lift, IF_BELOW, code.d, code.s, in_register(code.t)); return true;
+    case 0x2a: lift_test(lift, IF_LESS, code.d, code.s, in_register(code.t))->sense = 1; return true;
+    case 0x2b: lift_test(lift, IF_BELOW, code.d, code.s, in_register(code.t))->sense = 1; return true;
     case 0x34: /* teq, which guards divisions */
         if (code.s == code.t) lift_flow(lift, FLOW_STOP, 0);
         return true;
@@ -214,8 +215,8 @@ static bool lift_common(lifting *lift, mips_fields code) {
         if (code.t == GENERAL(SP) && code.s == GENERAL(SP) && code.immediate < 0)
             lift->out->flags |= INSTRUCTION_PROLOGUE;
         return code.opcode < 0x18 || lift->word == 8;
-    case 0x0a: lift_test(lift, IF_LESS, code.t, code.s, extended); return true;
-    case 0x0b: lift_test(lift, IF_BELOW, code.t, code.s, extended); return true;
+    case 0x0a: lift_test(lift, IF_LESS, code.t, code.s, extended)->sense = 1; return true;
+    case 0x0b: lift_test(lift, IF_BELOW, code.t, code.s, extended)->sense = 1; return true;
     case 0x0c: compute(lift, OP_AND, 0, code.t, code.s, low); return true;
     case 0x0d: compute(lift, OP_OR, 0, code.t, code.s, low); return true;
     case 0x0e: compute(lift, OP_XOR, 0, code.t, code.s, low); return true;
@@ -247,8 +248,8 @@ static bool lift_plain(lifting *lift, size_t offset) {
     return true;
 }
 
-static void branch_if(lifting *lift, condition kind, reg left, reg right, uint64_t target) {
-    lift_test(lift, kind, REG_UNKNOWN, left, in_register(right));
+static void branch_if(lifting *lift, condition kind, bool holds, reg left, reg right, uint64_t target) {
+    lift_test(lift, kind, REG_UNKNOWN, left, in_register(right))->sense = holds ? 1 : -1;
     lift_branch(lift, target);
 }
 
@@ -264,7 +265,7 @@ static bool lift_sign_branch(lifting *lift, mips_fields code, uint64_t target) {
     else if (code.s == REG_ZERO && form & 1)
         lift_flow(lift, FLOW_JUMP, target);
     else
-        branch_if(lift, IF_LESS, code.s, REG_ZERO, target);
+        branch_if(lift, IF_LESS, !(form & 1), code.s, REG_ZERO, target);
     return true;
 }
 
@@ -294,18 +295,18 @@ static bool lift_transfer(lifting *lift, mips_fields code) {
         if (code.s == code.t && code.opcode == 4)
             lift_flow(lift, FLOW_JUMP, target);
         else
-            branch_if(lift, IF_EQUAL, code.s, code.t, target);
+            branch_if(lift, IF_EQUAL, !(code.opcode & 1), code.s, code.t, target);
         return true;
     case 0x06:
     case 0x07:
     case 0x16:
     case 0x17:
         if (code.t != REG_ZERO) return false;
-        branch_if(lift, IF_GREATER, code.s, REG_ZERO, target);
+        branch_if(lift, IF_GREATER, code.opcode & 1, code.s, REG_ZERO, target);
         return true;
     case 0x11:
         if (code.s != GENERAL(8)) return false;
-        branch_if(lift, IF_OTHER, REG_FLAGS, REG_FLAGS + 1, target);
+        branch_if(lift, IF_OTHER, true, REG_FLAGS, REG_FLAGS + 1, target);
         return true;
     default: return false;
     }

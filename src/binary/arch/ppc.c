@@ -215,7 +215,7 @@ static bool lift_extended(lifting *lift, ppc_fields code) {
     }
     if ((code.extended & 31) != 15)
         return lift_arithmetic(lift, code) || lift_logical(lift, code) || lift_indexed_access(lift, code);
-    test_bit(lift, field(code, 6, 5));
+    test_bit(lift, field(code, 6, 5))->sense = -1;
     lift_binary(lift, OP_SELECT, lift->word, code.t, code.base, in_register(code.b));
     return true;
 }
@@ -266,7 +266,7 @@ static void lift_branch_condition(lifting *lift, ppc_fields code) {
         lift_binary(lift, OP_ADD, lift->word, REG_COUNTER, REG_COUNTER, immediate(-1));
         lift_test(lift, IF_EQUAL, REG_UNKNOWN, REG_COUNTER, immediate(0));
     }
-    if (!(options & 16)) test_bit(lift, field(code, 16, 5));
+    if (!(options & 16)) test_bit(lift, field(code, 16, 5))->sense = options & 4 ? (options & 8 ? 1 : -1) : 0;
     if ((options & 20) != 20) lift->out->flags |= INSTRUCTION_CONDITIONAL;
 }
 

@@ -200,7 +200,7 @@ static void lift_arithmetic(lifting *lift, riscv_fields code) {
     else if (variant)
         kind = OP_OTHER;
     if (kind == OP_TEST)
-        lift_test(lift, code.function3 == 2 ? IF_LESS : IF_BELOW, out, left, right);
+        lift_test(lift, code.function3 == 2 ? IF_LESS : IF_BELOW, out, left, right)->sense = 1;
     else
         lift_binary(lift, kind, code.opcode & 8 ? 4 : lift->word, out, left, right)->flags |= EFFECT_SIGNED;
     if (kind == OP_ADD && !has_register && !code.d) lift->out->flags |= INSTRUCTION_PADDING;
@@ -265,7 +265,8 @@ static bool lift_fields(lifting *lift, riscv_fields code) {
     case LUI: lift_move(lift, lift->word, out, immediate(code.immediate)); return true;
     case AUIPC: lift_address(lift, out, target)->flags |= EFFECT_QUIET; return true;
     case BRANCH:
-        lift_test(lift, conditions[code.function3 / 2], REG_UNKNOWN, first, in_register(second));
+        lift_test(lift, conditions[code.function3 / 2], REG_UNKNOWN, first, in_register(second))->sense =
+            code.function3 & 1 ? -1 : 1;
         lift_branch(lift, target);
         return code.function3 / 2 != 1;
     case JAL: lift_flow(lift, code.d ? FLOW_CALL : FLOW_JUMP, target); return true;

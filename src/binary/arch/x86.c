@@ -144,18 +144,23 @@ static void lift_transfer(lifting *lift, flow kind, const cs_x86_op *to) {
 /* Jcc, SETcc and CMOVcc keep their condition in the low bits of the opcode. */
 static const condition conditions[8] = {IF_OTHER, IF_BELOW, IF_EQUAL, IF_ABOVE, IF_LESS, IF_OTHER, IF_LESS, IF_GREATER};
 
+static void test_condition(lifting *lift, unsigned opcode, reg out) {
+    condition kind = conditions[opcode >> 1 & 7];
+    lift_test_flags(lift, kind, out, REG_FLAGS)->sense =
+        (opcode & 1) == (kind == IF_ABOVE || kind == IF_GREATER) ? 1 : -1;
+}
+
 static bool lift_conditional(lifting *lift, const cs_x86 *x86) {
     unsigned opcode = x86->opcode[0] == 0x0f ? 0x100u | x86->opcode[1] : x86->opcode[0];
-    condition kind = conditions[opcode >> 1 & 7];
     const cs_x86_op *operands = x86->operands;
     if ((opcode >> 4 == 0x07 || opcode >> 4 == 0x18) && operands[0].type == X86_OP_IMM) {
-        lift_test_flags(lift, kind, REG_UNKNOWN, REG_FLAGS);
+        test_condition(lift, opcode, REG_UNKNOWN);
         lift_branch(lift, (uint64_t)operands[0].imm);
     } else if (opcode >> 4 == 0x19 && x86->op_count == 1) {
-        lift_test_flags(lift, kind, TEMPORARY(0), REG_FLAGS);
+        test_condition(lift, opcode, TEMPORARY(0));
         write_operand(lift, &operands[0], in_register(TEMPORARY(0)));
     } else if (opcode >> 4 == 0x14 && x86->op_count == 2) {
-        lift_test_flags(lift, kind, REG_UNKNOWN, REG_FLAGS);
+        test_condition(lift, opcode, REG_UNKNOWN);
         update(lift, OP_SELECT, &operands[0], read_operand(lift, &operands[1], TEMPORARY(1)));
     } else {
         return false;
@@ -501,7 +506,7 @@ static bool lift_near_branch(lifting *lift) {
     uint64_t target = lift->out->address + lift->out->length + distance;
     if (lift->word == 4) target = (uint32_t)target;
     if (is_conditional) {
-        lift_test_flags(lift, conditions[bytes[1] >> 1 & 7], REG_UNKNOWN, REG_FLAGS);
+        test_condition(lift, bytes[1], REG_UNKNOWN);
         lift_branch(lift, target);
     } else {
         lift_transfer(lift, bytes[0] & 1 ? FLOW_JUMP : FLOW_CALL,

@@ -6,6 +6,7 @@
 #include "binary/format/machine.h"
 #include "binary/names/load.h"
 #include "binary/recover/list_check.h"
+#include "binary/recover/unflatten.h"
 
 void describer_free(describer *writer) {
     array_free(&writer->sentence);
@@ -82,6 +83,9 @@ static void describe_function(void *context, size_t index, unsigned worker) {
     const image *loaded = &job->analysed->loaded;
     recovered_function *found = &job->analysed->storage->recovered.functions.items[index];
     const image_member *member = image_member_at(loaded, found->address);
+    if (job->analysed->sentence_version >= 2 &&
+        !unflatten(&found->traced, &found->request, loaded, &job->analysed->storage->recovered.known))
+        writer->sentence.failed = true;
     describe_events(writer, &found->traced);
     finish_anchors(writer, &job->labels, index);
     job->analysed->functions[index] =
@@ -166,12 +170,18 @@ static ebm_status load_checked(image *out, const input *source, pool *workers, c
 
 ebm_status program_analyse(program **out, const input *source, pool *workers, const ebm_observer *observer,
                            ebm_error *error) {
+    return program_analyse_as(out, source, SENTENCE_VERSION, workers, observer, error);
+}
+
+ebm_status program_analyse_as(program **out, const input *source, unsigned sentence_version, pool *workers,
+                              const ebm_observer *observer, ebm_error *error) {
     program *analysed = calloc(1, sizeof *analysed);
     if (analysed) analysed->storage = calloc(1, sizeof *analysed->storage);
     if (!analysed || !analysed->storage) {
         free(analysed);
         return fail_memory(error);
     }
+    analysed->sentence_version = sentence_version;
     ebm_status status = load_checked(&analysed->loaded, source, workers, observer, error);
     if (status == EBM_OK) {
         arch_find_global_pointer(&analysed->loaded);

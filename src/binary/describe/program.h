@@ -7,7 +7,9 @@
 /* Raise when the same input yields other functions, anchors or edges. An index records it. */
 #define ANALYSER_VERSION 3
 /* Raise when the same function yields another sentence. A checkpoint records it. */
-#define SENTENCE_VERSION 1
+#define SENTENCE_VERSION 2
+/* Every version from this one on is still written, for the checkpoints that were trained on it. */
+#define OLDEST_SENTENCE_VERSION 1
 /* The same for the paper's sentence, whose versions start at 1001. */
 #define PAPER_SENTENCE_VERSION 1001
 
@@ -56,12 +58,16 @@ typedef struct {
     program_function *functions; /* by member, then by address */
     size_t function_count;
     uint64_t code_size, unclaimed_size; /* bytes of code, and how many belong to no function and are not padding */
+    unsigned sentence_version;          /* what the describers write */
     struct program_storage *storage;
 } program;
 
 /* The program may borrow from `source`, which must outlive it. Errors name the file. */
 ebm_status program_analyse(program **out, const input *source, pool *workers, const ebm_observer *observer,
                            ebm_error *error);
+/* The same, with the sentences and anchors of a version from OLDEST_SENTENCE_VERSION to SENTENCE_VERSION. */
+ebm_status program_analyse_as(program **out, const input *source, unsigned sentence_version, pool *workers,
+                              const ebm_observer *observer, ebm_error *error);
 void program_free(program *analysed);
 
 uint64_t hash_string(const char *string);

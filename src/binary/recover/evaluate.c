@@ -182,6 +182,7 @@ static value with_constant(const running *run, operation kind, value left, value
         kind = run->step->flags & EFFECT_SIGNED ? OP_SHIFT_SIGNED : OP_SHIFT_RIGHT;
         right.number = (uint32_t)-number;
     }
+    if (kind == OP_SHIFT_LEFT) run->cpu->index_is_truth = left.origin == ORIGIN_TRUTH && run->step->out < REG_TARGET;
     value result = compute(run, kind, left, right);
     if (kind != OP_SHIFT_LEFT || left.kind != VALUE_ENTRY || left.number || left.width || number > 3) return result;
     left.width = (uint8_t)right.number & 15;
@@ -304,7 +305,7 @@ static value load_entry(const running *run, const image_segment *segment, uint64
     if (!run->source || run->source >= cpu->notes.count) return unknown_value(ORIGIN_TABLE);
     if (segment->flags & SEGMENT_CODE) state_mark_data(cpu, table, run->step->size);
     cpu->notes.items[run->source].table = table;
-    cpu->notes.items[run->source].bound = cpu->state.bound;
+    cpu->notes.items[run->source].bound = cpu->index_is_truth ? 2 : cpu->state.bound;
     return (value){.kind = VALUE_ENTRY,
                    .source = run->source,
                    .origin = ORIGIN_TABLE,

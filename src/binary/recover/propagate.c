@@ -62,6 +62,7 @@ static void run_effects(tracer *tracing, const block *current) {
     for (uint32_t i = current->first; i < current->first + current->count; i++) {
         const instruction *each = &tracing->instructions.items[i];
         cpu->position = (int32_t)(each->address - tracing->request.entry);
+        cpu->index_is_truth = false;
         for (uint32_t index = each->first_effect; index < each->first_effect + each->effect_count; index++) {
             const effect *step = &tracing->effects.items[index];
             /* A conditional return restores registers only on the path that leaves. */

@@ -64,6 +64,7 @@ typedef struct {
     ARRAY(image_range) data_ranges;
 
     uint64_t offset_table_size; /* if the function indexes the offset table by something unknown, else 0 */
+    bool index_is_truth;        /* the address being made has the outcome of a test for its index */
 
     bool recording;
     int32_t position;

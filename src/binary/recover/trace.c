@@ -40,7 +40,7 @@ void tracer_free(tracer *tracing) {
     free(tracing);
 }
 
-static bool has_failed(const tracer *tracing) {
+bool tracer_has_failed(const tracer *tracing) {
 #define OR_FAILED(name) || tracing->name.failed
     return state_failed(&tracing->cpu) EACH_ARRAY(OR_FAILED) EACH_MAP(OR_FAILED);
 }
@@ -86,7 +86,7 @@ static void follow(tracer *tracing) {
         size_t known_arms = tracing->arms.count;
         propagate(tracing);
         tracing->effort += tracing->instructions.count;
-        if (round == MAX_ROUNDS || has_failed(tracing)) return;
+        if (round == MAX_ROUNDS || tracer_has_failed(tracing)) return;
         uint64_t cut = is_measured ? 0 : extent_find_cut(tracing);
         /* The tables of the code beyond a cut are not worth following. */
         if (cut && !has_arm_before(tracing, known_arms, cut)) {
@@ -128,7 +128,7 @@ bool tracer_run(tracer *tracing, trace *out, const trace_request *request) {
     found.data_count = tracing->cpu.data_ranges.count;
     size_t events_size = found.event_count * sizeof(event), links_size = found.link_count * sizeof(trace_link),
            data_size = found.data_count * sizeof(image_range);
-    char *cursor = has_failed(tracing) ? NULL : malloc(events_size + links_size + data_size + 1);
+    char *cursor = tracer_has_failed(tracing) ? NULL : malloc(events_size + links_size + data_size + 1);
     if (!cursor) return false;
     found.events = append(&cursor, tracing->cpu.events.items, events_size);
     found.links = append(&cursor, tracing->links.items, links_size);

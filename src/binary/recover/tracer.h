@@ -87,6 +87,9 @@ static inline const instruction *block_last(const tracer *tracing, const block *
     return &tracing->instructions.items[of->first + of->count - 1];
 }
 
+/* trace.c: whether memory has run out. */
+bool tracer_has_failed(const tracer *tracing);
+
 /* graph.c */
 /* The end of the part of the function's territory that holds `address`, or 0. */
 uint64_t territory_end(const tracer *tracing, uint64_t address);

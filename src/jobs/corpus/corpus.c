@@ -50,15 +50,13 @@ static void pass_notice(void *user, const char *message) {
 
 /* Files are many and small, so each is analysed on one thread. */
 static ebm_status describe_file(corpus_file *file, corpus_job *job, ebm_error *error) {
-    ebm_context own = {.observer = {.notice = pass_notice, .user = job, .cancel = job->observer->cancel},
-                       .sentence =
-                           job->sentence_version == PAPER_SENTENCE_VERSION ? EBM_SENTENCE_PAPER : EBM_SENTENCE_DEFAULT};
+    ebm_context own = {.observer = {.notice = pass_notice, .user = job, .cancel = job->observer->cancel}};
     TRY(pool_new(&own.workers, 1, error));
     pool_watch(own.workers, &own.observer);
     input source = {0};
     program *analysed = NULL;
     ebm_status status = input_read(&source, file->row->path, &own.observer, error);
-    if (status == EBM_OK) status = context_analyse(&analysed, &own, &source, error);
+    if (status == EBM_OK) status = context_analyse_as(&analysed, &own, &source, job->sentence_version, error);
     if (status == EBM_OK) status = write_rows(file, analysed, error);
     program_free(analysed);
     input_free(&source);

@@ -12,7 +12,9 @@
 enum { LEAST_BLOCKS = 4 };
 
 /* With ebm's own sentence, which drop_own_name needs. */
-static ebm_status open_file(ebm_program **out, const ebm_context *context, const char *path, ebm_error *error) {
+static ebm_status open_file(ebm_program **out, ebm_context *context, const char *path, ebm_error *error) {
+    /* The model says which version of the sentence it reads, and the copy must not own it. */
+    if (context->model_folder) TRY(context_load_model(context, error));
     ebm_context plain = *context;
     plain.sentence = EBM_SENTENCE_DEFAULT;
     input source = {0};

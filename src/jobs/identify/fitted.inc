@@ -1,5 +1,5 @@
 /* Written by `python3 bench/identify --fit`. */
-.model_hash = 0xe21d0fc0fb7275cc,
+.model_hash = 0xc64c435d0b7637a5,
 .clue_count = 10,
 .clues[EBM_SHARED_WORDS] = 1.264f,
 .clues[EBM_SHARED_STRINGS] = 0.680f,

@@ -19,7 +19,7 @@ typedef struct {
 
 /* Raise when the built-in model changes. A hash has no order, and this tells which of two releases has the later one.
  */
-#define BUILT_IN_MODEL_NUMBER 1
+#define BUILT_IN_MODEL_NUMBER 2
 
 /* One input under one label. */
 typedef struct {

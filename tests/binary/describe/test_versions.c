@@ -18,11 +18,11 @@ typedef struct {
 /* The bytes of the fixtures, as Debian 12's Clang and LLD build them. The other hashes hold only for these. */
 static const uint64_t fixtures_hash = 0x1c9981fe500b4c78;
 static const pin analyser_pins[] = {{3, 0x9ddd498e6a193bf8}};
-static const pin sentence_pins[] = {{1, 0x72d989c258391829}};
+static const pin sentence_pins[] = {{1, 0x72d989c258391829}, {2, 0x72d989c258391829}};
 static const pin paper_sentence_pins[] = {{1001, 0xf7936570f8b813b9}};
 
 typedef struct {
-    uint64_t fixtures, analysis, sentences, paper_sentences;
+    uint64_t fixtures, analysis, sentences, oldest_sentences, paper_sentences;
     unsigned anchor_kinds; /* a bit for each that was seen */
 } digest;
 
@@ -71,6 +71,9 @@ static void add_file(digest *sum, const char *cpu, const char *ending, bool has_
         add_sentences(&sum->sentences, analysed);
         assert_int_equal(program_use_paper_sentence(analysed, workers, NULL), EBM_OK);
         add_sentences(&sum->paper_sentences, analysed);
+        program_free(analysed);
+        assert_int_equal(program_analyse_as(&analysed, &source, OLDEST_SENTENCE_VERSION, workers, NULL, NULL), EBM_OK);
+        add_sentences(&sum->oldest_sentences, analysed);
     }
     program_free(analysed);
     input_free(&source);
@@ -121,6 +124,8 @@ TEST(what_a_version_yields_never_changes) {
 
     bool pinned = IS_PINNED(ANALYSER_VERSION, sum.analysis, analyser_pins, "Indexes then redo themselves.");
     pinned &= IS_PINNED(SENTENCE_VERSION, sum.sentences, sentence_pins, "The default model must then be trained anew.");
+    pinned &=
+        IS_PINNED(OLDEST_SENTENCE_VERSION, sum.oldest_sentences, sentence_pins, "Its checkpoints are then refused.");
     pinned &= IS_PINNED(PAPER_SENTENCE_VERSION, sum.paper_sentences, paper_sentence_pins,
                         "Checkpoints of the old version are then refused.");
     assert_true(pinned);
