@@ -14,6 +14,8 @@ enum { NODES_PER_BLOCK = 12, MAX_NODES = 1 << 14, RUNS_PER_NODE = 32 };
 enum { GLOBAL_REACH = 16, PARITY_REACH = 8 };
 /* In events, from a test to the jump that it steers. */
 enum { TABLE_REACH = 12 };
+/* With fewer keys than this allows, a dispatcher would hardly show in the sentence. */
+enum { EVENTS_PER_KEY = 256 };
 /* Contexts that are no keys: before the first dispatch, and after one on a value that was not followed. */
 enum { NO_KEY, LOST_KEY };
 
@@ -40,6 +42,12 @@ typedef struct {
 
 static bool jumps_indirectly(const instruction *last) {
     return last->flow == FLOW_JUMP && last->flags & INSTRUCTION_INDIRECT;
+}
+
+static bool is_text(uint32_t number) {
+    for (unsigned i = 0; i < 4; i++, number >>= 8)
+        if ((uint8_t)number < ' ' || (uint8_t)number > '~') return false;
+    return true;
 }
 
 /* Masks and limits have few bits set, or few clear. Only one random key in 2,000 has. */
@@ -81,13 +89,13 @@ static bool is_suspect(const trace *traced) {
     size_t key_tests = 0, global_loads = 0;
     bool has_product = false, has_limit = false;
     for (const event *each = first; each < end; each++) {
-        key_tests += tests_key(each);
+        key_tests += tests_key(each) && !is_text((uint32_t)each->number);
         global_loads += loads_global(each);
         has_product |= global_loads && may_be_opaque_product(each, end);
         has_limit |= each->kind == OP_TEST && each->condition == IF_LESS && each->number == OPAQUE_LIMIT;
         if (may_jump_by_truth(first, each)) return true;
     }
-    return key_tests > 1 || (global_loads > 1 && has_product && has_limit);
+    return key_tests > MAX(1, traced->event_count / EVENTS_PER_KEY) || (global_loads > 1 && has_product && has_limit);
 }
 
 static void add_global(lane_machine *machine, uint64_t address) {
@@ -223,12 +231,6 @@ static bool walk(rebuilder *builder) {
         builder->is_abandoned |= i > RUNS_PER_NODE * builder->nodes.count;
     }
     return !builder->is_abandoned && !builder->queue.failed;
-}
-
-static bool is_text(uint32_t number) {
-    for (unsigned i = 0; i < 4; i++, number >>= 8)
-        if ((uint8_t)number < ' ' || (uint8_t)number > '~') return false;
-    return true;
 }
 
 /* Keeps the candidates that were dispatched on, unless they are a programmer's states: letters, or numbers in a row. */
