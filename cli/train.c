@@ -42,6 +42,7 @@ static const flag train_flags[] = {
     {"clip", "NORM", &real, FIELD(train.clip), "the largest gradient; 0: no limit", 0},
     {"optimiser", "NAME", &text_value, FIELD(train.optimiser), "muon (the default) or adamw (default with --model)", 0},
     {"lora", "RANK", &whole_value, FIELD(train.lora_rank), "train adapters, and merge them when saving", 0},
+    {"drop-layers", "N", &whole_value, FIELD(train.drop_layers), "leave out the last N layers of --model", 0},
     {"token-limit", "N", &whole_value, FIELD(train.token_limit), "sample longer sentences (default: 256, or --model's)", 0},
     {"causal", NULL, NULL, FIELD(train.causal), "let a token attend only to those before it", 0},
     {"layers", "N", &whole_value, FIELD(train.shape.layers), "shape: transformer layers", 0},

@@ -48,6 +48,7 @@ typedef struct {
     unsigned token_limit; /* 0: the checkpoint's, or 256 from scratch */
     bool causal;          /* in every stage, as it is in translation anyway */
     unsigned lora_rank;   /* 0: every weight is trained */
+    unsigned drop_layers; /* how many of the checkpoint's last layers to leave out */
 
     /* The run ends at whichever budget is spent first; 0 is no budget. Only a run without `minutes` repeats exactly. */
     unsigned steps;

@@ -7,6 +7,7 @@
 #include "core/embed.h"
 #include "core/output.h"
 #include "core/program.h"
+#include "search/match/blend.h"
 
 struct ebm_vectors {
     size_t count, dimensions;
@@ -44,8 +45,34 @@ static ebm_status embed_functions(ebm_vectors **out, ebm_context *context, const
     return status;
 }
 
+static function_set profiles_of(const program *analysed, arena *memory) {
+    function_profile *profiles = arena_new(memory, analysed->function_count, sizeof *profiles);
+    for (size_t i = 0; profiles && i < analysed->function_count; i++) profiles[i] = analysed->functions[i].profile;
+    return (function_set){.count = analysed->function_count, .profiles = profiles};
+}
+
+static bool blend_rows(ebm_vectors *vectors, const program *analysed, arena *memory) {
+    function_set set = profiles_of(analysed, memory);
+    size_t dimensions = set.dimensions = vectors->dimensions;
+    int8_t *rounded = arena_new(memory, set.count, dimensions);
+    if (memory->failed) return false;
+    for (size_t i = 0; i < set.count; i++)
+        vector_quantise(rounded + i * dimensions, vectors->values + i * dimensions, dimensions);
+    set.vectors = rounded;
+    blender callees;
+    if (!blender_make(&callees, &set, memory)) return false;
+    for (size_t i = 0; i < set.count; i++)
+        if (set.profiles[i].callee_count) blender_apply(vectors->values + i * dimensions, &callees, i);
+    return true;
+}
+
 ebm_status ebm_embed_program(ebm_vectors **out, ebm_context *context, const ebm_program *opened, ebm_error *error) {
-    return embed_functions(out, context, opened->analysed, NULL, error);
+    ebm_vectors *vectors;
+    TRY(embed_functions(&vectors, context, opened->analysed, NULL, error));
+    arena memory = {0};
+    ebm_status status = blend_rows(vectors, opened->analysed, &memory) ? EBM_OK : fail_memory(error);
+    arena_free(&memory);
+    return hand_over(out, vectors, ebm_vectors_free, status);
 }
 
 void ebm_vectors_free(ebm_vectors *vectors) {
@@ -105,10 +132,8 @@ ebm_status embed_set(function_set *out, ebm_context *context, const program *ana
                      arena *memory, ebm_error *error) {
     ebm_vectors *vectors;
     TRY(embed_functions(&vectors, context, analysed, chosen, error));
-    function_profile *profiles = arena_new(memory, analysed->function_count, sizeof *profiles);
-    for (size_t i = 0; profiles && i < analysed->function_count; i++) profiles[i] = analysed->functions[i].profile;
-    *out = (function_set){.count = analysed->function_count, .profiles = profiles};
-    bool has_room = profiles && (!chosen || subset_take(out, *out, *chosen, memory)) &&
+    *out = profiles_of(analysed, memory);
+    bool has_room = out->profiles && (!chosen || subset_take(out, *out, *chosen, memory)) &&
                     vectors_compact(out, vectors->values, vectors->dimensions, memory);
     ebm_vectors_free(vectors);
     return has_room ? EBM_OK : fail_memory(error);

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from corpus.catalog import load_libraries, load_projects
+from corpus.catalog import load_catalog
 from corpus.debian import Apt
 from corpus.evaluation import plan_test_libraries
 from corpus.layout import Layout
@@ -35,6 +35,7 @@ def parse_arguments(arguments: list[str] | None) -> argparse.Namespace:
         "--jobs", type=int, default=os.cpu_count() or 1, metavar="N", help="steps at a time (default: %(default)s)"
     )
     parser.add_argument("--only", nargs="+", default=[], metavar="PROJECT", help="build these projects alone")
+    parser.add_argument("--depth", type=int, metavar="N", help="build only the first N settings of what is trained on")
     parser.add_argument("--ebm", type=Path, metavar="PROGRAM", help="end by writing corpus.tsv with this ebm")
     parser.add_argument(
         "--test-libraries", action="store_true", help=f"build the paper's test libraries instead: {', '.join(RECIPES)}"
@@ -45,6 +46,8 @@ def parse_arguments(arguments: list[str] | None) -> argparse.Namespace:
     options = parser.parse_args(arguments)
     if options.jobs < 1:
         parser.error("--jobs must be at least 1")
+    if options.depth is not None and options.depth < 2:
+        parser.error("--depth must be at least 2")
     if not 1 <= options.openssl_percent <= 100:
         parser.error("--openssl-percent must be from 1 to 100")
     if options.openssl_percent != 100 and not options.test_libraries:
@@ -61,27 +64,29 @@ def require_packages(settings: Iterable[Setting], tools: dict[str, str]) -> None
         raise CorpusError("Debian packages are missing: apt-get install " + " ".join(sorted(missing)))
 
 
-def build_corpus(layout: Layout, jobs: int, only: list[str], ebm: Path | None) -> int:
+def build_corpus(layout: Layout, jobs: int, only: list[str], depth: int | None, ebm: Path | None) -> int:
     """Returns the number of failures."""
     if any(layout.share(library).exists() for library in RECIPES):
         raise CorpusError(f"{layout.root} holds the test libraries; the training corpus needs another folder")
-    projects = load_projects(Path(__file__).with_name("projects.toml"))
-    libraries = load_libraries(Path(__file__).with_name("libraries.toml"), projects)
-    splits = {project.name: project.split for project in projects} | {library.name: "train" for library in libraries}
+    catalog = load_catalog()
+    projects, splits = catalog.projects, catalog.splits
     for name in only:
         refuse_reserved(name)
         if name not in splits:
-            raise CorpusError(f"{name} is in neither projects.toml nor libraries.toml")
+            raise CorpusError(f"{name} is in none of projects.toml, libraries.toml and families.toml")
     wanted = set(only or splits)
-    settings = {setting for project in projects if project.name in wanted for setting in project.settings}
-    require_packages(settings, {"tclsh": "tcl"})
+    chosen = [project for project in projects if project.name in wanted]
+    settings = {
+        setting for project in chosen for setting in project.settings[: depth if project.split == "train" else None]
+    }
+    require_packages(settings, {"tclsh": "tcl", "llvm-nm": "llvm", "ld.lld": "lld"})
 
     def update_manifests() -> None:
         groups = {project.group for project in projects if project.group}
         write_program_manifest(layout.program_manifest, layout, groups, VALIDATION, "validation")
-        write_manifest(layout, splits)
+        write_manifest(layout, splits, catalog.builds)
 
-    failures = run_steps(plan(layout, projects, libraries, wanted), layout.root, jobs, update_manifests)
+    failures = run_steps(plan(layout, catalog, wanted, depth), layout.root, jobs, update_manifests)
     print(f"{layout.manifest}: {count_rows(layout.manifest)} archives")
     if ebm:
         if run_steps(reserved_steps(layout, Apt(layout.apt)), layout.root, jobs, lambda: None):
@@ -115,7 +120,7 @@ def main(arguments: list[str] | None = None) -> int:
         if options.test_libraries:
             failures = build_test_libraries(layout, options.jobs, options.only, options.openssl_percent)
         else:
-            failures = build_corpus(layout, options.jobs, options.only, options.ebm)
+            failures = build_corpus(layout, options.jobs, options.only, options.depth, options.ebm)
         if failures:
             raise CorpusError(f"{failures} outputs could not be made; a rerun tries them again")
     except (CorpusError, OSError) as error:

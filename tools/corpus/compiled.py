@@ -4,6 +4,7 @@ A project's files are selected once, from a native unoptimised build, where ever
 That build is its first archive, and every other setting compiles the selection under the same member names.
 """
 
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
@@ -34,7 +35,9 @@ def header_folders(folder: Path) -> list[str]:
     return sorted(map(str, found), key=lambda name: (name.count("/"), name))
 
 
-def compile_file(layout: Layout, project: Project, setting: Setting, source: str, output: Path) -> str | None:
+def compile_file(
+    layout: Layout, project: Project, setting: Setting, source: str, output: Path, extra: Sequence[str] = ()
+) -> str | None:
     """Returns the compiler's complaint, or None on success."""
     # Validation objects are linked into position-independent programs.
     flags = training_flags(project.name, setting) if project.split == "train" else ["-fPIE"]
@@ -43,7 +46,7 @@ def compile_file(layout: Layout, project: Project, setting: Setting, source: str
         flags += [f"-idirafter{folder}" for folder in header_folders(layout.source(project.name))]
     flags += [f"-D{define}" for define in ("HAVE_CONFIG_H", *project.defines)]
     try:
-        compile_object(output, setting, flags, source, layout.source(project.name))
+        compile_object(output, setting, [*flags, *extra], source, layout.source(project.name))
     except CorpusError as error:
         return str(error)
     return None
@@ -100,7 +103,7 @@ def select_files(layout: Layout, apt: Apt, project: Project) -> str:
         if not selected:
             raise CorpusError("no usable source file")
         sources = sorted(selected.values())
-        pack(layout.archive(project.name, NATIVE[0].name), [scratch / member_name(source) for source in sources])
+        pack(layout.first_archive(project.name), [scratch / member_name(source) for source in sources])
     write_text(layout.selection(project.name), "".join(f"{source}\n" for source in sources))
     return f"{len(selected)} files, {len(functions)} functions, {len(skipped)} files skipped"
 

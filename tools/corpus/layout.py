@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from corpus.families import Build
+from corpus.settings import NATIVE
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -21,6 +24,10 @@ class Layout:
         return self.root / "programs" / "manifest.tsv"
 
     @property
+    def families(self) -> Path:
+        return self.root / "families"
+
+    @property
     def sentences(self) -> Path:
         return self.root / "corpus.tsv"
 
@@ -35,6 +42,12 @@ class Layout:
 
     def archive(self, project: str, setting: str) -> Path:
         return self.root / "archives" / project / f"{setting}.a"
+
+    def first_archive(self, project: str) -> Path:
+        return self.archive(project, NATIVE[0].name)
+
+    def build(self, build: Build) -> Path:
+        return self.families / build.use / build.family / f"{build.setting}{build.suffix}"
 
     def skipped(self, project: str, step: str) -> Path:
         return self.root / "skipped" / project / f"{step}.txt"

@@ -12,8 +12,12 @@ RESERVED = tomllib.loads(Path(__file__).with_name("reserved.toml").read_text())
 PATTERNS = {str(library): re.compile("|".join(starts)) for library, starts in RESERVED["symbols"].items()}
 
 
-def is_reserved(package: str) -> bool:
+def is_compared(package: str) -> bool:
     return any(fnmatchcase(package, pattern) for pattern in RESERVED["packages"])
+
+
+def is_reserved(package: str) -> bool:
+    return is_compared(package) or any(fnmatchcase(package, pattern) for pattern in RESERVED["uncompared"])
 
 
 def refuse_reserved(package: str) -> None:

@@ -2,14 +2,14 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
 from corpus.debian import Apt
 from corpus.duplicates import Sentences
 from corpus.layout import Layout
-from corpus.reserved import is_reserved
+from corpus.reserved import is_compared
 from corpus.runner import Step
 from corpus.system import attempt, run, scratch_beside
 
@@ -28,15 +28,28 @@ def fetch_reserved(layout: Layout, apt: Apt, package: str) -> str:
 
 def reserved_steps(layout: Layout, apt: Apt) -> Iterator[Step]:
     for package, source in apt.binary_packages("amd64"):
-        if is_reserved(source) and not package.endswith(("-dbg", "-doc")):
+        if is_compared(source) and not package.endswith(("-dbg", "-doc")):
             yield Step(layout.reserved(package), partial(fetch_reserved, layout, apt, package))
+
+
+def list_functions(ebm: Path, path: Path) -> Iterator[dict[str, str]]:
+    return map(json.loads, attempt([ebm, "functions", path, "--json", "--sentences"]).stdout.splitlines())
+
+
+def barred_sentences(layout: Layout, ebm: Path) -> set[str]:
+    """Those of the reserved functions in the builds of families."""
+    barred = set()
+    for listing in layout.families.glob("*/*/*.reserved"):
+        names = {name.lstrip("_") for name in listing.read_text().split()}
+        for path in filter(Path.exists, map(listing.with_suffix, (".bin", ".a", ".lib"))):
+            barred |= {row["sentence"] for row in list_functions(ebm, path) if (row["name"] or "").lstrip("_") in names}
+    return barred
 
 
 def reserved_sentences(layout: Layout, ebm: Path) -> Iterator[str]:
     for path in sorted(layout.reserved("any").parent.rglob("*")):
         if path.is_file() and not path.is_symlink() and path.read_bytes().startswith((b"\x7fELF", b"!<arch>")):
-            for line in attempt([ebm, "functions", path, "--json", "--sentences"]).stdout.splitlines():
-                yield json.loads(line)["sentence"]
+            yield from (row["sentence"] for row in list_functions(ebm, path))
 
 
 def read_rows(path: Path) -> Iterator[list[str]]:
@@ -58,14 +71,14 @@ def find_copies(path: Path, reserved: Iterable[str]) -> dict[tuple[str, str], st
     return copies
 
 
-def drop_copies(output: Path, source: Path, reserved: Iterable[str]) -> str:
+def drop_copies(output: Path, source: Path, reserved: Iterable[str], barred: Container[str] = ()) -> str:
     copies = find_copies(source, reserved)
     kept: Counter[str] = Counter()
     with source.open() as lines, output.open("w") as clean:
         clean.write(next(lines))
         for line in lines:
-            _, project, _, key, _ = line.split("\t", 4)
-            if (project, key) not in copies:
+            _, project, _, key, _, sentence = line.split("\t")
+            if (project, key) not in copies and sentence.rstrip("\n") not in barred:
                 clean.write(line)
                 kept[project] += 1
     in_reserved = sum(other == RESERVED for other in copies.values())
@@ -78,6 +91,8 @@ def drop_copies(output: Path, source: Path, reserved: Iterable[str]) -> str:
 def write_sentences(layout: Layout, ebm: Path) -> str:
     with scratch_beside(layout.sentences) as scratch:
         run([ebm, "corpus", layout.manifest, "-o", scratch / "all.tsv"])
-        outcome = drop_copies(scratch / "clean.tsv", scratch / "all.tsv", reserved_sentences(layout, ebm))
+        outcome = drop_copies(
+            scratch / "clean.tsv", scratch / "all.tsv", reserved_sentences(layout, ebm), barred_sentences(layout, ebm)
+        )
         (scratch / "clean.tsv").replace(layout.sentences)
     return outcome

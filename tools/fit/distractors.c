@@ -1,52 +1,69 @@
-/* Searches a real index, as the product does. The builds that it adds for that are never committed. */
+/* Hides references in a large index of other code, and searches it as the product does. */
+#include <string.h>
+#include <unistd.h>
+
 #include "fit.h"
 #include "search/index/shortlist.h"
 
-store *distractors_open(const char *path, uint64_t model_hash) {
-    store *distractors;
-    index_stamp stamp;
-    ebm_error error;
-    require(store_open(&distractors, path, false, NULL, &error) == EBM_OK &&
-                distractors->kind->begin(distractors, STORE_READ, &error) == EBM_OK &&
-                store_end(distractors, distractors->kind->read_stamp(&stamp, distractors, &error), &error) == EBM_OK,
-            error.message);
-    require(stamp.model_hash == model_hash && stamp.analyser == ANALYSER_VERSION &&
-                stamp.layout == BLOCK_LAYOUT_VERSION,
-            "the index was made with another model or ebm; run 'ebm db redo' on it");
-    return distractors;
-}
+/* The index is searched at each of several sizes. */
+enum { SIZE_COUNT = 2, EXAMPLES_PER_SIZE = 24, MOST_HIDDEN = 3 };
 
-static void hide(store *distractors, const labelled_set *reference, uint8_t number) {
-    const function_set *set = &reference->set;
-    program_function *functions = calloc(set->count + 1, sizeof *functions);
-    require(functions, "out of memory");
-    for (size_t i = 0; i < set->count; i++)
-        functions[i] = (program_function){.name = reference->spellings[i], .profile = set->profiles[i]};
-    block_set blocks;
+static void add_build(store *distractors, const build *added) {
+    input_digest digest = {{0}};
+    memcpy(digest.bytes, &added, sizeof(const build *));
     int64_t id;
     ebm_error error;
-    require(
-        blocks_encode(&blocks, functions, set->count, set->vectors, set->dimensions, &error) == EBM_OK &&
-            distractors->kind->add_input(&id, distractors, &(input){0}, &(input_digest){{number}}, &error) == EBM_OK &&
-            distractors->kind->add_blocks(distractors, id, &blocks, &error) == EBM_OK &&
-            distractors->kind->add_entry(distractors, id, &(input_label){"hidden", NULL, "hidden"}, &error) == EBM_OK,
-        error.message);
-    blocks_free(&blocks);
-    free(functions);
+    require(distractors->kind->add_input(&id, distractors, &(input){0}, &digest, &error) == EBM_OK &&
+                distractors->kind->add_blocks(distractors, id, &added->blocks, &error) == EBM_OK &&
+                distractors->kind->add_entry(distractors, id, &(input_label){.library = added->family, .file = ""},
+                                             &error) == EBM_OK,
+            error.message);
 }
 
-void distractors_search(example *made, store *distractors, const labelled_set *hidden, size_t count, pool *workers,
-                        arena *memory) {
+/* A small target stands for a search for one function. */
+static void add_example(workshop *shop, store *distractors, const build *target, example_kind kind) {
     ebm_error error;
     require(distractors->kind->begin(distractors, STORE_ALTER, &error) == EBM_OK, error.message);
-    for (size_t i = 0; i < count; i++) hide(distractors, &hidden[i], (uint8_t)i);
-    catalog *known = made->shortlisted = arena_new(memory, 1, sizeof *known);
-    require(known, "out of memory");
-    known->dimensions = made->target.set.dimensions;
-    require(shortlist_load(known, distractors, &made->target.set, NO_FOCUS, workers, &error) == EBM_OK, error.message);
+    const build *hidden[MOST_HIDDEN] = {target};
+    size_t count = 0;
+    for (size_t i = 0; i < MOST_HIDDEN && (!i || random_share(&shop->random) < 0.3f); i++) {
+        const build *next = examples_draw(shop, target, kind == DISTRACTED);
+        for (size_t j = 0; j < count; j++) next = next == hidden[j] ? NULL : next;
+        if (next) add_build(distractors, hidden[count++] = next);
+    }
+    example made = {.kind = kind, .target = variation_link(shop, target, random_share(&shop->random) < 0.7f)};
+    if (random_share(&shop->random) < 0.3f) made.target = variation_window(shop, &made.target);
+    catalog *known = catalog_new(shop);
+    require(shortlist_load(known, distractors, &made.target.set, NO_FOCUS, shop->workers, &error) == EBM_OK,
+            error.message);
     distractors->kind->rollback(distractors);
-    uint64_t *names = arena_new(memory, known->symbols.count, sizeof *names);
-    require(names, "out of memory");
-    for (size_t i = 0; i < known->symbols.count; i++) names[i] = name_hash(known->symbols.items[i].name);
-    made->reference = (labelled_set){catalog_functions(known), names, NULL};
+    made.reference = truth_label(known, hidden, count, &shop->memory);
+    examples_add(shop, made, hidden[0], target);
+}
+
+void distractors_add_examples(workshop *shop, const char *corpus) {
+    char *path;
+    store *distractors;
+    ebm_error error;
+    require_memory(asprintf(&path, "%s/distractors.db", corpus) > 0);
+    unlink(path);
+    require(store_open(&distractors, path, true, NULL, &error) == EBM_OK, error.message);
+    for (size_t size = 0, added = 0; size < SIZE_COUNT; size++) {
+        require(distractors->kind->begin(distractors, STORE_ALTER, &error) == EBM_OK, error.message);
+        /* A sixth of them come first. */
+        array_each (each, &shop->builds)
+            if (each->is_distractor && (hash_string(each->family) % 6 > 0) == size) {
+                add_build(distractors, each);
+                added++;
+            }
+        require(store_end(distractors, EBM_OK, &error) == EBM_OK, error.message);
+        for (size_t made = 0; added && made < EXAMPLES_PER_SIZE;) {
+            const build *target = &shop->builds.items[random_below(&shop->random, shop->builds.count)];
+            if (target->is_distractor || (target->kind == OWN_BUILD) != (made % 3 == 0)) continue;
+            add_example(shop, distractors, target, made++ % 4 ? DISTRACTED : DISTRACTED_UNRELATED);
+        }
+    }
+    distractors->kind->close(distractors);
+    unlink(path);
+    free(path);
 }

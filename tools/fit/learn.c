@@ -4,7 +4,7 @@
 
 #include "fit.h"
 
-enum { BATCH = 256, STEPS = 12000, PARAMETER_COUNT = sizeof(network) / sizeof(float) };
+enum { BATCH = 512, STEPS = 8000, PARAMETER_COUNT = sizeof(network) / sizeof(float) };
 #define PEAK_RATE 6e-3f
 #define DECAY 0.05f
 
@@ -13,28 +13,42 @@ typedef union {
     float flat[PARAMETER_COUNT];
 } parameters;
 
-static void add_gradient(network *restrict gradient, const network *restrict weights, const fit_sample *restrict seen) {
+WIDEST_VECTORS static void add_gradient(network *restrict gradient, const network *restrict weights,
+                                        const fit_sample *restrict seen, size_t feature_count) {
     float hidden[HIDDEN_COUNT], back[HIDDEN_COUNT];
-    float slope = seen->weight * (probability_of(network_logit(weights, seen->features, hidden)) - seen->label) / BATCH;
+    float logit = network_logit(weights, seen->features, feature_count, hidden);
+    float slope = seen->weight * (probability_of(logit) - seen->label) / BATCH;
+    /* Most samples are soon plain, and would change nothing. */
+    if (fabsf(slope) < 1e-4f / BATCH) return;
     gradient->output_bias += slope;
     for (size_t unit = 0; unit < HIDDEN_COUNT; unit++) {
         gradient->output[unit] += slope * hidden[unit];
         back[unit] = hidden[unit] > 0 ? slope * weights->output[unit] : 0;
         gradient->hidden_bias[unit] += back[unit];
     }
-    for (size_t i = 0; i < FEATURE_COUNT; i++)
+    for (size_t i = 0; i < feature_count; i++)
         for (size_t unit = 0; unit < HIDDEN_COUNT; unit++) gradient->hidden[i][unit] += seen->features[i] * back[unit];
 }
 
-void network_learn(network *out, const fit_sample *samples, size_t count) {
+void network_learn(network *out, const fit_sample *samples, size_t count, size_t feature_count) {
     uint64_t random = 2;
-    parameters weights, gradient, mean = {0}, square = {0};
-    for (size_t i = 0; i < PARAMETER_COUNT; i++) weights.flat[i] = 0.3f * (random_share(&random) - 0.5f);
+    static parameters weights, gradient, mean, square;
+    weights = mean = square = (parameters){0};
+    for (size_t unit = 0; unit < HIDDEN_COUNT; unit++) {
+        for (size_t i = 0; i < feature_count; i++)
+            weights.shaped.hidden[i][unit] = 0.3f * (random_share(&random) - 0.5f);
+        weights.shaped.output[unit] = 0.3f * (random_share(&random) - 0.5f);
+    }
     weights.shaped.output_bias = -3;
+    const fit_sample *next = samples;
     for (unsigned step = 1; step <= STEPS; step++) {
         memset(&gradient, 0, sizeof gradient);
-        for (unsigned i = 0; i < BATCH; i++)
-            add_gradient(&gradient.shaped, &weights.shaped, &samples[random_below(&random, count)]);
+        for (unsigned i = 0; i < BATCH; i++) {
+            const fit_sample *seen = next;
+            next = &samples[random_below(&random, count)];
+            for (size_t line = 0; line < sizeof *next; line += 64) __builtin_prefetch((const char *)next + line);
+            add_gradient(&gradient.shaped, &weights.shaped, seen, feature_count);
+        }
         float rate = PEAK_RATE * fminf((float)step / 100, 1 - (float)step / STEPS),
               unbias = 1 - powf(0.999f, (float)step);
         for (size_t i = 0; i < PARAMETER_COUNT; i++) {
@@ -45,6 +59,6 @@ void network_learn(network *out, const fit_sample *samples, size_t count) {
         }
     }
     /* Later stages are fitted on what the printed weights give. */
-    for (size_t i = 0; i < PARAMETER_COUNT; i++) weights.flat[i] = roundf(weights.flat[i] * 1000) / 1000;
+    for (size_t i = 0; i < PARAMETER_COUNT; i++) weights.flat[i] = roundf(weights.flat[i] * 100) / 100;
     *out = weights.shaped;
 }

@@ -9,9 +9,9 @@ static void print_row(FILE *to, const float *row) {
     fputs("},\n", to);
 }
 
-static void print_network(FILE *to, const network *weights) {
+static void print_network(FILE *to, const network *weights, size_t feature_count) {
     fputs("{{\n", to);
-    for (size_t i = 0; i < FEATURE_COUNT; i++) {
+    for (size_t i = 0; i < feature_count; i++) {
         fprintf(to, "[FEATURE_%s] = ", feature_names[i]);
         print_row(to, weights->hidden[i]);
     }
@@ -29,6 +29,6 @@ void fitted_print(FILE *to, const network weights[STAGE_COUNT], uint64_t model_h
     for (size_t i = 0; i < FEATURE_COUNT; i++)
         fprintf(to, "%s[FEATURE_%s] = %.4f,", i % 3 ? " " : "\n", feature_names[i], means[i]);
     fputs("\n}};\nconst network fitted_networks[STAGE_COUNT] = {\n", to);
-    for (size_t stage = 0; stage < STAGE_COUNT; stage++) print_network(to, &weights[stage]);
+    for (unsigned stage = 0; stage < STAGE_COUNT; stage++) print_network(to, &weights[stage], features_of_stage(stage));
     fputs("};\n", to);
 }

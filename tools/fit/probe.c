@@ -63,13 +63,12 @@ static bool measure(float means[FEATURE_COUNT], matcher *matching, const network
     for (size_t stage = 0; stage < STAGE_COUNT; stage++) {
         if (!matcher_prepare_stage(matching)) return false;
         for (size_t function = 0; function < COUNT; function++) {
-            const float *features = matcher_features(matching, function, 0);
-            if (!features) return false;
+            const scratch *space = matcher_features(matching, function, 0);
             /* The rest of a list is mostly noise, which would drown the pairs that matter. */
-            size_t listed = MIN(matching->pairs[function].count, 3);
+            size_t listed = MIN(space->rows.count, 3);
             pairs += (double)listed;
             for (size_t i = 0; i < listed; i++)
-                for (size_t j = 0; j < FEATURE_COUNT; j++) sums[j] += features[i * FEATURE_COUNT + j];
+                for (size_t j = 0; j < FEATURE_COUNT; j++) sums[j] += space->rows.items[i].features[j];
         }
         if (!matcher_score_stage(matching, &weights[stage])) return false;
     }

@@ -1,5 +1,6 @@
 /* Tables of functions often name their entries: commands, ciphers, methods for an interpreter. The string that comes
- * before a function's address in such a table is an anchor of that function. */
+ * before a function's address in such a table is an anchor of that function. A C++ class's table of virtual
+ * functions starts with its type information, whose name labels all of them. */
 #include "binary/describe/describer.h"
 
 /* A string labels at most this many functions, no further than this many pointers away. */
@@ -11,7 +12,38 @@ typedef struct {
     const image_segment *segment;
     uint64_t string_place, string_hash;
     unsigned labelled;
+    uint64_t class_place, class_hash, last_place; /* `class_place` is 0 outside a class's table */
 } labeller;
+
+/* The Itanium ABI's std::type_info is the address of a table and then that of a mangled name. */
+static bool read_class_name(describer *writer, uint64_t type_info) {
+    const image *loaded = &writer->analysed->loaded;
+    unsigned word = loaded->cpu.pointer_size;
+    uint64_t name;
+    if (type_info % word || !image_read(loaded, type_info + word, word, &name) ||
+        !reference_read_string(writer, name & ~(UINT64_C(1) << 63)))
+        return false;
+    const char *start = writer->string.items + strspn(writer->string.items, "*NZSt");
+    return *start >= '1' && *start <= '9' && writer->string.count > strtoul(start, NULL, 10);
+}
+
+static void label_by_class(labeller *scan, uint64_t place, uint64_t pointer, const reference *target) {
+    unsigned word = scan->writer->analysed->loaded.cpu.pointer_size;
+    /* An abstract class's destructors leave two empty slots. */
+    if (place - scan->last_place > UINT64_C(3) * word) scan->class_place = 0;
+    scan->last_place = place;
+    if (target->kind == REFERS_TO_FUNCTION && scan->class_place) {
+        uint64_t slot = (place - scan->class_place) / word;
+        array_push(scan->labels, (label){target->function, scan->class_hash << ANCHOR_KIND_BITS | ANCHOR_LABEL});
+        array_push(scan->labels,
+                   (label){target->function, (scan->class_hash + slot) << ANCHOR_KIND_BITS | ANCHOR_LABEL});
+    } else if (target->kind != REFERS_TO_IMPORT) {
+        bool is_class = target->kind == REFERS_TO_DATA && read_class_name(scan->writer, pointer);
+        scan->class_place = is_class ? place : 0;
+        const char *name = scan->writer->string.items;
+        if (is_class) scan->class_hash = hash_string(name + (name[0] == '*'));
+    }
+}
 
 static void visit_pointer(void *context, const image_segment *segment, uint64_t place) {
     labeller *scan = context;
@@ -24,6 +56,8 @@ static void visit_pointer(void *context, const image_segment *segment, uint64_t 
     uint32_t slot;
     if (target.kind == REFERS_TO_FUNCTION && place_of(&slot, loaded, place))
         array_push(scan->slots, (label){target.function, slot});
+    label_by_class(scan, place, pointer, &target);
+    if (scan->class_place) return;
     string_slices slices;
     if (slices_read_pointed(&slices, scan->writer->analysed, place, pointer)) {
         /* Rust's constants lie in no lasting order, so a string says nothing of the table of methods after it. */

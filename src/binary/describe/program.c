@@ -47,10 +47,14 @@ static void describe_events(describer *writer, const trace *traced) {
     }
 }
 
+/* A method that many classes inherit would be all labels, and which classes a program has says little of it. */
+enum { MOST_LABELS = 48 };
+
 static void finish_anchors(describer *writer, const label_array *labels, size_t function) {
-    for (size_t i = array_lower_bound(labels, function); i < labels->count && labels->items[i].function == function;
-         i++)
-        array_push(&writer->anchors, labels->items[i].key);
+    size_t first = array_lower_bound(labels, function), end = array_lower_bound(labels, function + 1);
+    for (size_t i = first; i < end; i++)
+        if (end - first <= MOST_LABELS || labels->items[i].key % (1 << ANCHOR_KIND_BITS) != ANCHOR_LABEL)
+            array_push(&writer->anchors, labels->items[i].key);
     size_t count = writer->anchors.count;
     if (count > 1 && array_reserve(&writer->anchors, 2 * count))
         sort_numbers(writer->anchors.items, writer->anchors.items + count, count);
@@ -70,6 +74,8 @@ static void list_slots(describer *writer, const label_array *slots, size_t funct
 static uint64_t fingerprint(const describer *writer) {
     uint64_t hash = hash_bytes(writer->sentence.items, writer->sentence.count, 0);
     array_each (each, &writer->anchors) {
+        /* Which tables list a function is no part of its code. */
+        if (*each % (1 << ANCHOR_KIND_BITS) == ANCHOR_LABEL) continue;
         uint8_t bytes[sizeof *each];
         store_integer(bytes, sizeof bytes, false, *each);
         hash = hash_bytes(bytes, sizeof bytes, hash);

@@ -4,18 +4,6 @@
  */
 #include "jobs/name/picks.h"
 
-bool instances_include(const catalog *known, uint32_t function) {
-    static const char anonymous[] = "(anonymous namespace)", operator_word[] = "operator";
-    const char *name = known->symbols.items[function].name;
-    char room[256];
-    /* Rust's older names have their arguments only in the hash, but for this one. */
-    if (name && is_rust_name(name)) return strstr(name, "drop_in_place$LT$") != NULL;
-    if (!name || ebm_demangle(room, sizeof room, name) != room) return false;
-    const char *mark = strpbrk(room, "<("), *word = strstr(room, operator_word);
-    while (mark && strncmp(mark, anonymous, strlen(anonymous)) == 0) mark = strpbrk(mark + 1, "<(");
-    return mark && *mark == '<' && !(word && word + strlen(operator_word) == mark);
-}
-
 /* The first function's name speaks for the second's. */
 typedef struct {
     uint64_t from;
@@ -59,7 +47,7 @@ void instances_doubt(picks *job) {
     for (uint32_t i = 0; i < job->target->count; i++) {
         if (!job->chosen[i]) continue;
         bool is_pinned = job->options.pins && job->options.pins[i] != NO_PIN;
-        job->is_doubted[i] = !is_pinned && instances_include(job->known, job->chosen[i]->reference);
+        job->is_doubted[i] = !is_pinned && job->known->is_instance[job->chosen[i]->reference];
         if (!job->is_doubted[i]) array_push(&supported, i);
     }
     support_links links = {0};

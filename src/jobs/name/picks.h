@@ -81,8 +81,6 @@ ebm_status twins_assign(picks *job, ebm_error *error);
 
 /* The nearest function after (1) or before (-1) one that has a pick, if its own pick lies in order. Or NOBODY. */
 uint32_t runs_next(const picks *job, uint32_t function, int step);
-/* Whether a known function's name has template or generic arguments. */
-bool instances_include(const catalog *known, uint32_t function);
 /* Twins have the same code and callees under other names, as atoi and atol do. */
 bool twins_are(const catalog *known, uint32_t a, uint32_t b);
 /* Whether a known function's name may stand for that many twins. */

@@ -19,7 +19,7 @@ bool twins_are(const catalog *known, uint32_t a, uint32_t b) {
 
 /* To choose among instances would state template arguments for no reason. */
 bool twins_may_stand_for(const catalog *known, uint32_t function, size_t count) {
-    return count <= MOST_TWINS && !instances_include(known, function);
+    return count <= MOST_TWINS && !known->is_instance[function];
 }
 
 /* Adds to the confidence of the first candidate. */

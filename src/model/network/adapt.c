@@ -1,4 +1,4 @@
-/* Adds special tokens and LoRA adapters to a model, and merges those. */
+/* Adds special tokens and LoRA adapters to a model, merges those, and drops layers. */
 #include "model/network/adapt.h"
 
 #include <string.h>
@@ -88,6 +88,15 @@ ebm_status model_add_special_tokens(model **opened, ebm_error *error) {
     }
     for (size_t i = 0; i < SPECIAL_TOKEN_COUNT; i++) array_free(&spellings[i]);
     return status;
+}
+
+ebm_status model_drop_layers(model **opened, size_t count, ebm_error *error) {
+    model_config config = (*opened)->config;
+    if (count > config.layers) return fail(error, EBM_BAD_ARGUMENT, "the model has only %zu layers", config.layers);
+    config.layers -= count;
+    model *changed = NULL;
+    ebm_status status = reshape(&changed, *opened, &config, span_of((*opened)->tokenizer_file), error);
+    return replace(opened, changed, status);
 }
 
 ebm_status model_add_adapters(model **opened, size_t rank, ebm_error *error) {

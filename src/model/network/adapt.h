@@ -12,3 +12,6 @@ ebm_status model_add_adapters(model **opened, size_t rank, ebm_error *error);
 
 /* A copy without adapters that computes the same. Close `*out` even after a failure. */
 ebm_status model_merged(model **out, const model *adapted, ebm_error *error);
+
+/* Leaves out the last layers. */
+ebm_status model_drop_layers(model **opened, size_t count, ebm_error *error);

@@ -106,6 +106,8 @@ ebm_status options_settle(ebm_train_options *options, const stage **chosen, numb
     *chosen = stage_named(options->stage);
     if (!*chosen) return fail(error, EBM_BAD_ARGUMENT, "the stage must be translation, mntp, cgte or infonce");
     if (options->lora_rank && !options->model) return fail(error, EBM_BAD_ARGUMENT, "LoRA needs a model to start from");
+    if (options->drop_layers && !options->model)
+        return fail(error, EBM_BAD_ARGUMENT, "dropping layers needs a model to start from");
     if (!options->optimiser) options->optimiser = options->model ? "adamw" : "muon";
     if (strcmp(options->optimiser, "adamw") != 0 && strcmp(options->optimiser, "muon") != 0)
         return fail(error, EBM_BAD_ARGUMENT, "the optimiser must be adamw or muon");

@@ -69,6 +69,7 @@ static ebm_status adopt_model(run *state, const backend *kernels, ebm_error *err
         observer_notice(state->observer, "%s was trained on sentence version %u, and now learns version %u",
                         options->model, version, state->source.sentence_version);
     if (options->token_limit) state->network->config.token_limit = options->token_limit;
+    if (options->drop_layers) TRY(model_drop_layers(&state->network, options->drop_layers, error));
     TRY(model_add_special_tokens(&state->network, error));
     return options->lora_rank ? start_adapters(&state->network, options->lora_rank, options->seed, error) : EBM_OK;
 }

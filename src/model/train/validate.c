@@ -14,7 +14,9 @@ static const char *const comparisons[COMPARISON_COUNT][3] = {
     {"O2-O3", "x86_64-gcc-O2", "x86_64-gcc-O3"}, {"thumb", "thumb-*-O2", "x86_64-gcc-O2"},
     {"mips", "mips-*-O2", "x86_64-gcc-O2"},      {"ppc", "ppc-*-O2", "x86_64-gcc-O2"},
     {"arm64", "arm64-*-O2", "x86_64-gcc-O2"},    {"clang", "x86_64-clang-O2", "x86_64-gcc-O2"},
-    {"mips-O0", "mips-*-O2", "x86_64-gcc-O0"},
+    {"mips-O0", "mips-*-O2", "x86_64-gcc-O0"},   {"builders", "*-conda.linux.*", "*-debian.linux.*"},
+    {"macOS", "*.osx.*", "*.linux.*"},           {"wheels", "arm64-pypi.linux.*", "x86_64-pypi.linux.*"},
+    {"LTO", "*-lto", "x86_64-gcc-O2"},
 };
 
 typedef struct {

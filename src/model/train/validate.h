@@ -4,7 +4,7 @@
 #include "model/network/model.h"
 #include "model/train/corpus.h"
 
-enum { COMPARISON_COUNT = 11 };
+enum { COMPARISON_COUNT = 15 };
 
 /* Fills one result for each comparison that the split has at least two functions for. */
 ebm_status validate(ebm_validation results[COMPARISON_COUNT], size_t *count, const model *network, const corpus *source,

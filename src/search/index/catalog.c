@@ -153,7 +153,11 @@ function_set catalog_functions(const catalog *known) {
 }
 
 rank_options catalog_rank_options(const catalog *known, size_t top) {
-    return (rank_options){.top = top, .first_copy = known->first_copy, .unseen_count = known->unseen_count};
+    return (rank_options){.top = top,
+                          .first_copy = known->first_copy,
+                          .first_namesake = known->first_namesake,
+                          .is_instance = known->is_instance,
+                          .unseen_count = known->unseen_count};
 }
 
 size_t catalog_input_of(const catalog *known, uint32_t function) {

@@ -30,7 +30,8 @@ typedef struct {
     ARRAY(function_symbol) symbols;
     ARRAY(function_profile) profiles;
     ARRAY(int8_t) vectors;
-    uint32_t *first_copy;    /* as rank_options has it */
+    uint32_t *first_copy, *first_namesake; /* these three are as rank_options has them */
+    bool *is_instance;
     uint32_t *earliest_copy; /* where the chain starts */
     uint32_t *next_copy;     /* a chain through the copies of one function, which ends at 0 */
 

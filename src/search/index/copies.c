@@ -71,13 +71,29 @@ static bool link_unnamed(catalog *known, const map *by_code) {
     return !failed;
 }
 
+static bool link_namesakes(catalog *known) {
+    map firsts = {0};
+    for (uint32_t i = 0; i < known->symbols.count; i++) {
+        const char *name = known->symbols.items[i].name;
+        uint64_t key = name ? answer_key_of(name) : 0;
+        uint32_t first = known->first_namesake[i] = name ? MIN(map_get(&firsts, key), i) : i;
+        known->is_instance[i] = first < i ? known->is_instance[first] : name && is_instance_name(name);
+        if (name) map_put(&firsts, key, first);
+    }
+    bool linked = !firsts.failed;
+    map_free(&firsts);
+    return linked;
+}
+
 ebm_status catalog_link_copies(catalog *known, ebm_error *error) {
     size_t count = known->symbols.count;
     known->first_copy = arena_new(&known->memory, count, sizeof(uint32_t));
     known->earliest_copy = arena_new(&known->memory, count, sizeof(uint32_t));
     known->next_copy = arena_new(&known->memory, count, sizeof(uint32_t));
     known->previous_namesake = arena_new(&known->memory, count, sizeof(uint32_t));
-    if (known->memory.failed) return fail_memory(error);
+    known->first_namesake = arena_new(&known->memory, count, sizeof(uint32_t));
+    known->is_instance = arena_new(&known->memory, count, sizeof(bool));
+    if (known->memory.failed || !link_namesakes(known)) return fail_memory(error);
     map by_code = {0};
     link_named(known, &by_code);
     bool linked = link_unnamed(known, &by_code) && !by_code.failed && !known->latest_namesakes.failed;

@@ -31,6 +31,22 @@ uint64_t identity_of(const char *name, uint64_t fingerprint) {
     return (name ? hash_bytes(name, less_rust_hash(name, stem_length(name)), 0) : fingerprint) & KEY_MASK;
 }
 
+uint64_t answer_key_of(const char *name) {
+    return hash_bytes(name, less_rust_hash(name, clone_suffix_find(name).start), 0);
+}
+
+bool is_instance_name(const char *name) {
+    static const char anonymous[] = "(anonymous namespace)", operator_word[] = "operator";
+    char room[256];
+    /* Rust's older names have their arguments only in the hash, but for this one. */
+    if (is_rust_name(name)) return strstr(name, "drop_in_place$LT$") != NULL;
+    /* Most names need no demangling: `I`, `?$` or one of the standard library's abbreviations opens the arguments. */
+    if (!strpbrk(name, "IS$") || ebm_demangle(room, sizeof room, name) != room) return false;
+    const char *mark = strpbrk(room, "<("), *word = strstr(room, operator_word);
+    while (mark && strncmp(mark, anonymous, strlen(anonymous)) == 0) mark = strpbrk(mark + 1, "<(");
+    return mark && *mark == '<' && !(word && word + strlen(operator_word) == mark);
+}
+
 static void admit(context_hash *to, uint64_t key) {
     uint16_t hash = (uint16_t)(key >> 16);
     size_t place = 0;

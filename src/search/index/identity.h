@@ -32,6 +32,12 @@ uint64_t identity_of(const char *name, uint64_t fingerprint);
 /* Whether it ends with that hash. Each instance of a generic function then has the same identity. */
 bool is_rust_name(const char *name);
 
+/* The key of the source function: as the identity, but a piece of a function has the function's. */
+uint64_t answer_key_of(const char *name);
+
+/* Whether it has template or generic arguments. */
+bool is_instance_name(const char *name);
+
 /* out: (count), zeroed. */
 void context_hashes_find(context_hash *out, const program_function *functions, size_t count);
 

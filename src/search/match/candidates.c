@@ -5,6 +5,9 @@ enum { BY_ANCHORS = 16, BY_CONTEXT = 8 };
 /* A neighbour that has more neighbours than this points to none of them in particular. */
 enum { MAX_FAN_OUT = 48, MAX_POSTINGS_READ = 1024 };
 
+/* A function that is this sure of its match looks no further. */
+#define SETTLED 0.995f
+
 /* Keeps the `count` best in order. Of equals, the first offered stays. */
 static void offer(scratch *space, size_t count, uint32_t function, float score) {
     if (space->best.count == count && score <= space->best.items[count - 1].score) return;
@@ -15,16 +18,20 @@ static void offer(scratch *space, size_t count, uint32_t function, float score) 
     space->best.items[place] = (scored){function, score};
 }
 
-static bool is_listed(const pair_list *list, uint32_t reference) {
+static pair *find_pair(const pair_list *list, uint32_t reference) {
     array_each (each, list)
-        if (each->reference == reference) return true;
-    return false;
+        if (each->reference == reference) return each;
+    return NULL;
 }
 
 static void take_best(pair_list *list, scratch *space) {
-    array_each (each, &space->best)
-        if (!is_listed(list, each->function))
+    array_each (each, &space->best) {
+        pair *listed = find_pair(list, each->function);
+        if (listed)
+            listed->is_resting = false;
+        else
             array_push(list, (pair){.reference = each->function, .logit = NEW_PAIR_LOGIT});
+    }
     space->best.count = 0;
 }
 
@@ -33,10 +40,18 @@ static void add_score(scratch *space, uint32_t reference, float score) {
     space->scores[reference] += score;
 }
 
+/* Callees help to tell functions apart, but a shortlist lacks many of them. */
+static function_set searched_set(const matcher *matching, const side *of) {
+    function_set set = *of->set;
+    if (!matching->options.unseen_count) set.vectors = of->whole_vectors;
+    return set;
+}
+
 nearest_search *candidates_search_vectors(const matcher *matching, size_t top) {
-    const function_set *known = matching->reference.set, *sought = matching->target.set;
-    nearest_search *search = nearest_new(sought, (nearest_options){.top = MIN(top, known->count)}, matching->workers);
-    if (search) nearest_scan_set(search, known, matching->reference.first_copy);
+    const function_set known = searched_set(matching, &matching->reference),
+                       sought = searched_set(matching, &matching->target);
+    nearest_search *search = nearest_new(&sought, (nearest_options){.top = MIN(top, known.count)}, matching->workers);
+    if (search) nearest_scan_set(search, &known, matching->reference.first_copy);
     return search;
 }
 
@@ -72,7 +87,7 @@ static void vote_through(const matcher *matching, size_t function, relation_kind
     size_t count, fan_out;
     const uint32_t *neighbours = related(&matching->target, out, function, &count);
     for (size_t i = 0; i < MIN(count, MAX_FAN_OUT); i++) {
-        const standing *known = &matching->target_standings[neighbours[i]];
+        const standing *known = &matching->target.standings[neighbours[i]];
         if (known->likely[0].probability == 0) continue;
         const uint32_t *others = related(&matching->reference, back, known->likely[0].reference, &fan_out);
         for (size_t j = 0; j < fan_out && fan_out <= MAX_FAN_OUT; j++)
@@ -82,15 +97,30 @@ static void vote_through(const matcher *matching, size_t function, relation_kind
 
 void candidates_propose(matcher *matching, size_t function, scratch *space) {
     static const relation_kind ways[][2] = {
-        {CALLEES, CALLERS},           {CALLERS, CALLEES},        {NEAR_CALLEES, NEAR_CALLERS},
-        {NEAR_CALLERS, NEAR_CALLEES}, {LIES_BEFORE, LIES_AFTER}, {LIES_AFTER, LIES_BEFORE},
-        {LIES_NEAR, LIES_NEAR},       {LIES_NEAR, LIES_AROUND},
+        {CALLEES, CALLERS},
+        {CALLERS, CALLEES},
+        {NEAR_CALLEES, NEAR_CALLERS},
+        {NEAR_CALLERS, NEAR_CALLEES},
+        {LIES_BEFORE, LIES_AFTER},
+        {LIES_AFTER, LIES_BEFORE},
+        {LIES_NEAR, LIES_NEAR},
+        {LIES_NEAR, LIES_AROUND},
+        {SLOT_BEFORE, SLOT_AFTER},
+        {SLOT_AFTER, SLOT_BEFORE},
+        {TABLE_MATES, TABLE_MATES},
+        {TABLE_USERS, TABLE_MEMBERS},
+        {TABLE_MEMBERS, TABLE_USERS},
+        {SHARERS, SHARERS},
+        {CALLED_BEFORE, CALLED_AFTER},
+        {CALLED_AFTER, CALLED_BEFORE},
     };
     pair_list *list = &matching->pairs[function];
+    if (matching->target.standings[function].likely[0].probability >= SETTLED) return;
     for (size_t i = 0; i < COUNT_OF(ways); i++) vote_through(matching, function, ways[i][0], ways[i][1], space);
     array_each (other, &space->touched) {
-        float vacancy = 1.05f - matching->reference_standings[*other].mass;
-        if (!is_listed(list, *other)) offer(space, BY_CONTEXT, *other, space->scores[*other] * vacancy);
+        float vacancy = 1.05f - matching->reference.standings[*other].mass;
+        const pair *listed = find_pair(list, *other);
+        if (!listed || listed->is_resting) offer(space, BY_CONTEXT, *other, space->scores[*other] * vacancy);
         space->scores[*other] = 0;
     }
     space->touched.count = 0;

@@ -14,6 +14,10 @@ int32_t vector_dot(const int8_t *a, const int8_t *b, size_t dimensions) {
     return dot(a, b, dimensions);
 }
 
+float vector_unit_scale(const int8_t *vector, size_t dimensions) {
+    return 1 / sqrtf(greater((float)dot(vector, vector, dimensions), 1));
+}
+
 /* To the nearest, without a call, so that loops can be vectorised. */
 static int32_t rounded(float value) {
     return (int32_t)(value + copysignf(0.5f, value));
@@ -74,13 +78,18 @@ static void add_groups(float *measured, const overlap *shared, const summary *ou
         [GROUP_DATA] = FEATURE_DATA_OVERLAP,         [GROUP_FIELD] = FEATURE_FIELD_OVERLAP,
         [GROUP_LABEL] = FEATURE_LABEL_OVERLAP};
     const float doubt = 3; /* a share of little weight means little */
+    float our_unshared = 0, their_unshared = 0;
     for (size_t group = 0; group < GROUP_COUNT; group++) {
         float own = ours->own_weights[group], other = theirs->own_weights[group], *out = measured + firsts[group];
         out[OF_GROUP(OVERLAP)] = 2 * shared->both[group] / (own + other + doubt);
         out[OF_GROUP(SHARED)] = squash(greater(shared->of_target[group], shared->of_reference[group]));
         out[OF_GROUP(ONLY_OURS)] = (own - shared->of_target[group]) / (own + doubt);
         out[OF_GROUP(ONLY_THEIRS)] = (other - shared->of_reference[group]) / (other + doubt);
+        our_unshared += own - shared->of_target[group];
+        their_unshared += other - shared->of_reference[group];
     }
+    measured[FEATURE_OUR_UNSHARED] = squash(our_unshared);
+    measured[FEATURE_THEIR_UNSHARED] = squash(their_unshared);
 }
 
 static void measure_pair(const matcher *matching, size_t function, pair *each, const scratch *space) {
@@ -92,8 +101,10 @@ static void measure_pair(const matcher *matching, size_t function, pair *each, c
     const int8_t *whole = target->whole_vectors + here, *other_whole = reference->whole_vectors + there;
     overlap shared = measure_overlap(matching, theirs, space);
     float length_ratio = logf(((float)own->length + 4) / ((float)other->length + 4));
+    float cosine = (float)dot(vector, other_vector, dimensions) * ours->vector_scale * theirs->vector_scale;
     float measured[EVIDENCE_COUNT] = {
-        [FEATURE_COSINE] = (float)dot(vector, other_vector, dimensions) * ours->vector_scale * theirs->vector_scale,
+        [FEATURE_COSINE] = cosine,
+        [FEATURE_CLOSENESS] = squash(1 / greater(1.01f - cosine, 0.01f) - 1), /* which spreads out the highest */
         [FEATURE_ANCHOR_COSINE] = shared.dot / (ours->anchor_norm * theirs->anchor_norm),
         [FEATURE_LENGTH_RATIO] = length_ratio,
         [FEATURE_LENGTH_GAP] = fabsf(length_ratio),
@@ -111,6 +122,16 @@ static void measure_pair(const matcher *matching, size_t function, pair *each, c
         [FEATURE_CALLEE_GAP] = fabsf(squash((float)own->callee_count) - squash((float)other->callee_count)),
         [FEATURE_SHARED_ANCHORS] = squash(shared.dot) / 2,
         [FEATURE_SAME_FINGERPRINT] = own->fingerprint == other->fingerprint,
+        [FEATURE_SAME_LENGTH] = own->length == other->length,
+        [FEATURE_VARIABLE_GAP] = fabsf(squash((float)own->variable_count) - squash((float)other->variable_count)),
+        [FEATURE_OURS_IN_TABLE] = own->slot_count > 0,
+        [FEATURE_THEIRS_IN_TABLE] = other->slot_count > 0,
+        [FEATURE_OUR_CALLER_COUNT] = squash((float)count_related(target, CALLERS, function)),
+        [FEATURE_THEIR_CALLER_COUNT] = squash((float)count_related(reference, CALLERS, each->reference)),
+        [FEATURE_OUR_TWINS] = squash((float)ours->twin_count),
+        [FEATURE_THEIR_TWINS] = squash((float)theirs->twin_count),
+        [FEATURE_THEIR_NAMESAKES] = 2 * squash((float)theirs->namesake_count),
+        [FEATURE_THEIRS_IS_INSTANCE] = matching->options.is_instance && matching->options.is_instance[each->reference],
     };
     add_groups(measured, &shared, ours, theirs);
     for (size_t i = 0; i < EVIDENCE_COUNT; i++)

@@ -41,7 +41,11 @@ typedef struct {
     /* For each reference function, the copy of it that stands for all, which may be itself. Copies are one answer, not
      * rivals, and only that one is ever a candidate. NULL if there are none. */
     const uint32_t *first_copy;
-    size_t unseen_count; /* the other functions of the index that the reference was picked from */
+    /* For each reference function, the first that would give the same name, such as another instance of a Rust
+     * function. Those are candidates each, but no rivals. NULL if there are none. */
+    const uint32_t *first_namesake;
+    const bool *is_instance; /* for each, whether it is one of a template, which may have others like it; or NULL */
+    size_t unseen_count;     /* the other functions of the index that the reference was picked from */
     /* For each target function, the reference function that it is known to be, or NO_PIN. Its neighbours lean on such a
      * pair as on a sure match. NULL if there are none. */
     const uint32_t *pins;

@@ -18,7 +18,7 @@ void matcher_free(matcher *matching) {
     for (size_t i = 0; matching->scratches && i < pool_size(matching->workers); i++) {
         array_free(&matching->scratches[i].touched);
         array_free(&matching->scratches[i].best);
-        array_free(&matching->scratches[i].features);
+        array_free(&matching->scratches[i].rows);
     }
     array_free(&matching->anchors);
     relation_free(&matching->postings);
@@ -31,14 +31,16 @@ static bool allocate(matcher *matching) {
     arena *memory = &matching->target.memory;
     size_t references = matching->reference.set->count, targets = matching->target.set->count;
     matching->pairs = arena_new(memory, targets, sizeof *matching->pairs);
-    if (matching->top > KEPT_PAIRS) matching->dropped = arena_new(memory, targets, sizeof *matching->dropped);
-    matching->reference_standings = arena_new(memory, references, sizeof(standing));
-    matching->target_standings = arena_new(memory, targets, sizeof(standing));
+    if (matching->options.top > KEPT_PAIRS) matching->dropped = arena_new(memory, targets, sizeof *matching->dropped);
+    matching->reference.standings = arena_new(memory, references, sizeof(standing));
+    matching->target.standings = arena_new(memory, targets, sizeof(standing));
     matching->scratches = arena_new(memory, pool_size(matching->workers), sizeof(scratch));
     for (size_t i = 0; matching->scratches && i < pool_size(matching->workers); i++) {
         matching->scratches[i].strengths = arena_new(memory, matching->anchors.count, sizeof(float));
         matching->scratches[i].shared = arena_new(memory, matching->anchors.count + 1, sizeof(held_anchor));
         matching->scratches[i].scores = arena_new(memory, references, sizeof(float));
+        matching->scratches[i].sole_scores = arena_new(memory, references, sizeof(float));
+        matching->scratches[i].blends = arena_new(memory, 2 * matching->target.set->dimensions, sizeof(float));
     }
     return !memory->failed;
 }
@@ -50,8 +52,7 @@ ebm_status matcher_new(matcher **out, const function_set *reference, const funct
     *matching = (matcher){.reference = {.set = reference, .first_copy = options->first_copy},
                           .target = {.set = target},
                           .distractors = log_one_plus((float)MIN(options->unseen_count, MOST_DISTRACTORS) / 4096) / 4,
-                          .top = options->top,
-                          .pins = options->pins,
+                          .options = *options,
                           .workers = workers};
     if (!relations_build(&matching->reference) || !relations_build(&matching->target) || !summaries_build(matching) ||
         !allocate(matching)) {
@@ -68,12 +69,12 @@ static bool had_memory(const matcher *matching) {
         failed |= matching->pairs[i].failed || (matching->dropped && matching->dropped[i].failed);
     for (const scratch *space = matching->scratches; space < matching->scratches + pool_size(matching->workers);
          space++)
-        failed |= space->touched.failed || space->best.failed || space->features.failed;
+        failed |= space->touched.failed || space->best.failed || space->rows.failed;
     return !failed;
 }
 
 static bool is_pinned(const matcher *matching, size_t function) {
-    return matching->pins && matching->pins[function] != NO_PIN;
+    return matching->options.pins && matching->options.pins[function] != NO_PIN;
 }
 
 static void add_pairs(void *context, size_t function, unsigned worker) {
@@ -82,7 +83,8 @@ static void add_pairs(void *context, size_t function, unsigned worker) {
     if (!is_pinned(matching, function))
         (matching->stage ? candidates_propose : candidates_find)(matching, function, &matching->scratches[worker]);
     else if (!first)
-        array_push(&matching->pairs[function], (pair){.reference = matching->pins[function], .logit = -NEW_PAIR_LOGIT});
+        array_push(&matching->pairs[function],
+                   (pair){.reference = matching->options.pins[function], .logit = -NEW_PAIR_LOGIT});
     evidence_measure(matching, function, first, &matching->scratches[worker]);
 }
 
@@ -96,15 +98,22 @@ bool matcher_prepare_stage(matcher *matching) {
     return had_memory(matching);
 }
 
-const float *matcher_features(matcher *matching, size_t function, unsigned worker) {
+const scratch *matcher_features(matcher *matching, size_t function, unsigned worker) {
     scratch *space = &matching->scratches[worker];
-    const pair_list *list = &matching->pairs[function];
-    if (!array_reserve(&space->features, list->count * FEATURE_COUNT + 1)) return NULL;
-    for (size_t index = 0; index < list->count; index++)
-        for (size_t i = 0; i < EVIDENCE_COUNT; i++)
-            space->features.items[index * FEATURE_COUNT + i] = (float)list->items[index].evidence[i] / EVIDENCE_UNIT;
-    context_measure(matching, function, space->features.items, space);
-    return space->features.items;
+    space->rows.count = 0;
+    if (!array_reserve(&space->rows, matching->pairs[function].count)) return space;
+    array_each (each, &matching->pairs[function]) {
+        if (each->is_resting) continue;
+        feature_row *row = &space->rows.items[space->rows.count++];
+        row->of = each;
+        for (size_t i = 0; i < EVIDENCE_COUNT; i++) row->features[i] = evidence_of(each, i);
+    }
+    rivalry_measure(matching, function, space);
+    if (!matching->stage || !space->rows.count) return space;
+    neighbours_measure(matching, function, space);
+    order_measure(matching, function, space);
+    inlining_measure(matching, function, space);
+    return space;
 }
 
 typedef struct {
@@ -121,10 +130,10 @@ static void score_function(void *context, size_t function, unsigned worker) {
     score_job *job = context;
     pair_list *list = &job->matching->pairs[function];
     if (is_pinned(job->matching, function)) return;
-    const float *features = matcher_features(job->matching, function, worker);
+    const scratch *space = matcher_features(job->matching, function, worker);
     float hidden[HIDDEN_COUNT];
-    for (size_t i = 0; features && i < list->count; i++)
-        list->items[i].logit = network_logit(job->weights, features + i * FEATURE_COUNT, hidden);
+    array_each (row, &space->rows)
+        row->of->logit = network_logit(job->weights, row->features, features_of_stage(job->matching->stage), hidden);
     array_sort(list, compare_pairs);
     for (size_t i = KEPT_PAIRS; job->matching->dropped && i < list->count; i++) {
         const pair *each = &list->items[i];
@@ -132,6 +141,8 @@ static void score_function(void *context, size_t function, unsigned worker) {
                    (dropped_pair){each->reference, each->logit, evidence_of(each, FEATURE_COSINE)});
     }
     list->count = MIN(list->count, KEPT_PAIRS);
+    for (size_t i = 1; i < list->count; i++) list->items[i].is_resting = list->items[i].logit < RESTING_LOGIT;
+    if (list->count) list->items[0].is_resting = false;
 }
 
 bool matcher_score_stage(matcher *matching, const network *weights) {

@@ -19,7 +19,7 @@ typedef struct {
 } relation;
 
 typedef enum {
-    CALLEES,
+    CALLEES, /* these two come first, and each is the other's negation */
     CALLERS,
     NEAR_CALLEES, /* one or two calls away, which is what survives inlining */
     NEAR_CALLERS,
@@ -29,8 +29,18 @@ typedef enum {
     LIES_AFTER,
     LIES_NEAR,
     LIES_AROUND, /* about a source file's worth */
+    SLOT_BEFORE, /* in a table of functions */
+    SLOT_AFTER,
+    TABLE_MATES,
+    TABLE_USERS, /* which refer to a table that lists it, as a constructor does */
+    TABLE_MEMBERS,
+    SHARERS, /* of a variable that few functions use */
     RELATION_COUNT,
+    FIRST_BY_DATA = SLOT_BEFORE,
 } relation_kind;
+
+/* A function's number above that of one of its neighbours. */
+typedef ARRAY(uint64_t) edge_list;
 
 typedef struct {
     uint32_t id;
@@ -47,7 +57,28 @@ typedef struct {
     float anchor_norm;
     float vector_scale, whole_scale; /* what makes each of its two vectors a unit vector */
     float whole_length;              /* words, with those of callees that may be inlined */
+    uint32_t twin_count;             /* the others of its side with the same code */
+    uint32_t namesake_count;
 } summary;
+
+/* The two best values that a function's pairs have. */
+typedef struct {
+    float best, second;
+} top_two;
+
+/* What the last stage concluded about a function. */
+typedef struct {
+    top_two cosine, whole_cosine, anchor_cosine, logit;
+    float mass;                   /* the probability that it has a match */
+    float vacancies[CALLERS + 1]; /* how many of its callees and of its callers have none */
+    /* The rest is for a target function. */
+    struct {
+        uint32_t reference;
+        float probability;
+    } likely[2];
+    float closeness; /* these two are of its likeliest pair */
+    bool is_same;
+} standing;
 
 /* The reference or the target. */
 typedef struct {
@@ -55,7 +86,8 @@ typedef struct {
     const uint32_t *first_copy;
     relation relations[RELATION_COUNT];
     summary *summaries;
-    int8_t *whole_vectors; /* (count, dimensions): blended with those of callees that may be inlined */
+    standing *standings;
+    int8_t *whole_vectors; /* (count, dimensions): blended with those of callees */
     arena memory;
 } side;
 
@@ -64,7 +96,7 @@ typedef struct {
     uint8_t group;
 } anchor_facts;
 
-enum { HIDDEN_COUNT = 24, STAGE_COUNT = 5 };
+enum { HIDDEN_COUNT = 40, STAGE_COUNT = 6 };
 
 typedef struct {
     float hidden[FEATURE_COUNT][HIDDEN_COUNT], hidden_bias[HIDDEN_COUNT], output[HIDDEN_COUNT], output_bias;
@@ -86,11 +118,15 @@ extern const network fitted_networks[STAGE_COUNT];
 typedef struct {
     uint32_t reference;
     float logit;
+    bool is_resting; /* it was so unlikely that stages pass it over, until context proposes it again */
     int16_t evidence[EVIDENCE_COUNT];
 } pair;
 
 /* The logit of a pair that no stage has scored, and the least that later stages tell apart. */
 #define NEW_PAIR_LOGIT (-10.0f)
+#define LOGIT_SCALE 8.0f
+#define LEAST_BOUNDED (NEW_PAIR_LOGIT / LOGIT_SCALE)
+#define RESTING_LOGIT (-6.5f)
 
 typedef ARRAY(pair) pair_list;
 
@@ -101,49 +137,39 @@ typedef struct {
 
 typedef ARRAY(dropped_pair) dropped_list;
 
-/* The two best values that a function's pairs have. */
-typedef struct {
-    float best, second;
-} top_two;
-
-/* What the last stage concluded about a function. */
-typedef struct {
-    top_two cosine, anchor_cosine, logit;
-    float mass; /* the probability that it has a match */
-    struct {
-        uint32_t reference;
-        float probability;
-    } likely[2]; /* for a target function */
-} standing;
-
 typedef struct {
     uint32_t function;
     float score;
 } scored;
 
+typedef struct {
+    pair *of;
+    float features[FEATURE_COUNT];
+} feature_row;
+
 /* One worker's scratch space. The dense arrays are all zero between uses. */
 typedef struct {
-    float *strengths; /* by anchor */
-    float *scores;    /* by reference function */
+    float *strengths;            /* by anchor */
+    float *scores, *sole_scores; /* by reference function */
+    float *blends;               /* (2, dimensions) */
     ARRAY(uint32_t) touched;
     held_anchor *shared; /* room for all anchors */
     ARRAY(scored) best;
-    ARRAY(float) features; /* (pairs, FEATURE_COUNT) */
+    ARRAY(feature_row) rows; /* one for each pair of a function that is not resting */
 } scratch;
 
 typedef struct {
     side reference, target;
     ARRAY(anchor_facts) anchors;
-    relation postings;       /* for each anchor, the reference functions that hold it */
-    nearest_search *nearest; /* during the first stage: each target function's nearest by vector */
-    pair_list *pairs;        /* by target function */
-    dropped_list *dropped;   /* the same, or NULL unless more are asked for than outlast a stage */
-    standing *reference_standings, *target_standings;
+    relation postings;             /* for each anchor, the reference functions that hold it */
+    nearest_search *nearest;       /* during the first stage: each target function's nearest by vector */
+    pair_list *pairs;              /* by target function */
+    dropped_list *dropped;         /* the same, or NULL unless more are asked for than outlast a stage */
     float typical[EVIDENCE_COUNT]; /* the mean evidence of likely pairs: how alike these two builds are */
+    float typical_order;           /* the share of likely pairs that follow another on both sides */
     float matched_share;           /* of the smaller side: whether the two have anything to do with each other */
     float distractors;             /* grows with the number of functions that the reference was picked from */
-    size_t top;                    /* as in rank_options */
-    const uint32_t *pins;          /* likewise */
+    rank_options options;
     unsigned stage;
     pool *workers;
     scratch *scratches;
@@ -176,6 +202,19 @@ static inline const uint32_t *related(const side *of, relation_kind kind, size_t
     return lists->items.items + lists->starts.items[function];
 }
 
+static inline size_t count_related(const side *of, relation_kind kind, size_t function) {
+    return of->relations[kind].starts.items[function + 1] - of->relations[kind].starts.items[function];
+}
+
+/* The reference function that stands for one and its namesakes. */
+static inline uint32_t answer_of(const matcher *matching, uint32_t reference) {
+    return matching->options.first_namesake ? matching->options.first_namesake[reference] : reference;
+}
+
+static inline float bounded_logit(const pair *each) {
+    return greater(lesser(each->logit, -NEW_PAIR_LOGIT), NEW_PAIR_LOGIT) / LOGIT_SCALE;
+}
+
 static inline float evidence_of(const pair *each, feature_id which) {
     return (float)each->evidence[which] / EVIDENCE_UNIT;
 }
@@ -191,21 +230,28 @@ ebm_status matcher_new(matcher **out, const function_set *reference, const funct
                        const rank_options *options, pool *workers, ebm_error *error);
 void matcher_free(matcher *matching);
 bool matcher_prepare_stage(matcher *matching);
-/* (pairs of the function, FEATURE_COUNT), in the worker's scratch space, or NULL. */
-const float *matcher_features(matcher *matching, size_t function, unsigned worker);
+/* Fills the `rows` of the worker's scratch space, and returns that. */
+const scratch *matcher_features(matcher *matching, size_t function, unsigned worker);
 bool matcher_score_stage(matcher *matching, const network *weights);
 
 /* ranking.c. The caller frees `out` even after a failure. */
 bool ranking_make(ranking *out, const matcher *matching);
 
 /* network.c. hidden: (HIDDEN_COUNT). */
-float network_logit(const network *weights, const float *features, float *hidden);
+float network_logit(const network *weights, const float *features, size_t feature_count, float *hidden);
+static inline size_t features_of_stage(unsigned stage) {
+    return stage ? FEATURE_COUNT : FIRST_STAGE_FEATURE_COUNT;
+}
 float probability_of(float logit);
 
 /* relations.c */
 bool relations_build(side *of);
 bool relation_invert(relation *out, const relation *lists, size_t count);
+bool relation_from_edges(relation *out, edge_list *edges, size_t count);
 void relation_free(relation *lists);
+
+/* tables.c */
+bool tables_relate(side *of);
 
 /* summaries.c: weighs the anchors, and summarises each function of both sides. */
 bool summaries_build(matcher *matching);
@@ -219,8 +265,17 @@ void candidates_propose(matcher *matching, size_t function, scratch *space);
 /* evidence.c: measures the pairs from `first` on. */
 void evidence_measure(const matcher *matching, size_t function, size_t first, scratch *space);
 int32_t vector_dot(const int8_t *a, const int8_t *b, size_t dimensions);
+float vector_unit_scale(const int8_t *vector, size_t dimensions);
 
-/* context.c */
+/* standings.c */
 void standings_update(matcher *matching);
-/* features: (pairs, FEATURE_COUNT), of which it fills all that follows the evidence. */
-void context_measure(const matcher *matching, size_t function, float *features, scratch *space);
+
+/* Each of these, in a file of its name, fills its features in the `rows` of a function. The first clears the rest. */
+void rivalry_measure(const matcher *matching, size_t function, scratch *space);
+void neighbours_measure(const matcher *matching, size_t function, scratch *space);
+void order_measure(const matcher *matching, size_t function, scratch *space);
+void inlining_measure(const matcher *matching, size_t function, scratch *space);
+
+/* Puts the likely matches of a function's neighbours into `scores`, by answer, and returns how many have one. */
+float neighbours_spread(const matcher *matching, size_t function, relation_kind kind, scratch *space);
+void neighbours_wipe(scratch *space);

@@ -7,11 +7,17 @@ static float similarity_of(float cosine) {
     return greater(lesser(cosine, 1), 0);
 }
 
+static bool repeats_an_answer(const matcher *matching, const pair_list *list, const pair *each) {
+    for (const pair *better = list->items; better < each; better++)
+        if (answer_of(matching, better->reference) == answer_of(matching, each->reference)) return true;
+    return false;
+}
+
 /* Rivals share one function, so where their probabilities add up to more than 1, they are scaled down. */
-static void add_survivors(candidate_list *out, const pair_list *list, size_t top) {
+static void add_survivors(candidate_list *out, const matcher *matching, const pair_list *list) {
     float sum = 0;
-    array_each (each, list) sum += probability_of(each->logit);
-    for (const pair *each = list->items; each && each < list->items + MIN(list->count, top); each++)
+    array_each (each, list) sum += repeats_an_answer(matching, list, each) ? 0 : probability_of(each->logit);
+    for (const pair *each = list->items; each && each < list->items + MIN(list->count, matching->options.top); each++)
         array_push(out, (candidate){.reference = each->reference,
                                     .similarity = similarity_of(evidence_of(each, FEATURE_COSINE)),
                                     .confidence = probability_of(each->logit) / greater(sum, 1)});
@@ -31,7 +37,7 @@ static void add_once(candidate_list *out, size_t end, map *listed, uint32_t refe
  * vector. They have no confidence. */
 static void add_also_rans(candidate_list *out, size_t start, const matcher *matching, size_t function,
                           const nearest_search *nearest, map *listed) {
-    size_t end = start + matching->top, count;
+    size_t end = start + matching->options.top, count;
     map_clear(listed);
     for (size_t i = start; i < out->count; i++) map_put(listed, out->items[i].reference, 0);
     array_sort(&matching->dropped[function], compare_dropped);
@@ -45,10 +51,10 @@ bool ranking_make(ranking *out, const matcher *matching) {
     candidate_list all = {0};
     map listed = {0};
     size_t *starts = calloc(count + 1, sizeof *starts);
-    nearest_search *nearest = matching->dropped ? candidates_search_vectors(matching, matching->top) : NULL;
+    nearest_search *nearest = matching->dropped ? candidates_search_vectors(matching, matching->options.top) : NULL;
     bool is_ready = starts && array_reserve(&all, 1) && (nearest || !matching->dropped);
     for (size_t function = 0; is_ready && function < count; function++) {
-        add_survivors(&all, &matching->pairs[function], matching->top);
+        add_survivors(&all, matching, &matching->pairs[function]);
         if (nearest) add_also_rans(&all, starts[function], matching, function, nearest, &listed);
         starts[function + 1] = all.count;
     }

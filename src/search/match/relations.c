@@ -83,8 +83,23 @@ static bool build(side *of, relation_kind kind) {
 }
 
 bool relations_build(side *of) {
-    for (relation_kind kind = 0; kind < RELATION_COUNT; kind++)
+    for (relation_kind kind = 0; kind < FIRST_BY_DATA; kind++)
         if (!build(of, kind)) return false;
+    return tables_relate(of);
+}
+
+bool relation_from_edges(relation *out, edge_list *edges, size_t count) {
+    size_t total = edges->count, next = 0;
+    if (edges->failed || !array_reserve(edges, 2 * total + 1) || !array_resize(&out->starts, count + 1) ||
+        !array_reserve(&out->items, total + 1))
+        return false;
+    sort_numbers(edges->items, edges->items + total, total);
+    for (size_t function = 0; function <= count; function++) {
+        size_t start = out->starts.items[function] = out->items.count;
+        for (; next < total && edges->items[next] >> 32 == function; next++)
+            if ((!next || edges->items[next - 1] != edges->items[next]) && out->items.count - start < MAX_RELATED)
+                out->items.items[out->items.count++] = (uint32_t)edges->items[next];
+    }
     return true;
 }
 

@@ -1,6 +1,7 @@
 /* Weighs anchors by rarity, and gives each function those of the callees that another build may have inlined. */
 #include <math.h>
 
+#include "search/match/blend.h"
 #include "search/match/matcher.h"
 
 /* Past this, an anchor is as good as unique, however large the index. */
@@ -28,6 +29,7 @@ typedef struct {
     ARRAY(held_anchor) held;
     uint32_t *positions; /* by anchor: one more than its place in `held`, or 0 */
     size_t limit;
+    blender callees;
     float *blend;
     float length;
 } summariser;
@@ -71,15 +73,6 @@ static void hold_anchors(summariser *work, size_t function, float strength) {
     }
 }
 
-static void blend_vector(summariser *work, size_t function, float share) {
-    const function_set *set = work->of->set;
-    float length = share * (float)set->profiles[function].length;
-    float scale = length * work->of->summaries[function].vector_scale;
-    for (size_t i = 0; i < set->dimensions; i++)
-        work->blend[i] += scale * (float)set->vectors[function * set->dimensions + i];
-    work->length += length;
-}
-
 static bool may_be_inlined(const side *of, size_t function) {
     size_t callers;
     related(of, CALLERS, function, &callers);
@@ -102,7 +95,7 @@ static void inherit(summariser *work, size_t function) {
             if (!is_new || strength < WEAKEST_STRENGTH) continue;
             hold_anchors(work, callees[i], strength);
             if (!is_inlined) continue;
-            blend_vector(work, callees[i], queue[done].strength);
+            work->length += queue[done].strength * (float)work->of->set->profiles[callees[i]].length;
             queue[queued].function = callees[i];
             queue[queued].depth = queue[done].depth + 1;
             queue[queued++].strength = strength;
@@ -110,20 +103,14 @@ static void inherit(summariser *work, size_t function) {
     }
 }
 
-static float unit_scale(const int8_t *vector, size_t dimensions) {
-    return 1 / sqrtf(greater((float)vector_dot(vector, vector, dimensions), 1));
-}
-
 static void summarise(summariser *work, size_t function) {
     side *of = work->of;
     size_t dimensions = of->set->dimensions;
     summary *made = &of->summaries[function];
     work->held.count = 0;
-    work->length = 0;
+    work->length = (float)of->set->profiles[function].length;
     work->limit = of->set->profiles[function].anchor_count + (size_t)MAX_INHERITED;
-    for (size_t i = 0; i < dimensions; i++) work->blend[i] = 0;
     hold_anchors(work, function, 1);
-    blend_vector(work, function, 1);
     inherit(work, function);
 
     float squares = 0;
@@ -137,8 +124,36 @@ static void summarise(summariser *work, size_t function) {
     made->anchor_count = made->anchors ? (uint32_t)work->held.count : 0;
     made->anchor_norm = sqrtf(squares + 1);
     made->whole_length = work->length;
+    const int8_t *own = of->set->vectors + function * dimensions;
+    made->vector_scale = vector_unit_scale(own, dimensions);
+    vector_add(memset(work->blend, 0, dimensions * sizeof *work->blend), own, 1, dimensions);
+    blender_apply(work->blend, &work->callees, function);
     vector_quantise(of->whole_vectors + function * dimensions, work->blend, dimensions);
-    made->whole_scale = unit_scale(of->whole_vectors + function * dimensions, dimensions);
+    made->whole_scale = vector_unit_scale(of->whole_vectors + function * dimensions, dimensions);
+}
+
+/* A namesake with the same code is no twin: it gives the same answer. */
+static bool count_twins(const matcher *matching, side *of) {
+    bool has_names = of == &matching->reference;
+    map answers = {0}, codes = {0};
+    for (uint32_t i = 0; i < of->set->count; i++) {
+        uint64_t code = of->set->profiles[i].fingerprint, answer = has_names ? answer_of(matching, i) : i;
+        if (is_copy(of, i)) continue;
+        of->summaries[answer].namesake_count++;
+        if (map_get(&answers, code + answer) == MAP_ABSENT) map_put(&codes, code, map_get(&codes, code) + 1);
+        map_put(&answers, code + answer, 0);
+    }
+    /* The first of the namesakes has their count, and comes last here. */
+    for (uint32_t i = (uint32_t)of->set->count; i-- > 0;) {
+        uint32_t twins = map_get(&codes, of->set->profiles[i].fingerprint);
+        uint32_t namesakes = of->summaries[has_names ? answer_of(matching, i) : i].namesake_count;
+        of->summaries[i].twin_count = twins == MAP_ABSENT ? 0 : twins;
+        of->summaries[i].namesake_count = MAX(namesakes, 1) - 1;
+    }
+    bool counted = !answers.failed && !codes.failed;
+    map_free(&answers);
+    map_free(&codes);
+    return counted;
 }
 
 static bool summarise_side(summariser *work) {
@@ -148,13 +163,13 @@ static bool summarise_side(summariser *work) {
     of->whole_vectors = arena_new(&of->memory, set->count, set->dimensions);
     work->blend = arena_new(&of->memory, set->dimensions, sizeof(float));
     work->positions = calloc(work->matching->anchors.count + 1, sizeof(uint32_t));
-    bool has_room = !of->memory.failed && work->positions;
-    for (size_t function = 0; has_room && function < set->count; function++)
-        of->summaries[function].vector_scale = unit_scale(set->vectors + function * set->dimensions, set->dimensions);
+    arena passing = {0};
+    bool has_room = !of->memory.failed && work->positions && blender_make(&work->callees, set, &passing);
     for (size_t function = 0; has_room && function < set->count; function++)
         if (!is_copy(of, function)) summarise(work, function);
     free(work->positions);
-    return has_room && !of->memory.failed && !work->held.failed;
+    arena_free(&passing);
+    return has_room && !of->memory.failed && !work->held.failed && count_twins(work->matching, of);
 }
 
 /* Posts the rare anchors that a function holds or is likely to have inlined. */

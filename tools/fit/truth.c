@@ -1,0 +1,114 @@
+/* Says which pairs are right. */
+#include <string.h>
+
+#include "base/file.h"
+#include "fit.h"
+
+/* Some formats add an underscore. */
+static uint64_t symbol_hash(const char *symbol) {
+    return hash_string(symbol + strspn(symbol, "_"));
+}
+
+enum { NO_STEM, ANY_STEM };
+
+/* A C function may be renamed to anything. One in C++ or Rust keeps its own name and that of its class, but moves to
+ * another namespace. An instance of a template with other arguments is another function. */
+static uint64_t stem_of(const char *source) {
+    const char *last = strrchr(source, ':');
+    if (!last || last == source) return strchr(source, '<') ? NO_STEM : ANY_STEM;
+    const char *scope = last - 1;
+    while (scope > source && scope[-1] != ':') scope--;
+    if (strchr(source, '<')) return NO_STEM;
+    return hash_string(*scope >= 'A' && *scope <= 'Z' ? scope : last);
+}
+
+void truth_read(build *of, const char *path, arena *memory) {
+    buffer file = {0};
+    char *list_path, *lines;
+    require_memory(asprintf(&list_path, "%.*s.names", (int)(strrchr(path, '.') - path), path) > 0);
+    bool exists = file_read(&file, list_path, MAX_FILE_SIZE, NULL) == EBM_OK;
+    for (char *line = exists ? strtok_r((char *)file.bytes, "\n", &lines) : NULL; line;
+         line = strtok_r(NULL, "\n", &lines)) {
+        size_t count = 0;
+        for (const char *tab = line; (tab = strchr(tab, '\t')); tab++) count++;
+        uint64_t *sources = arena_new(memory, count + 1, sizeof *sources);
+        require_memory(sources &&
+                       map_put(&of->name_numbers, symbol_hash(strsep(&line, "\t")), (uint32_t)of->names.count) &&
+                       array_push(&of->names, (true_name){.sources = sources}));
+        for (const char *source; (source = strsep(&line, "\t")); sources++) {
+            require_memory(map_put(&of->sources, *sources = hash_string(source), 0));
+            of->names.items[of->names.count - 1].stem = stem_of(source);
+        }
+    }
+    free(file.bytes);
+    free(list_path);
+}
+
+bool truth_allows(const build *of, const char *symbol) {
+    return symbol && (!of->names.count || map_get(&of->name_numbers, symbol_hash(symbol)) != MAP_ABSENT);
+}
+
+labelled_set truth_label(const catalog *known, const build *const *builds, size_t count, arena *memory) {
+    true_name *names = arena_new(memory, known->symbols.count, sizeof *names);
+    require_memory(names);
+    for (size_t i = 0; i < known->symbols.count; i++) {
+        const char *symbol = known->symbols.items[i].name;
+        uint64_t hash = symbol_hash(symbol);
+        for (size_t j = 0; j < count && !names[i].sources; j++) {
+            uint32_t number = map_get(&builds[j]->name_numbers, hash);
+            if (number != MAP_ABSENT) names[i] = builds[j]->names.items[number];
+        }
+        names[i].symbol = symbol;
+        names[i].key = answer_key_of(symbol + strspn(symbol, "_"));
+    }
+    return (labelled_set){catalog_functions(known), names, known};
+}
+
+void truth_compare(example *made, arena *memory) {
+    map known = {0};
+    for (const true_name *each = made->reference.names; each < made->reference.names + made->reference.set.count;
+         each++) {
+        for (const uint64_t *source = each->sources; source && *source; source++) map_put(&known, ~*source, 0);
+        map_put(&known, each->key, 0);
+    }
+    made->has_exact = arena_new(memory, made->target.set.count, sizeof(bool));
+    made->has_any = arena_new(memory, made->target.set.count, sizeof(bool));
+    require_memory(!memory->failed && !known.failed);
+    for (size_t i = 0; i < made->target.set.count; i++) {
+        const true_name *name = &made->target.names[i];
+        made->has_any[i] = made->has_exact[i] = map_get(&known, name->key) != MAP_ABSENT;
+        for (const uint64_t *source = name->sources; source && *source; source++)
+            made->has_any[i] |= map_get(&known, ~*source) != MAP_ABSENT;
+    }
+    map_free(&known);
+}
+
+/* An overload is right only where the reference lacks the very function, as when its parameters have changed. */
+bool is_right(const example *of, size_t function, uint32_t reference) {
+    const true_name *ours = &of->target.names[function], *theirs = &of->reference.names[reference];
+    if (ours->key == theirs->key) return true;
+    if (of->has_exact[function] && strncmp(ours->symbol, "_Z", 2) == 0) return false;
+    for (const uint64_t *a = ours->sources; a && *a; a++)
+        for (const uint64_t *b = theirs->sources; b && *b; b++)
+            if (*a == *b) return true;
+    return false;
+}
+
+static bool is_unknown_to(const build *other, const true_name *name) {
+    for (const uint64_t *source = name->sources; source && *source; source++)
+        if (map_get(&other->sources, *source) != MAP_ABSENT) return false;
+    return true;
+}
+
+/* Where a build was pruned, that it lacks a name shows nothing. */
+static bool is_whole(const build *of) {
+    return strchr(of->setting, '.') && !strstr(of->setting, "-linked");
+}
+
+bool may_be_renamed(const example *of, size_t function, uint32_t reference) {
+    const true_name *ours = &of->target.names[function], *theirs = &of->reference.names[reference];
+    if (of->has_any[function] || ours->stem == NO_STEM || ours->stem != theirs->stem) return false;
+    if (ours->stem != ANY_STEM) return true;
+    return strcmp(of->from->family, of->sought->family) == 0 && (is_whole(of->from) || is_whole(of->sought)) &&
+           !is_unknown_to(of->from, theirs) && is_unknown_to(of->from, ours) && is_unknown_to(of->sought, theirs);
+}
