@@ -40,6 +40,26 @@ void print_matches(const match_outcome *outcome) {
     table_print(&rows);
 }
 
+void print_variables(const match_outcome *outcome) {
+    static const column columns[] = {{"MEMBER", false},  {"ADDRESS", true},  {"SIZE", true},     {"CONFIDENCE", true},
+                                     {"LIBRARY", false}, {"VERSION", false}, {"VARIABLE", false}};
+    table rows = TABLE_OF(columns);
+    size_t count = 0;
+    for (const ebm_variable *each; (each = ebm_results_variable(outcome->results, count)); count++) {
+        name_buffer room;
+        const char *name = display_name(&room, each->name);
+        table_text(&rows, each->member);
+        table_format(&rows, "0x%" PRIx64, each->address);
+        table_format(&rows, each->size ? "%" PRIu64 : "", each->size);
+        table_format(&rows, "%.3f", (double)each->confidence);
+        table_text(&rows, outcome->has_labels ? each->library : NULL);
+        table_text(&rows, each->version);
+        table_text(&rows, each->declaration && strcmp(name, each->name) == 0 ? each->declaration : name);
+    }
+    table_print(&rows);
+    printf("Named %zu variable%s\n", count, plural(count));
+}
+
 typedef struct {
     const char *source, *version;
     size_t count;

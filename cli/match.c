@@ -6,22 +6,25 @@
 typedef struct {
     unsigned format; /* one more than an ebm_export_format, or 0 */
     const char *output_elf, *html;
-    bool explain;
+    bool explain, variables;
 } match_options;
 
-static const flag_kind format_value = {"ghidra, ida, binja, rizin or csv",
+static const flag_kind format_value = {"ghidra, ida, binja, rizin, csv or header",
                                        .choices = {[1 + EBM_EXPORT_GHIDRA] = "ghidra",
                                                    [1 + EBM_EXPORT_IDA] = "ida",
                                                    [1 + EBM_EXPORT_BINJA] = "binja",
                                                    [1 + EBM_EXPORT_RIZIN] = "rizin",
-                                                   [1 + EBM_EXPORT_CSV] = "csv"}};
+                                                   [1 + EBM_EXPORT_CSV] = "csv",
+                                                   [1 + EBM_EXPORT_HEADER] = "header"}};
 
 static const flag match_flags[] = {
     {"format", "NAME", &format_value, offsetof(match_options, format),
-     "print a script for ghidra, ida, binja or rizin, or print csv", 0},
+     "print a script for ghidra, ida, binja or rizin, or csv, or a C header", 0},
     {"output-elf", "FILE", &text_value, offsetof(match_options, output_elf),
-     "also write a copy of the file with the names as its symbols", 0},
+     "also write a copy of the file with the names and types in it", 0},
     {"explain", NULL, NULL, offsetof(match_options, explain), "show the evidence for each name, and the runner-up", 0},
+    {"variables", NULL, NULL, offsetof(match_options, variables),
+     "list the variables that get names, not the functions", 0},
     HTML_FLAG(offsetof(match_options, html)),
 };
 
@@ -38,6 +41,9 @@ static ebm_status deliver(const ebm_results *results, const ebm_reference *refer
     ebm_status status = own->output_elf ? ebm_export_elf(own->output_elf, results, target, error) : EBM_OK;
     if (status != EBM_OK) return status;
     if (own->format) return ebm_export(stdout, own->format - 1, results, target, error);
+    if (own->variables && given->json) ebm_json_variables(stdout, results);
+    if (own->variables && !given->json) print_variables(&outcome);
+    if (own->variables) return EBM_OK;
     if (given->json) return ebm_json_matches(stdout, results, target, own->explain, error);
     if (own->explain)
         status = ebm_explain(results, target, print_explanation, &outcome, error);
@@ -53,6 +59,9 @@ static int run_match(ebm_context *context, const arguments *given) {
     if (own->format && (given->json || own->explain))
         return report_usage(known ? "match" : "name", "--format does not go with %s",
                             given->json ? "--json" : "--explain");
+    if (own->variables && (own->format || own->explain))
+        return report_usage(known ? "match" : "name", "--variables does not go with %s",
+                            own->format ? "--format" : "--explain");
     int refusal = check_outputs(context, given, (ebm_output){own->html, EBM_OUTPUT_PAGE},
                                 (ebm_output){own->output_elf, EBM_OUTPUT_ELF});
     if (refusal) return refusal;

@@ -231,6 +231,9 @@ typedef struct {
     ebm_origin origin;
     size_t alternative_count;
     const char *const *alternatives; /* from ebm_match and ebm_name: other names that fit identical code as well */
+    /* From the same two calls, or NULL. A prototype is a C declaration with no semicolon. */
+    const char *prototype, *source_file;
+    const char *comment; /* an analyst's, from a function list */
 } ebm_hit;
 
 /* Loads the known functions of a binary, or of all those in a folder or a package. Or opens an index, which each search
@@ -260,6 +263,20 @@ EBM_API ebm_status ebm_search_function(ebm_results **out, const ebm_reference *r
 
 /* A function's hits, best first, and then NULL. Keep the reference open while they are used. */
 EBM_API const ebm_hit *ebm_results_hit(const ebm_results *results, size_t function, size_t rank);
+
+/* A variable or table of the target, which is named after one that the same known functions use. */
+typedef struct {
+    uint64_t address;              /* as a function's */
+    uint64_t size;                 /* or 0, if it is not known for the target's ABI */
+    const char *member;            /* NULL outside an archive */
+    const char *name;              /* mangled */
+    const char *declaration;       /* in C, or NULL */
+    const char *library, *version; /* as in ebm_source */
+    float confidence;
+} ebm_variable;
+
+/* Those that ebm_match or ebm_name found, by member and address, and then NULL. */
+EBM_API const ebm_variable *ebm_results_variable(const ebm_results *results, size_t number);
 EBM_API void ebm_results_free(ebm_results *results);
 
 /* ---- Training data. ---- */

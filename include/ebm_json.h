@@ -13,6 +13,7 @@ EBM_API void ebm_json_vectors(FILE *stream, const ebm_vectors *vectors, const eb
 /* The results of ebm_match or ebm_name, and those of ebm_search or ebm_search_function. */
 EBM_API ebm_status ebm_json_matches(FILE *stream, const ebm_results *results, const ebm_program *target,
                                     bool with_explanations, ebm_error *error);
+EBM_API void ebm_json_variables(FILE *stream, const ebm_results *results);
 EBM_API void ebm_json_candidates(FILE *stream, const ebm_results *results, const ebm_program *target);
 EBM_API ebm_status ebm_json_change(FILE *stream, const ebm_program *before, const ebm_program *after, ebm_diff *diff,
                                    const ebm_change *change, bool with_instructions, ebm_error *error);

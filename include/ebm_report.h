@@ -13,15 +13,17 @@ typedef enum {
     EBM_EXPORT_BINJA,  /* Python for Binary Ninja */
     EBM_EXPORT_RIZIN,  /* commands for Rizin or radare2 */
     EBM_EXPORT_CSV,
+    EBM_EXPORT_HEADER, /* the types, variables and prototypes, as C for the target's ABI */
 } ebm_export_format;
 
 /* Writes the names to `stream`, which the caller checks for write errors. After a failure it has written nothing.
- * Only CSV can describe an archive, or an object that is not ELF. */
+ * Only CSV and a header can describe an archive, or an object that is not ELF. */
 EBM_API ebm_status ebm_export(FILE *stream, ebm_export_format format, const ebm_results *results,
                               const ebm_program *target, ebm_error *error);
 
-/* Writes a copy of an ELF file with the names in its symbol table, whole or not at all, and never over the target. Any
- * other linked file or image becomes an ELF file that holds its code and data, and cannot be run. */
+/* Writes a copy of an ELF file with the names as its symbols and the types as DWARF, whole or not at all, and never
+ * over the target. Any other linked file or image becomes an ELF file that holds its code and data, and cannot be run.
+ */
 EBM_API ebm_status ebm_export_elf(const char *path, const ebm_results *results, const ebm_program *target,
                                   ebm_error *error);
 

@@ -44,6 +44,19 @@ int64_t read_sleb(reader *from);
 /* Borrows a terminated string, or returns "". */
 const char *read_string(reader *from);
 
+/* The same, but an empty string is NULL. */
+static inline const char *read_text_or_null(reader *from) {
+    const char *text = read_string(from);
+    return text[0] ? text : NULL;
+}
+
+/* Reads unsigned LEB128, and fails the reader unless the number is below `limit`. */
+static inline uint32_t read_below(reader *from, uint64_t limit) {
+    uint64_t value = read_uleb(from);
+    from->failed |= value >= limit || value > UINT32_MAX;
+    return from->failed ? 0 : (uint32_t)value;
+}
+
 void reader_seek(reader *from, uint64_t position);
 /* A reader over part of another. It has failed already if that part is out of bounds. */
 reader reader_slice(const reader *from, uint64_t offset, uint64_t size);

@@ -18,6 +18,16 @@ static inline void write_integer(writer *to, unsigned size, uint64_t value) {
     write_bytes(to, bytes, size);
 }
 
+static inline void write_uleb(writer *to, uint64_t value) {
+    for (; value >= 0x80; value >>= 7) array_push(to, (uint8_t)(value | 0x80));
+    array_push(to, (uint8_t)value);
+}
+
+static inline void write_sleb(writer *to, int64_t value) {
+    for (; value < -0x40 || value >= 0x40; value >>= 7) array_push(to, (uint8_t)(value | 0x80));
+    array_push(to, (uint8_t)(value & 0x7f));
+}
+
 /* An absent text is written as an empty one. */
 static inline void write_text(writer *to, const char *string) {
     write_bytes(to, string ? string : "", string ? strlen(string) + 1 : 1);

@@ -7,6 +7,7 @@
 #include "core/embed.h"
 #include "core/output.h"
 #include "core/program.h"
+#include "search/index/stored_details.h"
 
 struct ebm_vectors {
     size_t count, dimensions;
@@ -114,6 +115,15 @@ ebm_status embed_set(function_set *out, ebm_context *context, const program *ana
     return has_room ? EBM_OK : fail_memory(error);
 }
 
+static ebm_status add_details(block_set *set, const program *analysed, const input *source,
+                              const ebm_observer *observer, ebm_error *error) {
+    program_details details;
+    ebm_status status = details_read(&details, analysed, source, observer, error);
+    if (status == EBM_OK) status = details_store(set, &details, error);
+    details_free(&details);
+    return status;
+}
+
 ebm_status blocks_from_input(block_set *out, ebm_context *context, const input *source, const char *title,
                              ebm_error *error) {
     titled_context titled;
@@ -125,6 +135,7 @@ ebm_status blocks_from_input(block_set *out, ebm_context *context, const input *
     ebm_status status = embed_set(&set, &titled.context, analysed, NULL, &memory, error);
     if (status == EBM_OK)
         status = blocks_encode(out, analysed->functions, set.count, set.vectors, set.dimensions, error);
+    if (status == EBM_OK) status = add_details(out, analysed, source, &context->observer, error);
     arena_free(&memory);
     program_free(analysed);
     return status;

@@ -15,6 +15,7 @@ ebm_status ebm_export(FILE *stream, ebm_export_format format, const ebm_results 
         write_csv(stream, results, target);
         return EBM_OK;
     }
+    if (format == EBM_EXPORT_HEADER) return write_header(stream, results, target, error);
     if ((size_t)format >= COUNT_OF(scripts)) return fail(error, EBM_BAD_ARGUMENT, "there is no format %d", format);
     named_file matched;
     ebm_status status = named_file_open(&matched, results, target, error);

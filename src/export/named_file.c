@@ -30,9 +30,11 @@ static void place_linked_file(named_file *matched) {
     /* Only program headers yield mixed segments, so the loader has found the sections to be of no use. */
     array_each (segment, &matched->loaded->segments)
         if (segment->flags & SEGMENT_MIXED) return;
-    for (size_t i = 0; i < file->section_count; i++) {
+    bool has_code = false;
+    for (size_t i = 0; i < file->section_count; i++) has_code |= is_code(file, &file->sections[i]);
+    for (size_t i = 0; has_code && i < file->section_count; i++) {
         const GElf_Shdr *header = &file->sections[i].header;
-        if (is_code(file, &file->sections[i]))
+        if (elf_section_is_loaded(&file->sections[i]) && header->sh_size)
             array_push(&matched->places,
                        (code_place){header->sh_addr, header->sh_size, header->sh_offset, header->sh_addr, i});
     }
@@ -74,6 +76,12 @@ const char *named_file_name(const named_file *matched, size_t function) {
     const char *own = matched->analysed->functions[function].name;
     const ebm_hit *hit = ebm_results_hit(matched->results, function, 0);
     return own && *own ? own : hit && hit->name && *hit->name ? hit->name : NULL;
+}
+
+const ebm_hit *named_file_hit(const named_file *matched, size_t function) {
+    const ebm_hit *hit = ebm_results_hit(matched->results, function, 0);
+    const char *name = named_file_name(matched, function);
+    return hit && hit->name && name && strcmp(hit->name, name) == 0 ? hit : NULL;
 }
 
 bool named_file_is_thumb(const named_file *matched, size_t function) {

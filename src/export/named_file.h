@@ -4,7 +4,7 @@
 #include "binary/describe/program.h"
 #include "binary/format/elf_file.h"
 
-/* Where a stretch of the image's code lies in an ELF file. */
+/* Where a stretch of the image lies in an ELF file. Of an object, only the code has places. */
 typedef struct {
     uint64_t address, size;
     uint64_t offset; /* in the file */
@@ -29,6 +29,8 @@ void named_file_close(named_file *matched);
 
 /* The name that the target itself gives a function, or else its hit's, or NULL. */
 const char *named_file_name(const named_file *matched, size_t function);
+/* A function's hit, unless the target gives it another name. */
+const ebm_hit *named_file_hit(const named_file *matched, size_t function);
 /* Whether it has both a hit and a name. */
 bool named_file_is_matched(const named_file *matched, size_t function);
 bool named_file_is_thumb(const named_file *matched, size_t function);

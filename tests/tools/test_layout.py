@@ -9,11 +9,12 @@ from harness import ROOT
 ORDER = """
     base
     binary/unpack binary/format binary/arch binary/guess binary/names binary/recover binary/ssa binary/describe
+    binary/types
     model/kernels model/network model/train
     search/match search/index
     core
     jobs/name jobs/diff jobs/scan jobs/identify jobs/learn jobs/corpus jobs/eval
-    export export/json export/csv export/scripts export/elf export/html export/sarif export/cyclonedx
+    export export/json export/csv export/header export/scripts export/elf export/html export/sarif export/cyclonedx
 """.split()  # noqa: SIM905
 C_ENDINGS = {".c", ".h", ".cu", ".cuh", ".cpp"}
 

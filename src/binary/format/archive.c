@@ -99,7 +99,7 @@ static ebm_status read_member(member_gatherer *gather, const char *name, reader 
         if (kind || is_named_as_object(name)) loader_add_gap(load, name, "is not an object that ebm can read");
         return EBM_OK;
     }
-    object member = {.name = name};
+    object member = {.name = name, .contents = contents};
     loader_allow(load, contents.size);
     TRY(kind->read_object(load, &member, contents));
     TRY(loader_check(load));

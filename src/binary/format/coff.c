@@ -102,4 +102,12 @@ static ebm_status read_object(loader *load, object *out, reader bytes) {
     return EBM_OK;
 }
 
-const container coff_container = {.name = "COFF object", .recognizes = recognizes, .read_object = read_object};
+static ebm_status find_dwarf(loader *load, dwarf_sections *out, reader bytes) {
+    coff_file file;
+    TRY(coff_file_open(load, &file, bytes, 0));
+    coff_take_dwarf(out, &file);
+    return EBM_OK;
+}
+
+const container coff_container = {
+    .name = "COFF object", .recognizes = recognizes, .read_object = read_object, .find_dwarf = find_dwarf};

@@ -100,6 +100,16 @@ start_table_reader *coff_section_starts(const coff_section *section) {
     return has_prefix(section->name, ".pdata") ? read_pdata : NULL;
 }
 
+void coff_take_dwarf(dwarf_sections *out, const coff_file *file) {
+    out->cpu = file->cpu;
+    out->convention = CONVENTION_WINDOWS;
+    for (const coff_section *section = file->sections; section < file->sections + file->section_count; section++) {
+        reader *place = dwarf_section_for(out, section->name);
+        uint32_t size = section->memory_size ? MIN(section->memory_size, section->file_size) : section->file_size;
+        if (place) *place = reader_slice(&file->bytes, section->file_offset, size);
+    }
+}
+
 bool coff_adds_underscore(const coff_file *file) {
     return traits_of(file->cpu)->is_first_on_windows && file->cpu.pointer_size == 4;
 }

@@ -1,6 +1,7 @@
 /* What PE images and COFF objects share: the file header, sections and symbols. */
 #pragma once
 
+#include "binary/format/dwarf_sections.h"
 #include "binary/format/object.h"
 
 enum { COFF_HEADER_SIZE = 20, COFF_SECTION_SIZE = 40 };
@@ -36,4 +37,6 @@ unsigned coff_section_flags(const coff_section *section);
 /* NULL unless the section lists functions. */
 start_table_reader *coff_section_starts(const coff_section *section);
 coff_symbol coff_read_symbol(loader *load, const coff_file *file, size_t index);
+/* An object's offsets within DWARF need no relocation. Its addresses do, so they are not used. */
+void coff_take_dwarf(dwarf_sections *out, const coff_file *file);
 bool coff_adds_underscore(const coff_file *file);

@@ -24,7 +24,7 @@ ebm_status container_load(loader *load, reader file) {
     if (!kind) kind = &raw_container;
     load->out->format = kind->name;
     if (kind->load) return kind->load(load, file);
-    object contents = {0};
+    object contents = {.contents = file};
     TRY(kind->read_object(load, &contents, file));
     TRY(loader_set_cpu(load, contents.cpu));
     return link_objects(load, &contents, 1);

@@ -1,6 +1,7 @@
 /* The kinds of file that ebm reads. Errors give the cause alone; image_load adds the file's name. */
 #pragma once
 
+#include "binary/format/dwarf_sections.h"
 #include "binary/format/object.h"
 
 typedef struct {
@@ -11,6 +12,7 @@ typedef struct {
     ebm_status (*read_object)(loader *load, object *out, reader file);
     /* Adds the function symbols of a separate debug file. May be NULL. */
     ebm_status (*read_debug_file)(loader *load, reader file);
+    dwarf_finder *find_dwarf; /* or NULL */
 } container;
 
 extern const container elf_object_container, elf_container, archive_container, pe_container, coff_container,

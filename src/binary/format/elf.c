@@ -53,6 +53,8 @@ static void add_symbols(loader *load, const elf_file *file, const elf_symbols *t
         image_start start = {code_address(load, file, symbol.value), symbol.size, symbol.name, false,
                              symbol.mark == MARKS_LABEL};
         if (symbol.mark == MARKS_FUNCTION) loader_add_start(load, symbol.binding, start);
+        if (symbol.mark == MARKS_NOTHING && symbol.size)
+            loader_add_variable(load, symbol.value, symbol.size, symbol.name);
         /* Linker scripts put untyped symbols anywhere, so one with no size only names what is found otherwise. */
         if (symbol.mark == MARKS_LABEL && !has_prefix(symbol.name, "__start_") && !has_prefix(symbol.name, "__stop_"))
             loader_add_start(load, symbol.size ? SOURCE_LABEL : SOURCE_HINT, start);
@@ -178,5 +180,8 @@ static ebm_status read_debug_file(loader *load, reader bytes) {
     return with_file(load, bytes, add_debug_symbols);
 }
 
-const container elf_container = {
-    .name = "ELF", .recognizes = is_elf, .load = load_elf, .read_debug_file = read_debug_file};
+const container elf_container = {.name = "ELF",
+                                 .recognizes = is_elf,
+                                 .load = load_elf,
+                                 .read_debug_file = read_debug_file,
+                                 .find_dwarf = elf_find_dwarf};

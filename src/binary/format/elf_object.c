@@ -74,4 +74,5 @@ static ebm_status read_object(loader *load, object *out, reader bytes) {
     return status;
 }
 
-const container elf_object_container = {.name = "ELF object", .recognizes = recognizes, .read_object = read_object};
+const container elf_object_container = {
+    .name = "ELF object", .recognizes = recognizes, .read_object = read_object, .find_dwarf = elf_find_dwarf};

@@ -8,6 +8,7 @@ void image_free(image *loaded) {
     array_free(&loaded->starts);
     array_free(&loaded->listed);
     array_free(&loaded->imports);
+    array_free(&loaded->variables);
     array_free(&loaded->members);
     array_free(&loaded->pointers);
     array_free(&loaded->data_in_code);
@@ -28,6 +29,12 @@ const image_import *image_import_at(const image *loaded, uint64_t address) {
     size_t index = array_lower_bound(&loaded->imports, address);
     if (index == loaded->imports.count || loaded->imports.items[index].address != address) return NULL;
     return &loaded->imports.items[index];
+}
+
+const image_variable *image_variable_at(const image *loaded, uint64_t address) {
+    size_t after = array_lower_bound(&loaded->variables, address + 1);
+    const image_variable *variable = after ? &loaded->variables.items[after - 1] : NULL;
+    return variable && address - variable->address < variable->size ? variable : NULL;
 }
 
 const image_member *image_member_at(const image *loaded, uint64_t address) {

@@ -11,6 +11,7 @@
 #include "base/arena.h"
 #include "base/array.h"
 #include "base/error.h"
+#include "base/reader.h"
 #include "binary/format/cpus.h"
 
 /* Where a function finds its arguments, on CPUs that have more than one custom. */
@@ -46,11 +47,18 @@ typedef struct {
 
 /* A row of a function list that falls in the code. */
 typedef struct {
-    uint64_t address;  /* without the Thumb bit */
-    uint64_t size;     /* or 0 */
-    const char *name;  /* or NULL */
-    bool is_confirmed; /* a symbol of the file, if only a label, has that name and address */
+    uint64_t address;                /* without the Thumb bit */
+    uint64_t size;                   /* or 0 */
+    const char *name;                /* or NULL */
+    bool is_confirmed;               /* a symbol of the file, if only a label, has that name and address */
+    const char *prototype, *comment; /* or NULL */
 } image_listed;
+
+/* A symbol for data. */
+typedef struct {
+    uint64_t address, size;
+    const char *name;
+} image_variable;
 
 /* An address outside every segment that stands for a symbol defined elsewhere. */
 typedef struct {
@@ -62,8 +70,11 @@ typedef struct {
 /* An object's stretch of addresses. Users see its functions at their address less `address`. */
 typedef struct {
     uint64_t address, size;
-    const char *name;        /* NULL for an object that is not in an archive */
-    uint64_t global_pointer; /* overrides the image's */
+    const char *name;                  /* NULL for an object that is not in an archive */
+    uint64_t global_pointer;           /* overrides the image's */
+    reader contents;                   /* the object, as its file has it */
+    const uint64_t *section_addresses; /* 0 for a section that is not loaded */
+    size_t section_count;
 } image_member;
 
 typedef struct {
@@ -92,6 +103,7 @@ typedef struct {
     ARRAY(image_segment) segments;
     ARRAY(image_start) starts;
     ARRAY(image_import) imports;
+    ARRAY(image_variable) variables; /* they do not overlap */
     ARRAY(image_member) members;     /* empty for a linked file */
     ARRAY(uint64_t) pointers;        /* places where a relocation put a whole address */
     ARRAY(image_range) data_in_code; /* from mapping symbols and the like */
@@ -105,6 +117,7 @@ void image_free(image *loaded);
 /* These return NULL where there is none. */
 const image_segment *image_segment_at(const image *loaded, uint64_t address);
 const image_import *image_import_at(const image *loaded, uint64_t address);
+const image_variable *image_variable_at(const image *loaded, uint64_t address);
 const image_member *image_member_at(const image *loaded, uint64_t address);
 /* The bytes from `address` to the end of its segment. */
 const uint8_t *image_bytes_at(const image *loaded, uint64_t address, size_t *available);

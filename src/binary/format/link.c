@@ -126,7 +126,8 @@ static uint64_t place_objects(linker *link, object *objects, size_t count) {
 
 static void add_segments(loader *load, section_placement *place, image_range *shared_zeros) {
     const object *contents = place->contents;
-    for (size_t i = 0; i < contents->section_count; i++) {
+    uint64_t *addresses = arena_new(&load->out->memory, contents->section_count, sizeof *addresses);
+    for (size_t i = 0; addresses && i < contents->section_count; i++) {
         object_section *section = &contents->sections[i];
         if (area_of(section) == AREA_SHARED_ZEROS) {
             section->address = shared_zeros->address;
@@ -134,12 +135,14 @@ static void add_segments(loader *load, section_placement *place, image_range *sh
         } else if (section->is_loaded) {
             loader_add_segment(load, section->address, section->size, section->bytes, section->flags);
         }
+        addresses[i] = section->is_loaded ? section->address : 0;
     }
     size_t table_size = place->slot_capacity * contents->cpu.pointer_size;
     place->slots = arena_new(&load->out->memory, table_size, 1);
     loader_add_segment(load, place->table, table_size, place->slots, SEGMENT_CONSTANT | SEGMENT_POINTERS);
     loader_add_segment(load, place->commons, place->commons_size, NULL, 0);
-    array_push(&load->out->members, (image_member){place->address, place->size, contents->name, place->global_pointer});
+    array_push(&load->out->members, (image_member){place->address, place->size, contents->name, place->global_pointer,
+                                                   contents->contents, addresses, contents->section_count});
 }
 
 static uint64_t name_key(const char *name) {
@@ -273,6 +276,8 @@ static void add_import(linker *link, const object_symbol *symbol) {
 static void publish_symbols(linker *link, const object *contents) {
     for (object_symbol *symbol = contents->symbols; symbol < contents->symbols + contents->symbol_count; symbol++) {
         if (has_import(symbol)) add_import(link, symbol);
+        if ((symbol->kind == SYMBOL_DEFINED || symbol->kind == SYMBOL_COMMON) && symbol->mark != MARKS_FUNCTION)
+            loader_add_variable(link->load, symbol->address, symbol->size, symbol->name);
         if (symbol->kind != SYMBOL_DEFINED || symbol->mark == MARKS_NOTHING) continue;
         /* A symbol at the very end of its section would otherwise mark the next one. */
         if (symbol->value >= contents->sections[symbol->section].size) continue;

@@ -39,7 +39,7 @@ ebm_status loader_check(const loader *load) {
     if (load->out_of_memory || load->scratch.failed || load->claims.failed || load->mappings.failed ||
         load->import_by_name.failed || out->memory.failed || out->segments.failed || out->starts.failed ||
         out->imports.failed || out->members.failed || out->pointers.failed || out->data_in_code.failed ||
-        out->listed.failed)
+        out->listed.failed || out->variables.failed)
         return fail_memory(load->error);
     if (load->claims.count >= MAX_CLAIMS)
         return fail(load->error, EBM_TOO_LARGE, "reaches the limit of %d function symbols and unwind entries",
@@ -268,6 +268,7 @@ ebm_status loader_finish(loader *load) {
     sort_pointers(load->out);
     find_data_in_code(load);
     merge_starts(load);
+    merge_variables(load->out);
     return loader_check(load);
 }
 

@@ -127,6 +127,10 @@ ebm_status loader_check_debug_file(const loader *load, cpu_kind cpu, reader iden
 /* In starts.c: one start for each address that is claimed and holds code. It may be called again. */
 void merge_starts(loader *load);
 
+/* In variables.c. The first takes any symbol, and keeps it if it stands for data. `size` is 0 if it is not stated. */
+void loader_add_variable(loader *load, uint64_t address, uint64_t size, const char *name);
+void merge_variables(image *out);
+
 bool has_prefix(const char *text, const char *prefix);
 /* `names` ends with NULL. An entry that ends in `*` matches any ending. */
 bool is_among(const char *name, const char *const *names);

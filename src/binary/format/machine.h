@@ -101,12 +101,20 @@ typedef struct {
 
 enum { PATTERN_SIZE = 16 };
 
+/* What a CPU's ELF ABI says of C's types. */
+typedef struct {
+    uint8_t long_double_size;
+    uint8_t widest_alignment; /* a scalar is aligned to its size, or to this if that is less */
+    bool packs_bit_fields;    /* they take no alignment from their type */
+} scalar_rules;
+
 /* All that the code outside a family's own files knows of it, but for its instructions. A function may be NULL. */
 typedef struct {
     const machine_type *machines;
     uint8_t alignment;         /* of instructions */
     bool has_modes;            /* bit 0 of a code address tells ARM from Thumb */
     bool has_compact_variants; /* the same bit selects the instructions of a variant */
+    scalar_rules scalars[2];   /* for 32 and 64 bits */
     bool has_global_pointer;
     bool centres_global_pointer; /* tables are reached by signed 16-bit offsets, and not from their start */
     bool has_descriptors;        /* a function's address may be that of a record which points to its code */

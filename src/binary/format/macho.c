@@ -8,6 +8,7 @@
 static void add_symbols(loader *load, const macho_file *file) {
     for (size_t i = 0; i < file->symbol_count; i++) {
         object_symbol symbol = macho_symbol(load, file, i);
+        if (symbol.kind == SYMBOL_DEFINED) loader_add_variable(load, symbol.value, 0, symbol.name);
         if (symbol.mark == MARKS_NOTHING) continue;
         /* Apple's strip leaves this placeholder where it takes a name away. */
         const char *name = strcmp(symbol.name, "<redacted>") == 0 ? NULL : symbol.name;
@@ -89,9 +90,24 @@ static ebm_status read_debug_file(loader *load, reader bytes) {
     return EBM_OK;
 }
 
+static ebm_status find_dwarf(loader *load, dwarf_sections *out, reader bytes) {
+    macho_file file;
+    TRY(macho_file_open(load, &file, bytes));
+    out->cpu = file.cpu;
+    out->has_addresses = true;
+    for (size_t i = 0; i < file.section_count; i++) {
+        reader *place = dwarf_section_for(out, file.sections[i].name);
+        if (place) *place = file.sections[i].contents;
+    }
+    return EBM_OK;
+}
+
 static bool recognizes(reader file) {
     return !macho_header(file).failed;
 }
 
-const container macho_container = {
-    .name = "Mach-O", .recognizes = recognizes, .load = load_macho, .read_debug_file = read_debug_file};
+const container macho_container = {.name = "Mach-O",
+                                   .recognizes = recognizes,
+                                   .load = load_macho,
+                                   .read_debug_file = read_debug_file,
+                                   .find_dwarf = find_dwarf};

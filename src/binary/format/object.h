@@ -58,6 +58,7 @@ typedef struct object_symbol {
 
 typedef struct object {
     const char *name; /* NULL outside an archive */
+    reader contents;
     const machine_type *target;
     cpu_kind cpu;
     calling_convention convention;

@@ -253,8 +253,10 @@ static void add_symbols(const pe_file *file) {
     for (size_t i = 0; i < file->coff.symbol_count; i++) {
         coff_symbol entry = coff_read_symbol(file->load, &file->coff, i);
         i += entry.extra_records;
-        if (entry.symbol.mark == MARKS_NOTHING) continue;
+        if (entry.symbol.kind != SYMBOL_DEFINED) continue;
         uint64_t address = file->base + file->coff.sections[entry.symbol.section].address + entry.symbol.value;
+        loader_add_variable(file->load, address, 0, entry.symbol.name);
+        if (entry.symbol.mark == MARKS_NOTHING) continue;
         loader_add_start(file->load, entry.symbol.mark == MARKS_FUNCTION ? entry.symbol.binding : SOURCE_HINT,
                          (image_start){.address = address, .name = entry.symbol.name});
     }
@@ -412,6 +414,14 @@ static ebm_status read_debug_file(loader *load, reader bytes) {
     return EBM_OK;
 }
 
+static ebm_status find_dwarf(loader *load, dwarf_sections *out, reader bytes) {
+    pe_file file;
+    TRY(open_file(load, &file, bytes));
+    coff_take_dwarf(out, &file.coff);
+    out->has_addresses = true;
+    return EBM_OK;
+}
+
 /* A file that ends before its signature is taken for a PE file that is cut short. */
 static bool recognizes(reader file) {
     enum { USUAL_HEADERS_SIZE = 1024 };
@@ -420,5 +430,8 @@ static bool recognizes(reader file) {
     return has_magic(file, "MZ", 2) && (is_cut || has_magic(signature, "PE\0\0", SIGNATURE_SIZE));
 }
 
-const container pe_container = {
-    .name = "PE", .recognizes = recognizes, .load = load_pe, .read_debug_file = read_debug_file};
+const container pe_container = {.name = "PE",
+                                .recognizes = recognizes,
+                                .load = load_pe,
+                                .read_debug_file = read_debug_file,
+                                .find_dwarf = find_dwarf};

@@ -195,6 +195,7 @@ static uint64_t find_start(const image *loaded, const uint8_t *bytes, uint64_t a
 const cpu_traits arm_traits = {
     .machines = machines,
     .alignment = 2,
+    .scalars = {{8, 8, false}},
     .has_modes = true,
     .read_elf_flags = read_elf_flags,
     .has_exception_index = true,

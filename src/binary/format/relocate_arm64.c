@@ -177,6 +177,7 @@ static uint64_t read_page_jump(const uint8_t *bytes, uint64_t address) {
 const cpu_traits arm64_traits = {
     .machines = machines,
     .alignment = 4,
+    .scalars = {{0}, {16, 16, false}},
     .elf_header = {{0}, {EM_AARCH64, 0}},
     .macho_subtractor = 1,
     .macho_addend = 10,

@@ -41,6 +41,7 @@ static const machine_type machines[] = {
 const cpu_traits m68k_traits = {
     .machines = machines,
     .alignment = 2,
+    .scalars = {{12, 2, true}},
     .elf_header = {{EM_68K, 0}},
     .linux_stat64_size = 92,
 };

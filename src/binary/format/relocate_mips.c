@@ -291,6 +291,7 @@ static uint64_t find_start(const image *loaded, const uint8_t *bytes, uint64_t a
 const cpu_traits mips_traits = {
     .machines = machines,
     .alignment = 4,
+    .scalars = {{8, 8, false}, {16, 16, false}},
     .has_compact_variants = true,
     .read_elf_flags = read_elf_flags,
     .read_elf_symbol = read_elf_symbol,

@@ -158,6 +158,7 @@ static uint64_t find_start(const image *loaded, const uint8_t *bytes, uint64_t a
 const cpu_traits ppc_traits = {
     .machines = machines,
     .alignment = 4,
+    .scalars = {{16, 16, false}, {16, 16, false}},
     .has_global_pointer = true,
     .centres_global_pointer = true,
     .has_descriptors = true,

@@ -120,6 +120,7 @@ static uint64_t find_start(const image *loaded, const uint8_t *bytes, uint64_t a
 const cpu_traits riscv_traits = {
     .machines = machines,
     .alignment = 2,
+    .scalars = {{16, 16, false}, {16, 16, false}},
     .has_global_pointer = true,
     .elf_header = {{EM_RISCV, EF_RISCV_RVC}, {EM_RISCV, EF_RISCV_RVC}},
     .find_start = find_start,

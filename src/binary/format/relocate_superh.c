@@ -28,6 +28,7 @@ static const machine_type machines[] = {
 const cpu_traits superh_traits = {
     .machines = machines,
     .alignment = 2,
+    .scalars = {{8, 4, false}},
     .elf_header = {{EM_SH, EF_SH4A}},
     .linux_stat64_size = 96,
 };

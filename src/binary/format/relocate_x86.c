@@ -174,6 +174,7 @@ static uint64_t read_near_jump(const uint8_t *bytes, uint64_t address) {
 const cpu_traits x86_traits = {
     .machines = machines,
     .alignment = 1,
+    .scalars = {{12, 4, false}, {16, 16, false}},
     .relocates_code = true,
     .elf_header = {{EM_386, 0}, {EM_X86_64, 0}},
     .read_elf_symbol = read_elf_symbol,

@@ -51,5 +51,6 @@ static const machine_type machines[] = {
 const cpu_traits xtensa_traits = {
     .machines = machines,
     .alignment = 1,
+    .scalars = {{8, 8, false}},
     .elf_header = {{EM_XTENSA, 0}},
 };

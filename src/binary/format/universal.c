@@ -117,5 +117,14 @@ static ebm_status read_debug_file(loader *load, reader file) {
     return macho_container.read_debug_file(load, slice);
 }
 
-const container universal_container = {
-    .name = "universal", .recognizes = recognizes, .load = load_universal, .read_debug_file = read_debug_file};
+static ebm_status find_dwarf(loader *load, dwarf_sections *out, reader file) {
+    reader slice;
+    TRY(choose_slice(load, file, &load->out->cpu, 0, &slice));
+    return container_find(slice) == &macho_container ? macho_container.find_dwarf(load, out, slice) : EBM_OK;
+}
+
+const container universal_container = {.name = "universal",
+                                       .recognizes = recognizes,
+                                       .load = load_universal,
+                                       .read_debug_file = read_debug_file,
+                                       .find_dwarf = find_dwarf};

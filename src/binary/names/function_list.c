@@ -140,7 +140,8 @@ static ebm_status add_rows(loader *load, list_rows *rows) {
         loader_add_start(load, start.name ? SOURCE_ANALYST : SOURCE_UNWIND, start);
         if (load->claims.count > claim_count && is_in_code(load->out, address) &&
             !(image_segment_at(load->out, address)->flags & SEGMENT_STUBS))
-            array_push(&load->out->listed, (image_listed){address, row->size, start.name, kind != NAME_IS_NEW});
+            array_push(&load->out->listed, (image_listed){address, row->size, start.name, kind != NAME_IS_NEW,
+                                                          row->prototype, row->comment});
     }
     array_sort(&load->out->listed, compare_listed);
     return loader_check(load);

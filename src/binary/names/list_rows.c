@@ -5,16 +5,16 @@
 
 #include "binary/names/list_map.h"
 
-enum { MAX_TITLE_LINES = 20, QUOTED_LENGTH = 40 };
+enum { MAX_TITLE_LINES = 20, MAX_COMMENT_LINES = 100, QUOTED_LENGTH = 40 };
 #define NO_COLUMN SIZE_MAX
 
 typedef struct {
     char separator;
-    size_t name, address, type, scope;
+    size_t name, address, type, scope, prototype, comment;
 } columns;
 
 /* IDA's Functions window, copied without its header. */
-static const columns ida_columns = {'\t', 0, 2, NO_COLUMN, NO_COLUMN};
+static const columns ida_columns = {'\t', 0, 2, NO_COLUMN, NO_COLUMN, NO_COLUMN, NO_COLUMN};
 
 /* Takes the next field off a row. It keeps any doubled or escaped quotes. Yields false if a quote is left open. */
 static bool take_field(span *row, char separator, span *field) {
@@ -42,14 +42,19 @@ static bool read_header(span line, columns *out) {
     static const char *const names[] = {"name", "function name", "function_name", "function", "label", "symbol", NULL};
     static const char *const addresses[] = {"location", "start",       "address", "start address",
                                             "addr",     "entry point", "ea",      NULL};
+    static const char *const prototypes[] = {"prototype", "signature", "function signature", "declaration", NULL};
+    static const char *const comments[] = {"comment", "comments", "plate comment", "repeatable comment", "note",
+                                           "notes",   NULL};
     for (const char *separator = "\t,;|"; *separator; separator++) {
-        *out = (columns){*separator, NO_COLUMN, NO_COLUMN, NO_COLUMN, NO_COLUMN};
+        *out = (columns){*separator, NO_COLUMN, NO_COLUMN, NO_COLUMN, NO_COLUMN, NO_COLUMN, NO_COLUMN};
         span row = line, field;
         for (size_t i = 0; row.length && take_field(&row, *separator, &field); i++) {
             if (out->name == NO_COLUMN && is_one_of(field, names)) out->name = i;
             if (out->address == NO_COLUMN && is_one_of(field, addresses)) out->address = i;
             if (span_is(field, "type")) out->type = i;
             if (span_is(field, "namespace")) out->scope = i;
+            if (out->prototype == NO_COLUMN && is_one_of(field, prototypes)) out->prototype = i;
+            if (out->comment == NO_COLUMN && is_one_of(field, comments)) out->comment = i;
         }
         if (out->name != NO_COLUMN && out->address != NO_COLUMN) return true;
     }
@@ -77,12 +82,12 @@ static const char *unescape(loader *load, span name) {
 }
 
 typedef struct {
-    span name, address, type, scope;
+    span name, address, type, scope, prototype, comment;
     bool is_whole;
 } table_row;
 
 static table_row split_row(span line, const columns *layout) {
-    table_row row = {{"", 0}, {"", 0}, {"", 0}, {"", 0}, true};
+    table_row row = {{"", 0}, {"", 0}, {"", 0}, {"", 0}, {"", 0}, {"", 0}, true};
     span field;
     for (size_t i = 0; line.length && row.is_whole; i++) {
         row.is_whole = take_field(&line, layout->separator, &field);
@@ -90,15 +95,36 @@ static table_row split_row(span line, const columns *layout) {
         if (i == layout->address) row.address = field;
         if (i == layout->type) row.type = field;
         if (i == layout->scope) row.scope = field;
+        if (i == layout->prototype) row.prototype = field;
+        if (i == layout->comment) row.comment = field;
     }
     return row;
+}
+
+/* A quoted comment may run over several lines. */
+static table_row take_row(span line, line_reader *lines, const columns *layout) {
+    table_row row = split_row(line, layout);
+    line_reader ahead = *lines;
+    for (span more; !row.is_whole && layout->comment != NO_COLUMN && ahead.number - lines->number < MAX_COMMENT_LINES &&
+                    next_line(&ahead, &more);)
+        row = split_row((span){line.start, (size_t)(more.start - line.start) + more.length}, layout);
+    if (row.is_whole) *lines = ahead;
+    return row;
+}
+
+/* Ghidra shows `undefined` as the result of a function that nobody has given a prototype. */
+static const char *prototype_of(loader *load, span text) {
+    if (text.length && text.start[text.length - 1] == ';') text.length--;
+    const char *prototype = memchr(text.start, '(', text.length) ? unescape(load, text) : NULL;
+    return prototype && (!has_prefix(prototype, "undefined ") || prototype[strlen("undefined ")] == '*') ? prototype
+                                                                                                         : NULL;
 }
 
 static ebm_status read_table(loader *load, list_rows *out, line_reader lines, const columns *layout) {
     static const char *const other_types[] = {"data",          "data label", "label", "instruction label",
                                               "external data", NULL};
     for (span line; next_line(&lines, &line);) {
-        table_row row = split_row(line, layout);
+        table_row row = take_row(line, &lines, layout);
         columns repeated;
         if (!row.is_whole) return refuse(load, "line %zu has a quote that is not closed", lines.number);
         /* Ghidra lists imports too, at `EXTERNAL:00000001` or `External[ ? ]`. */
@@ -113,13 +139,15 @@ static ebm_status read_table(loader *load, list_rows *out, line_reader lines, co
         }
         entry.name = unescape(load, row.name);
         if (row.scope.length) entry.scope = unescape(load, row.scope);
+        entry.prototype = prototype_of(load, row.prototype);
+        if (row.comment.length) entry.comment = unescape(load, row.comment);
         array_push(out, entry);
     }
     return EBM_OK;
 }
 
 static bool is_ida_row(span line) {
-    static const columns length_column = {'\t', 0, 3, NO_COLUMN, NO_COLUMN};
+    static const columns length_column = {'\t', 0, 3, NO_COLUMN, NO_COLUMN, NO_COLUMN, NO_COLUMN};
     uint64_t number;
     return span_hex(split_row(line, &ida_columns).address, &number) &&
            span_hex(split_row(line, &length_column).address, &number);

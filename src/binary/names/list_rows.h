@@ -6,11 +6,12 @@
 
 typedef struct {
     uint64_t address, size;
-    const char *name;      /* as written */
-    const char *scope;     /* from a Namespace column, or NULL */
-    bool is_symbol;        /* it comes from a symbol table, not from a disassembler */
-    bool is_data;          /* nm says so, which on PPC64 may mean a function's descriptor */
-    bool lacks_underscore; /* it is written without the one that the file's compilers add */
+    const char *name;                /* as written */
+    const char *scope;               /* from a Namespace column, or NULL */
+    bool is_symbol;                  /* it comes from a symbol table, not from a disassembler */
+    bool is_data;                    /* nm says so; on PPC64 it may be a function's descriptor */
+    bool lacks_underscore;           /* it is written without the one that the file's compilers add */
+    const char *prototype, *comment; /* or NULL */
 } list_row;
 
 typedef ARRAY(list_row) list_rows;

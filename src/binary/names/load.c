@@ -69,10 +69,19 @@ static ebm_status read_debug_file(loader *load, reader file) {
     return load->claims.count > known ? EBM_OK : refuse(load, "has no function symbols");
 }
 
+/* An object adds no names. Its DWARF declares the file's functions, and binary/types reads that. */
+static ebm_status check_declarations(loader *load, reader file) {
+    dwarf_sections sections = {0};
+    TRY(elf_find_dwarf(load, &sections, file));
+    return sections.contents[DWARF_INFO].size ? EBM_OK : refuse(load, "is an object with no DWARF; compile it with -g");
+}
+
 static ebm_status load_part(loader *load, const input_part *part) {
     reader contents = {.bytes = part->contents.bytes, .size = part->contents.size};
     if (part->role == PART_FILE) return load_file(load, contents);
     if (part->role == PART_THIN_MEMBER || !loader_takes(load, EXTRA_SYMBOLS)) return EBM_OK;
+    if (part->role == PART_DEBUG_FILE && elf_object_container.recognizes(contents))
+        return check_declarations(load, contents);
     if (load->out->members.count) return refuse(load, "can describe only a linked file, not an object or an archive");
     return part->role == PART_DEBUG_FILE ? read_debug_file(load, contents) : read_function_list(load, contents);
 }

@@ -40,7 +40,8 @@ static void put_score(FILE *stream, float score) {
 
 void write_csv(FILE *stream, const ebm_results *results, const ebm_program *target) {
     fprintf(stream,
-            "address,name,reference_address,similarity,confidence,member,reference_member,library,version,file%s\n",
+            "address,name,reference_address,similarity,confidence,member,reference_member,library,version,file%s"
+            ",prototype,source_file,comment\n",
             results->has_origins ? ",origin" : "");
     for (size_t i = 0; i < ebm_program_function_count(target); i++) {
         const ebm_function *function = ebm_program_function(target, i);
@@ -59,6 +60,9 @@ void write_csv(FILE *stream, const ebm_results *results, const ebm_program *targ
         const char *const texts[] = {function->member, source->member, source->library, source->version, source->file};
         for (size_t j = 0; j < COUNT_OF(texts); j++) put_text(stream, texts[j]);
         if (results->has_origins) put_text(stream, ebm_origin_name(hit->origin));
+        put_text(stream, hit->prototype);
+        put_text(stream, hit->source_file);
+        put_text(stream, hit->comment);
         fputc('\n', stream);
     }
 }

@@ -1,4 +1,4 @@
-/* Writes a copy of the target with the names as its symbols. */
+/* Writes a copy of the target with the names as its symbols, and the types as DWARF. */
 #include "core/output.h"
 #include "export/elf/elf_draft.h"
 #include "jobs/name/results.h"
@@ -19,6 +19,7 @@ static ebm_status make_draft(elf_draft *draft, named_file *matched) {
         return fail(matched->load.error, EBM_TOO_LARGE, "has more than the limit of %d sections for a copy",
                     MAX_SECTIONS);
     TRY(draft_add_symbols(draft, matched));
+    draft_add_dwarf(draft, matched);
     return draft_finish(draft, matched->load.error);
 }
 

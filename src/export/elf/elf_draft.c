@@ -3,16 +3,11 @@
 
 #include <string.h>
 
-void bytes_append(byte_array *to, const void *bytes, size_t size) {
-    size_t end = to->count + size;
-    if (size && array_resize(to, end)) memcpy(to->items + end - size, bytes, size);
-}
-
-void draft_put(const elf_draft *draft, byte_array *to, unsigned size, uint64_t value) {
+void draft_put(const elf_draft *draft, writer *to, unsigned size, uint64_t value) {
     uint8_t bytes[sizeof value];
     size = MIN(size, (unsigned)sizeof bytes);
     store_integer(bytes, size, draft->cpu.big_endian, value);
-    bytes_append(to, bytes, size);
+    write_bytes(to, bytes, size);
 }
 
 uint64_t draft_align(elf_draft *draft) {
@@ -22,17 +17,17 @@ uint64_t draft_align(elf_draft *draft) {
 
 size_t draft_add_section(elf_draft *draft, const char *name, GElf_Shdr header) {
     header.sh_name = (uint32_t)draft->section_names.count;
-    bytes_append(&draft->section_names, name, strlen(name) + 1);
+    write_bytes(&draft->section_names, name, strlen(name) + 1);
     array_push(&draft->sections, header);
     return draft->sections.count - 1;
 }
 
-void draft_fill_section(elf_draft *draft, size_t section, const byte_array *contents) {
+void draft_fill_section(elf_draft *draft, size_t section, const writer *contents) {
     draft->bytes.failed |= contents->failed;
     if (section >= draft->sections.count) return;
     draft->sections.items[section].sh_offset = draft_align(draft);
     draft->sections.items[section].sh_size = contents->count;
-    bytes_append(&draft->bytes, contents->items, contents->count);
+    write_bytes(&draft->bytes, contents->items, contents->count);
 }
 
 typedef struct {
@@ -40,7 +35,7 @@ typedef struct {
     uint64_t value;
 } field;
 
-static void put_fields(const elf_draft *draft, byte_array *to, const field *fields, size_t count) {
+static void put_fields(const elf_draft *draft, writer *to, const field *fields, size_t count) {
     for (size_t i = 0; i < count; i++) draft_put(draft, to, fields[i].size, fields[i].value);
 }
 
@@ -53,7 +48,7 @@ static void put_section_header(elf_draft *draft, const GElf_Shdr *header) {
     put_fields(draft, &draft->bytes, fields, COUNT_OF(fields));
 }
 
-static void put_file_header(const elf_draft *draft, byte_array *to) {
+static void put_file_header(const elf_draft *draft, writer *to) {
     const GElf_Ehdr *header = &draft->header;
     unsigned word = draft->cpu.pointer_size;
     const field fields[] = {{2, header->e_type},     {2, header->e_machine},   {4, header->e_version},
@@ -61,7 +56,7 @@ static void put_file_header(const elf_draft *draft, byte_array *to) {
                             {4, header->e_flags},    {2, header->e_ehsize},    {2, header->e_phentsize},
                             {2, header->e_phnum},    {2, header->e_shentsize}, {2, header->e_shnum},
                             {2, header->e_shstrndx}};
-    bytes_append(to, header->e_ident, EI_NIDENT);
+    write_bytes(to, header->e_ident, EI_NIDENT);
     put_fields(draft, to, fields, COUNT_OF(fields));
 }
 
@@ -73,7 +68,7 @@ ebm_status draft_finish(elf_draft *draft, ebm_error *error) {
     array_each (section, &draft->sections) put_section_header(draft, section);
     if (draft->bytes.failed || draft->sections.failed || draft->section_names.failed) return fail_memory(error);
     if (draft->bytes.count > UINT32_MAX) return fail(error, EBM_TOO_LARGE, "its copy would be larger than 4 GiB");
-    byte_array start = {.items = draft->bytes.items, .capacity = draft->bytes.count};
+    writer start = {.items = draft->bytes.items, .capacity = draft->bytes.count};
     put_file_header(draft, &start);
     return EBM_OK;
 }

@@ -2,28 +2,26 @@
  * Running out of memory is sticky, and draft_finish checks it. */
 #pragma once
 
+#include "base/writer.h"
 #include "export/named_file.h"
-
-typedef ARRAY(uint8_t) byte_array;
 
 typedef struct {
     cpu_kind cpu;
     GElf_Ehdr header;
     bool keeps_sections; /* they are the file's own, under their old numbers */
-    byte_array bytes;
+    writer bytes;
     ARRAY(GElf_Shdr) sections;
-    byte_array section_names; /* replaces the contents of section e_shstrndx, unless it is empty */
+    writer section_names; /* replaces the contents of section e_shstrndx, unless it is empty */
 } elf_draft;
 
-void bytes_append(byte_array *to, const void *bytes, size_t size);
 /* Appends an integer in the file's byte order. */
-void draft_put(const elf_draft *draft, byte_array *to, unsigned size, uint64_t value);
+void draft_put(const elf_draft *draft, writer *to, unsigned size, uint64_t value);
 /* Pads the file to a multiple of 8 bytes, and yields its size. */
 uint64_t draft_align(elf_draft *draft);
 /* Yields its index. */
 size_t draft_add_section(elf_draft *draft, const char *name, GElf_Shdr header);
 /* Appends a section's new contents, and points its header at them. */
-void draft_fill_section(elf_draft *draft, size_t section, const byte_array *contents);
+void draft_fill_section(elf_draft *draft, size_t section, const writer *contents);
 /* Appends the section headers, and rewrites the file's header. */
 ebm_status draft_finish(elf_draft *draft, ebm_error *error);
 void draft_free(elf_draft *draft);
@@ -34,3 +32,5 @@ void draft_free(elf_draft *draft);
 void draft_begin(elf_draft *draft, named_file *matched);
 /* In elf_symbols.c. */
 ebm_status draft_add_symbols(elf_draft *draft, named_file *matched);
+/* In elf_dwarf.c. */
+void draft_add_dwarf(elf_draft *draft, const named_file *matched);

@@ -18,11 +18,12 @@ static void keep_sections(elf_draft *draft, const elf_file *file) {
     for (size_t i = 0; i < file->section_count; i++) array_push(&draft->sections, file->sections[i].header);
     size_t index = file->header.e_shstrndx;
     const elf_section *names = index < file->section_count ? &file->sections[index] : NULL;
+    const elf_section *symbols = elf_section_of_type(file, SHT_SYMTAB);
     if (!names || names->header.sh_type != SHT_STRTAB || names->contents.failed) {
         begin_section_names(draft);
-    } else if (!elf_section_of_type(file, SHT_SYMTAB)) {
-        /* Otherwise no section is added, and this one must be left alone, since symbols may keep their names in it. */
-        bytes_append(&draft->section_names, names->contents.bytes, names->contents.size);
+    } else if (!symbols || symbols->header.sh_link != index) {
+        /* Otherwise the symbols keep their names in it too, and no section is added. */
+        write_bytes(&draft->section_names, names->contents.bytes, names->contents.size);
         array_push(&draft->section_names, 0);
     }
 }
@@ -39,8 +40,7 @@ static void add_segment(elf_draft *draft, named_file *matched, const image_segme
                               .sh_size = segment->size,
                               .sh_addralign = 1};
     size_t section = draft_add_section(draft, name, header);
-    if (is_code)
-        array_push(&matched->places, (code_place){segment->address, segment->size, offset, segment->address, section});
+    array_push(&matched->places, (code_place){segment->address, segment->size, offset, segment->address, section});
 }
 
 static uint64_t file_offset(const elf_file *file, uint64_t address) {
@@ -119,11 +119,11 @@ static void put_program_header(elf_draft *draft, const GElf_Shdr *section) {
 static void wrap_image(elf_draft *draft, named_file *matched) {
     static const uint8_t room[sizeof(Elf64_Ehdr)];
     draft->header = wrapper_header(draft->cpu);
-    bytes_append(&draft->bytes, room, sizeof room);
+    write_bytes(&draft->bytes, room, sizeof room);
     begin_section_names(draft);
     array_each (segment, &matched->loaded->segments) {
         add_segment(draft, matched, segment, draft_align(draft));
-        if (segment->bytes) bytes_append(&draft->bytes, segment->bytes, segment->size);
+        if (segment->bytes) write_bytes(&draft->bytes, segment->bytes, segment->size);
     }
     draft->header.e_phoff = draft_align(draft);
     array_each (section, &draft->sections)
@@ -134,7 +134,7 @@ void draft_begin(elf_draft *draft, named_file *matched) {
     draft->cpu = matched->loaded->cpu;
     if (matched->is_elf) {
         draft->header = matched->file.header;
-        bytes_append(&draft->bytes, matched->file.bytes.bytes, matched->file.bytes.size);
+        write_bytes(&draft->bytes, matched->file.bytes.bytes, matched->file.bytes.size);
         draft->keeps_sections = matched->is_object || matched->places.count;
     }
     if (draft->keeps_sections)

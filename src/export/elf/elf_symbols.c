@@ -6,6 +6,7 @@
 
 #include "base/escape.h"
 #include "export/elf/elf_draft.h"
+#include "jobs/name/results.h"
 
 enum { SHT_LLVM_ADDRSIG = 0x6fff4c03, MAX_RELOCATION_SYMBOL_32 = 0xffffff, MAX_NAME = 16 << 10 };
 
@@ -13,7 +14,7 @@ typedef struct {
     elf_draft *draft;
     named_file *matched;
     const elf_section *old; /* the table to start from, or NULL */
-    byte_array entries, names;
+    writer entries, names;
     map present; /* hashes of the names of the old table's functions */
     bool has_mappings;
     uint32_t added;
@@ -45,7 +46,7 @@ static void add_symbol(symbol_table *table, const char *name, GElf_Sym symbol) {
     symbol.st_name = (uint32_t)table->names.count;
     char shown[MAX_NAME + 1];
     text_defuse(shown, sizeof shown, name);
-    bytes_append(&table->names, shown, strlen(shown) + 1);
+    write_bytes(&table->names, shown, strlen(shown) + 1);
     put_symbol(table, symbol);
     table->added++;
 }
@@ -90,6 +91,15 @@ static void add_functions(symbol_table *table) {
     }
 }
 
+static void add_variables(symbol_table *table) {
+    array_each (each, &table->matched->results->variables)
+        if (!each->is_stated || !table->old)
+            add_symbol(table, each->shown.name,
+                       (GElf_Sym){.st_info = GELF_ST_INFO(STB_LOCAL, STT_OBJECT),
+                                  .st_value = each->address,
+                                  .st_size = each->shown.size});
+}
+
 /* Tools read the dynamic symbols only where there are no others, so a new table starts from those. */
 static ebm_status read_old_table(symbol_table *table) {
     const elf_file *file = &table->matched->file;
@@ -102,7 +112,7 @@ static ebm_status read_old_table(symbol_table *table) {
         file->sections[old->header.sh_link].header.sh_type != SHT_STRTAB)
         return type == SHT_SYMTAB ? refuse(load, "has a damaged symbol table; strip it first") : EBM_OK;
     table->old = old;
-    bytes_append(&table->names, symbols.names.bytes, symbols.names.size);
+    write_bytes(&table->names, symbols.names.bytes, symbols.names.size);
     for (size_t i = 0; i < symbols.count; i++) {
         object_symbol symbol = elf_symbol(load, file, &symbols, i);
         table->has_mappings |= symbol.mark == MARKS_CODE;
@@ -157,7 +167,8 @@ static ebm_status write_table(symbol_table *table) {
     array_push(&table->names, 0);
     put_symbol(table, (GElf_Sym){0});
     add_functions(table);
-    if (old) bytes_append(&table->entries, old->contents.bytes + size, (old->contents.size / size - 1) * size);
+    add_variables(table);
+    if (old) write_bytes(&table->entries, old->contents.bytes + size, (old->contents.size / size - 1) * size);
 
     bool replaces = old && old->header.sh_type == SHT_SYMTAB;
     size_t names = replaces

@@ -95,6 +95,7 @@ static void put_match(void *user, size_t function, const ebm_explanation *explan
     const ebm_hit *hit = ebm_results_hit(to->results, function, 0);
     put_hit(to, hit);
     json_put_texts(&to->out, "alternatives", hit->alternatives, hit->alternative_count);
+    json_put(&to->out, "prototype:%s source_file:%s comment?%s", hit->prototype, hit->source_file, hit->comment);
     if (explanation) put_explanation(to, explanation);
     json_put(&to->out, "}\n");
 }
@@ -106,6 +107,20 @@ ebm_status ebm_json_matches(FILE *stream, const ebm_results *results, const ebm_
     for (size_t i = 0; i < ebm_program_function_count(target); i++)
         if (ebm_results_hit(results, i, 0)) put_match(&to, i, NULL);
     return EBM_OK;
+}
+
+void ebm_json_variables(FILE *stream, const ebm_results *results) {
+    json_writer out = {.stream = stream};
+    const ebm_variable *each;
+    for (size_t i = 0; (each = ebm_results_variable(results, i)); i++) {
+        json_open_function(&out, &(ebm_function){.address = each->address, .member = each->member});
+        json_put(&out, "name:%s", each->name);
+        json_put(&out, each->size ? "size:%ju" : "size:null", each->size);
+        json_put(&out, "declaration:%s confidence:%.6g", each->declaration, each->confidence);
+        if (ebm_reference_has_labels(results->reference))
+            json_put(&out, "library:%s version:%s", each->library, each->version);
+        json_put(&out, "}\n");
+    }
 }
 
 void ebm_json_candidates(FILE *stream, const ebm_results *results, const ebm_program *target) {

@@ -13,6 +13,7 @@ typedef struct {
     size_t focus; /* the one function of `target` that gets hits, or NO_FOCUS */
     bool assigns; /* whether names are given one to one */
     float min_confidence;
+    const ebm_program *named; /* if it assigns */
 } question;
 
 static bool may_have_names(const catalog *known) {
@@ -53,7 +54,9 @@ static ebm_status find_hits(ebm_results *results, const question *asked, store *
     ebm_status status = asked->assigns ? assign_names(results, &ranked, asked, error)
                                        : results_gather(results, &ranked, has_focus ? asked->focus : 0, error);
     ranking_free(&ranked);
-    return status == EBM_OK ? results_add_sources(results, kept, error) : status;
+    TRY(status);
+    TRY(results_add_sources(results, kept, error));
+    return asked->assigns ? results_add_details(results, asked->named, asked->min_confidence, kept, error) : EBM_OK;
 }
 
 static ebm_status answer(ebm_results *results, const question *asked, ebm_error *error) {
@@ -115,6 +118,7 @@ ebm_status ebm_match(ebm_results **out, const ebm_reference *reference, const eb
                       .top = KEPT_PAIRS,
                       .focus = NO_FOCUS,
                       .assigns = true,
+                      .named = target,
                       .min_confidence = min_confidence < 0 ? DEFAULT_MIN_CONFIDENCE : min_confidence};
     return embed_and_ask(out, asked, target, NULL, error);
 }

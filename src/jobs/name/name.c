@@ -115,6 +115,14 @@ static ebm_status run(naming *job, ebm_error *error) {
     return results_add_sources(results, NULL, error);
 }
 
+static ebm_status add_details(const naming *job, const ebm_program *target, ebm_error *error) {
+    ebm_index *index = job->results->reference->index;
+    if (index) TRY(index_begin(index, STORE_READ, error));
+    ebm_status status =
+        results_add_details(job->results, target, job->min_confidence, index ? index->kept : NULL, error);
+    return index ? store_end(index->kept, status, error) : status;
+}
+
 ebm_status ebm_name(ebm_results **out, const ebm_reference *reference, const ebm_program *target, float min_confidence,
                     ebm_error *error) {
     ebm_results *results = calloc(1, sizeof *results);
@@ -126,6 +134,7 @@ ebm_status ebm_name(ebm_results **out, const ebm_reference *reference, const ebm
                   .analysed = target->analysed,
                   .min_confidence = min_confidence < 0 ? DEFAULT_MIN_CONFIDENCE : min_confidence};
     ebm_status status = run(&job, error);
+    if (status == EBM_OK) status = add_details(&job, target, error);
     picks_free(&job.picked);
     ranking_free(&job.ranked);
     arena_free(&job.memory);

@@ -121,6 +121,8 @@ void ebm_results_free(ebm_results *results) {
     if (!results) return;
     catalog_free(&results->shortlisted);
     array_free(&results->hits);
+    types_free(&results->types);
+    array_free(&results->variables);
     arena_free(&results->memory);
     free(results);
 }

@@ -5,23 +5,6 @@
 
 #include "base/map.h"
 
-static void write_uleb(writer *to, uint64_t value) {
-    for (; value >= 0x80; value >>= 7) array_push(to, (uint8_t)(value | 0x80));
-    array_push(to, (uint8_t)value);
-}
-
-static const char *read_text(reader *from) {
-    const char *text = read_string(from);
-    return text[0] ? text : NULL;
-}
-
-/* Fails the reader unless the number is below `limit`. */
-static uint32_t read_below(reader *from, uint64_t limit) {
-    uint64_t value = read_uleb(from);
-    from->failed |= value >= limit || value > UINT32_MAX;
-    return from->failed ? 0 : (uint32_t)value;
-}
-
 static bool has_more(const reader *from) {
     return !from->failed && from->position < from->size;
 }
@@ -70,7 +53,7 @@ static void encode_symbols(writer *to, const program_function *functions, const 
 
 static void decode_symbol(function_symbol *symbol, reader *from) {
     symbol->address = read_uleb(from);
-    symbol->name = read_text(from);
+    symbol->name = read_text_or_null(from);
     symbol->fingerprint = read_u64(from);
     symbol->kept.count = (uint8_t)read_below(from, CONTEXT_HASH_SIZE + 1);
     const uint8_t *hashes = read_bytes(from, UINT64_C(2) * symbol->kept.count);
@@ -82,7 +65,7 @@ bool block_symbols(function_symbol *symbols, size_t *count, const buffer *block,
     reader from = open_block(count, block, slice_number, BLOCK_SYMBOLS);
     uint32_t done = 0;
     while (done < *count && has_more(&from)) {
-        const char *member = read_text(&from);
+        const char *member = read_text_or_null(&from);
         for (size_t end = done + read_below(&from, *count - done + 1); done < end; done++) {
             symbols[done] = (function_symbol){.member = member, .number = slice_number * SLICE_FUNCTIONS + done};
             decode_symbol(&symbols[done], &from);
@@ -258,6 +241,30 @@ bool block_keys(key_list *out, const buffer *block, uint32_t slice_number) {
     return is_sound;
 }
 
+static buffer seal_block(writer *to, size_t count, uint32_t slice_number, block_kind kind) {
+    write_integer(to, 1, count);
+    write_integer(to, CHECKSUM_SIZE, checksum(to->items, to->count, slice_number, kind));
+    return (buffer){to->items, to->count};
+}
+
+reader block_details(const buffer *block, uint32_t slice_number) {
+    return open_block(&(size_t){0}, block, slice_number, BLOCK_DETAILS);
+}
+
+ebm_status blocks_add_details(block_set *set, buffer details, ebm_error *error) {
+    if (details.size > set->slices.count * DETAILS_PER_BLOCK) return EBM_OK;
+    for (size_t done = 0, number = 0; done < details.size; done += DETAILS_PER_BLOCK, number++) {
+        buffer *block = &set->slices.items[number].blocks[BLOCK_DETAILS];
+        size_t count = MIN(set->function_count - number * SLICE_FUNCTIONS, SLICE_FUNCTIONS);
+        writer piece = {0};
+        write_bytes(&piece, details.bytes + done, MIN(details.size - done, DETAILS_PER_BLOCK));
+        free(block->bytes);
+        *block = seal_block(&piece, count, (uint32_t)number, BLOCK_DETAILS);
+        if (piece.failed) return fail_memory(error);
+    }
+    return EBM_OK;
+}
+
 static ebm_status encode_slice(slice *out, const program_function *functions, const context_hash *contexts,
                                size_t count, const int8_t *vectors, size_t dimensions, ebm_error *error) {
     writer written[BLOCK_KIND_COUNT] = {{0}};
@@ -268,9 +275,7 @@ static ebm_status encode_slice(slice *out, const program_function *functions, co
     ebm_status status = EBM_OK;
     for (block_kind kind = 0; kind < BLOCK_KIND_COUNT; kind++) {
         writer *to = &written[kind];
-        write_integer(to, 1, count);
-        write_integer(to, CHECKSUM_SIZE, checksum(to->items, to->count, out->number, kind));
-        out->blocks[kind] = (buffer){to->items, to->count};
+        out->blocks[kind] = seal_block(to, count, out->number, kind);
         if (to->failed) status = fail_memory(error);
         if (to->count > MAX_BLOCK_SIZE)
             status = fail(error, EBM_TOO_LARGE, "has %d functions in a row whose names or anchors take over %d MiB",

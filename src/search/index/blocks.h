@@ -1,5 +1,5 @@
 /* The analysed functions of one input, cut into slices so that a search can read only those that matter. A slice is
- * four blocks, whose layout docs/index-format.md gives. They can always be made again from the input, so they are read
+ * five blocks, whose layout docs/index-format.md gives. They can always be made again from the input, so they are read
  * only by a program with the same versions of layout and analyser. Each holds its own checksum. */
 #pragma once
 
@@ -11,14 +11,14 @@
 #include "search/index/identity.h"
 
 /* Raise when the layout of a block changes. An index records it. */
-#define BLOCK_LAYOUT_VERSION 2
+#define BLOCK_LAYOUT_VERSION 3
 
 enum { MAX_STORED_DIMENSIONS = 256, MAX_BLOCK_SIZE = 30 << 20 };
 /* Slice n holds the functions from n * SLICE_FUNCTIONS on. Only an input's last is short. */
 enum { SLICE_FUNCTIONS = 64, MAX_SLICES = 1 << 16 };
 #define WHOLE_SLICE UINT64_MAX
 
-typedef enum { BLOCK_SYMBOLS, BLOCK_PROFILES, BLOCK_VECTORS, BLOCK_KEYS, BLOCK_KIND_COUNT } block_kind;
+typedef enum { BLOCK_SYMBOLS, BLOCK_PROFILES, BLOCK_VECTORS, BLOCK_KEYS, BLOCK_DETAILS, BLOCK_KIND_COUNT } block_kind;
 
 typedef struct {
     int64_t input_id; /* only for read_slices */
@@ -39,6 +39,10 @@ static inline size_t slices_of(size_t function_count) {
 /* vectors: (count, dimensions). The caller frees `out` even after a failure. */
 ebm_status blocks_encode(block_set *out, const program_function *functions, size_t count, const int8_t *vectors,
                          size_t dimensions, ebm_error *error);
+/* An input's encoded details run through its slices, and each block is full before the next has any. Without this call
+ * there are none. What the slices have no room for is left out whole. */
+enum { DETAILS_PER_BLOCK = 16 << 20 };
+ebm_status blocks_add_details(block_set *set, buffer details, ebm_error *error);
 void blocks_free(block_set *set);
 void slice_free(slice *held);
 
@@ -63,6 +67,9 @@ typedef struct {
 } vector_list;
 
 bool block_vectors(vector_list *out, const buffer *block, uint32_t slice_number);
+
+/* The piece of the details. It has failed if the block is not sound. */
+reader block_details(const buffer *block, uint32_t slice_number);
 
 /* Rounds each part of each vector to a multiple of `step`. */
 void block_round_vectors(buffer *block, uint32_t slice_number, int step);

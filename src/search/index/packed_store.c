@@ -50,6 +50,7 @@ static ebm_status read_frame(buffer *out, packed_file *packed, uint64_t offset, 
 }
 
 static ebm_status read_block(buffer *out, packed_file *packed, block_kind kind, size_t slice_number, ebm_error *error) {
+    if (!packed->offsets.count) return fail_damaged(&packed->base, error);
     const uint64_t *bounds = packed->offsets.items + kind * packed->slice_count + slice_number;
     return read_frame(out, packed, bounds[0], bounds[1] - bounds[0], MAX_BLOCK_SIZE, error);
 }
@@ -85,6 +86,8 @@ static ebm_status read_table(packed_file *packed, uint64_t offset, ebm_error *er
     }
     if (packed->inputs.failed) return fail_memory(error);
     read_labels(packed, &from, entry_count);
+    /* Another layout may have other kinds of block, and none of them is read. */
+    if (packed->stamp.layout != BLOCK_LAYOUT_VERSION && !from.failed && !packed->entries.failed) return EBM_OK;
     array_push(&packed->offsets, offset);
     for (size_t i = 0; i < BLOCK_KIND_COUNT * packed->slice_count && !from.failed; i++) {
         offset += read_u32(&from);

@@ -49,6 +49,8 @@ void sql_fail_memory(connection *link);
 ebm_status sql_finish(connection *link, ebm_error *error);
 
 extern const char sqlite_schema[];
+/* An index whose blocks have an earlier layout may lack this table. */
+#define CREATE_DETAIL_BLOCKS "CREATE TABLE IF NOT EXISTS detail_blocks (id INTEGER PRIMARY KEY, bytes BLOB NOT NULL)"
 
 ebm_status sqlite_recognises(bool *out, const char *path, ebm_error *error);
 ebm_status sqlite_open(store **out, const char *path, bool create, const struct stat *like,

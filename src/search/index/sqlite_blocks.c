@@ -9,7 +9,7 @@
 /* `sql` has %s for the table. */
 static sqlite3_stmt *query_blocks(connection *link, const char *sql, block_kind kind, const sql_value *values) {
     static const char *const tables[BLOCK_KIND_COUNT] = {"symbol_blocks", "profile_blocks", "vector_blocks",
-                                                         "key_blocks"};
+                                                         "key_blocks", "detail_blocks"};
     char text[256];
     snprintf(text, sizeof text, sql, tables[kind]);
     return sql_query(link, text, values);
@@ -29,6 +29,7 @@ static buffer column_block(sqlite3_stmt *query, int column) {
 
 void sqlite_drop_blocks(connection *link, int64_t first, int64_t last) {
     const sql_value *inputs = SQL_VALUES(SQL_INTEGER(first), SQL_INTEGER(last));
+    sql_run(link, CREATE_DETAIL_BLOCKS, NULL);
     sql_run(link, "DELETE FROM block_sets WHERE input BETWEEN ? AND ?", inputs);
     for (block_kind kind = 0; kind < BLOCK_KIND_COUNT; kind++) {
         sqlite3_stmt *query =
@@ -40,7 +41,8 @@ void sqlite_drop_blocks(connection *link, int64_t first, int64_t last) {
 
 void sqlite_check_blocks(connection *link) {
     _Static_assert(MAX_SLICES == 65536 && SLICE_FUNCTIONS == 64, "the statements spell these out");
-    for (block_kind kind = 0; kind < BLOCK_KIND_COUNT; kind++) {
+    bool has_details = sql_run(link, "SELECT 1 FROM sqlite_schema WHERE name = 'detail_blocks'", NULL);
+    for (block_kind kind = 0; kind < (has_details ? BLOCK_KIND_COUNT : BLOCK_DETAILS); kind++) {
         sqlite3_stmt *query = query_blocks(link,
                                            "SELECT 1 FROM %s LEFT JOIN block_sets ON input = id >> 16"
                                            " WHERE (id & 65535) * 64 >= ifnull(functions, 0)",

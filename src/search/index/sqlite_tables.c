@@ -19,7 +19,7 @@ const char sqlite_schema[] =
     "CREATE TABLE symbol_blocks (id INTEGER PRIMARY KEY, bytes BLOB NOT NULL);"
     "CREATE TABLE profile_blocks (id INTEGER PRIMARY KEY, bytes BLOB NOT NULL);"
     "CREATE TABLE vector_blocks (id INTEGER PRIMARY KEY, bytes BLOB NOT NULL);"
-    "CREATE TABLE key_blocks (id INTEGER PRIMARY KEY, bytes BLOB NOT NULL);";
+    "CREATE TABLE key_blocks (id INTEGER PRIMARY KEY, bytes BLOB NOT NULL);" CREATE_DETAIL_BLOCKS;
 
 static void write_chunks(connection *link, int64_t id, size_t position, const buffer *data) {
     for (size_t start = 0; start < data->size; start += CHUNK_SIZE)
