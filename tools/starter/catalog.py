@@ -42,7 +42,8 @@ class Package:
     @property
     def key(self) -> str:
         """Its folder in the cache. It changes with whatever decides the folder's contents."""
-        digest = stable_hash(self.library, self.kind, str(self), self.recipe, *self.files)
+        edition = ["with declarations"] * (self.kind == "debian")
+        digest = stable_hash(self.library, self.kind, str(self), self.recipe, *self.files, *edition)
         return re.sub(r"[:/= ]", "_", str(self)) + f"-{digest >> 40:06x}"
 
 

@@ -10,14 +10,18 @@ from pathlib import Path
 from corpus.debian import Apt, Repository
 from corpus.system import CorpusError, attempt, first_error, run, write_text
 from starter.catalog import Package, upstream_version
+from starter.declarations import compile_declarations
+
+DECLARATIONS = "declarations.o"
 
 
 @dataclass(frozen=True)
 class Build:
-    """A package's files, relative to the cache's folder of them, and their upstream version."""
+    """A package's files, relative to the cache's folder of them, their upstream version, and any debug file."""
 
     version: str
     files: list[str]
+    declarations: str | None
 
 
 def choose_files(tree: Path, patterns: tuple[str, ...]) -> list[Path]:
@@ -50,7 +54,8 @@ class Fetcher:
         if not folder.exists():
             self.fetch(package, folder)
         files = sorted(str(path.relative_to(self.kept)) for path in folder.glob("*/**/*") if path.is_file())
-        return Build((folder / "version").read_text(), files)
+        declarations = f"{package.key}/{DECLARATIONS}" if (folder / DECLARATIONS).exists() else None
+        return Build((folder / "version").read_text(), files, declarations)
 
     def fetch(self, package: Package, folder: Path) -> None:
         unpack = {"debian": self.unpack_debian, "source": self.compile_source, "conda": self.unpack_conda}
@@ -67,6 +72,8 @@ class Fetcher:
                 copy = home / path.relative_to(common)
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(path, copy)
+            headers = tree / "installed" if package.kind == "source" else tree
+            compile_declarations(home.parent / DECLARATIONS, headers, files)
             write_text(home.parent / "version", package.version or upstream_version(version))
             self.kept.mkdir(exist_ok=True)
             home.parent.replace(folder)

@@ -49,7 +49,12 @@ class Index:
             if entry.file not in build.files or entry.version != build.version:
                 self.remove(entry)
         options = ["--library", package.library, "--version", build.version, "--threads", str(self.jobs)]
-        run([self.ebm, "index", self.path, *build.files, *options], self.kept)
+        # A debug file goes with one file at a time.
+        typed = [file for file in build.files if build.declarations and not file.endswith(".o")]
+        for file in typed:
+            run([self.ebm, "index", self.path, file, f"--debug-file={build.declarations}", *options], self.kept)
+        if others := [file for file in build.files if file not in typed]:
+            run([self.ebm, "index", self.path, *others, *options], self.kept)
 
     def pack(self, output: Path) -> None:
         with scratch_beside(output) as scratch:

@@ -5,13 +5,13 @@
 
 enum { SUMMED_BYTES = 64, SUMMED_WORDS = 8, LONGEST_STRING = 64 };
 
-/* The bytes count as a set, so that their order does not matter. Zeros sum to 0. */
+/* Each eight bytes count as a set, so that byte order does not matter. Zeros sum to 0. */
 static uint32_t sum_bytes(const image *loaded, uint64_t address, uint64_t size) {
     size_t available;
     const uint8_t *bytes = image_bytes_at(loaded, address, &available);
     uint32_t sum = 0;
     for (size_t i = 0; bytes && i < MIN(MIN(size, available), SUMMED_BYTES); i++)
-        if (bytes[i]) sum += (uint32_t)hash_bytes(bytes + i, 1, 0);
+        if (bytes[i]) sum += (uint32_t)hash_bytes(bytes + i, 1, i / 8);
     return sum;
 }
 

@@ -3,7 +3,6 @@
  * Each named function proposes every pairing of its data with the known function's variables, and of the tables that
  * hold the two. A pairing whose contents differ is dropped. One that is left is taken if it clearly beats the others
  * for its address and for its variable, and what is taken makes room for more. */
-#include <stdio.h>
 #include <string.h>
 
 #include "jobs/name/lending.h"
@@ -12,6 +11,12 @@ enum { MOST_ROUNDS = 4, MOST_PROPOSALS = 1 << 22 };
 /* Two tables of this many bytes are seldom alike by chance. */
 enum { TELLING_SIZE = 16 };
 #define LEAST_LEAD 0.2f
+#define SMALL_LEAD 0.25f
+#define LEAST_OVERLAP 0.6f
+/* About how often each kind is right, in bench/variables.py, where the functions have their right names. */
+#define SHOWN_CONFIDENCE 0.99f
+#define IMPLIED_CONFIDENCE 0.97f
+#define GUESSED_CONFIDENCE 0.6f
 
 typedef struct {
     uint64_t address;
@@ -22,7 +27,7 @@ typedef struct {
     uint32_t slots;                      /* functions that both hold at one offset */
     uint32_t users;                      /* of the target's data */
     float doubt;                         /* that all those functions are wrongly named */
-    float score;
+    float score, confidence;
     bool fits, is_taken;
 } variable_proposal;
 
@@ -147,15 +152,18 @@ static float overlap_of(const variable_namer *job, const variable_proposal *each
     return (float)each->shared / (float)MAX(either, 1);
 }
 
+/* Another compiler orders one function's uses in another way, so order counts only where several agree on it. */
 static float score_of(const variable_namer *job, const variable_proposal *each) {
-    return overlap_of(job, each) + (each->same_code ? 1.0f : 0) + (has_telling_content(each->known) ? 1.0f : 0) +
-           0.25f * (float)MIN(each->aligned, 2) + 0.25f * (float)each->slots;
+    bool keeps_order = each->shared > 1 && each->aligned >= each->shared;
+    return overlap_of(job, each) + (float)((each->same_code > 0) + has_telling_content(each->known)) +
+           SMALL_LEAD * (float)(keeps_order + each->slots);
 }
 
-static float confidence_of(const variable_namer *job, const variable_proposal *each) {
-    (void)job;
-    (void)each;
-    return 1;
+/* `is_late` says that it leads only since its rivals were taken. */
+static float confidence_of(const variable_namer *job, const variable_proposal *each, bool is_late) {
+    bool is_shown = each->same_code || has_telling_content(each->known);
+    bool is_implied = !is_late && (each->slots || overlap_of(job, each) >= LEAST_OVERLAP);
+    return (is_shown ? SHOWN_CONFIDENCE : is_implied ? IMPLIED_CONFIDENCE : GUESSED_CONFIDENCE) * (1 - each->doubt);
 }
 
 static size_t stem_length(const char *name) {
@@ -203,17 +211,10 @@ static bool take_leaders(variable_namer *job, float min_confidence) {
     }
     for (uint32_t i = 0; i < job->proposals.count; i++) {
         variable_proposal *each = &job->proposals.items[i];
-        if (!leads(job, each->address, i) || !leads(job, key_of(each->known), i) ||
-            confidence_of(job, each) < min_confidence)
-            continue;
+        if (!leads(job, each->address, i) || !leads(job, key_of(each->known), i)) continue;
+        each->confidence = confidence_of(job, each, before > 0);
+        if (each->confidence < min_confidence) continue;
         each->is_taken = true;
-        if (getenv("VD"))
-            fprintf(stderr, "VD %lx %s %u %u %u %u %u %u %d %lu %f %f %d %d\n", each->address, each->known->name,
-                    each->shared, each->aligned, each->same_code, each->slots, each->users,
-                    count_of(&job->users, key_of(each->known)), each->known->content, each->known->size, each->doubt,
-                    overlap_of(job, each), before > 0,
-                    map_get(&job->second, each->address) != MAP_ABSENT ||
-                        map_get(&job->second, key_of(each->known)) != MAP_ABSENT);
         map_put(&job->taken, each->address, i);
         map_put(&job->taken, key_of(each->known), i);
     }
@@ -251,7 +252,7 @@ static void publish(variable_namer *job, const variable_proposal *each) {
                                 .name = arena_text(&results->memory, each->known->name, length),
                                 .library = label->library,
                                 .version = label->version,
-                                .confidence = confidence_of(job, each)};
+                                .confidence = each->confidence};
     array_push(&results->variables, made);
 }
 

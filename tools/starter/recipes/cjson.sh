@@ -1,2 +1,2 @@
 # Builds cJSON, which is one file.
-"${CROSS}gcc" -c -Os -w cJSON.c
+"${CROSS}gcc" -c -Os -g -w cJSON.c

@@ -16,5 +16,5 @@ echo '#define MEM_ALIGNMENT 4' >>options/lwipopts.h
 cd objects
 printf '%s\n' ../src/core/*.c ../src/core/ipv?/*.c ../src/api/*.c ../src/netif/ethernet.c ../src/apps/mqtt/mqtt.c \
     ../src/apps/sntp/sntp.c ../src/apps/http/httpd.c |
-    xargs -n 8 -P "$JOBS" "${CROSS}gcc" -c -Os -w -pipe -fno-pie -mthumb -mcpu=cortex-m4 -I../options -I../src/include
+    xargs -n 8 -P "$JOBS" "${CROSS}gcc" -c -Os -g -w -pipe -fno-pie -mthumb -mcpu=cortex-m4 -I../options -I../src/include
 "${CROSS}ar" qcsD liblwip.a ./*.o

@@ -12,3 +12,4 @@ options="TARGET_mips CONFIG_MIPS_O32_ABI ARCH_WANTS_BIG_ENDIAN ARCH_USE_MMU UCLI
 } >.config
 make ARCH=mips CROSS_COMPILE="$CROSS" olddefconfig
 make ARCH=mips CROSS_COMPILE="$CROSS" -j "$JOBS"
+make ARCH=mips CROSS_COMPILE="$CROSS" PREFIX="$PWD/installed" install_headers
