@@ -10,9 +10,9 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from compare import ROOT
+from twins import find_archive, find_program
 
 from corpus.system import run
-from twins import find_archive, find_program
 
 HALVES = {
     "tuned": """libsqlite3-dev/sqlite3:libsqlite=3.46/libsqlite3.so libpng-dev/png16:libpng/libpng16.so
@@ -67,7 +67,8 @@ def main() -> None:
     for half in [arguments.half] if arguments.half else HALVES:
         counts = sum((measure(arguments.ebm, item, arguments.verbose) for item in HALVES[half].split()), Counter[str]())
         given = counts["right"] + counts["wrong"]
-        print(f"{half}: precision {counts['right'] / given:.3f} of {given}, recall {counts['right'] / counts['wanted']:.3f}")
+        precision, recall = counts["right"] / given, counts["right"] / counts["wanted"]
+        print(f"{half}: precision {precision:.3f} of {given}, recall {recall:.3f}")
 
 
 if __name__ == "__main__":

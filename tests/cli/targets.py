@@ -1,4 +1,4 @@
-"""The toolkit in the forms that names are exported for."""
+"""The toolkit and typed.c, in the forms that names are exported for."""
 
 from harness import FIXTURES, renamed, tool
 
@@ -11,6 +11,16 @@ TRIPLES = {
     "ppc64": ["--target=powerpc64-linux-gnu", "-mabi=elfv2"],
     "windows": ["--target=x86_64-w64-mingw32"],
     "macos": ["--target=arm64-apple-macos11"],
+}
+COMPILERS = {
+    "x86_64": "clang --target=x86_64-linux-gnu",
+    "x86": "clang --target=i686-linux-gnu",
+    "arm": "arm-linux-gnueabihf-gcc",
+    "mips": "mips-linux-gnu-gcc",
+    "arm64": "clang --target=aarch64-linux-gnu",
+    "m68k": "m68k-linux-gnu-gcc",
+    "riscv": "clang --target=riscv64-linux-gnu",
+    "windows": "clang --target=x86_64-w64-mingw32",
 }
 HOSTILE_NAMES = [
     b'");System.exit(3);//',
@@ -35,6 +45,21 @@ def link_toolkit(folder, cpu, *flags):
     full, stripped = folder / f"{cpu}.full", folder / f"{cpu}.stripped"
     built = compile_toolkit(folder / f"{cpu}.o", cpu, "-fPIC", "-fvisibility=hidden", "-fasynchronous-unwind-tables")
     tool("ld.lld", "-shared", "-z", "notext", *flags, built, "-o", full)
+    tool("llvm-strip", full, "-o", stripped)
+    return full, stripped
+
+
+def compile_typed(path, cpu, *flags, source=FIXTURES / "typed.c"):
+    position = [] if cpu == "windows" else ["-fPIC", "-fvisibility=hidden"]
+    tool(*COMPILERS[cpu].split(), "-O1", *position, *flags, "-c", source, "-o", path)
+    return path
+
+
+def link_typed(folder, cpu, *flags):
+    """Yields a library with DWARF, and a stripped copy."""
+    full, stripped = folder / f"{cpu}.full", folder / f"{cpu}.stripped"
+    linker = ["m68k-linux-gnu-ld"] if cpu == "m68k" else ["ld.lld", "-zseparate-code"]
+    tool(*linker, "-shared", compile_typed(folder / f"{cpu}.o", cpu, "-g", *flags), "-o", full)
     tool("llvm-strip", full, "-o", stripped)
     return full, stripped
 

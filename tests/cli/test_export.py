@@ -1,5 +1,6 @@
 """The scripts and CSV of `ebm match --format`."""
 
+import base64
 import csv
 import io
 import os
@@ -11,7 +12,7 @@ import pytest
 import mock_tools
 from harness import compile_object, output, refusal, rows, symbols, tool
 from mock_tools import Session
-from targets import HOSTILE_NAMES, compile_toolkit, flat_toolkit, link_toolkit, with_names
+from targets import HOSTILE_NAMES, compile_toolkit, flat_toolkit, link_toolkit, link_typed, with_names
 
 RADARE2 = os.environ.get("RADARE2") or shutil.which("rizin") or shutil.which("radare2")
 FLASH = 0x8000000
@@ -41,6 +42,11 @@ def apply(request, tmp_path_factory):
 def prelinked(tmp_path_factory):
     """A library that asks for an address, and whose file is its own memory image."""
     return link_toolkit(tmp_path_factory.mktemp("prelinked"), "x86_64", "--image-base=0x7000000", "-zseparate-code")
+
+
+@pytest.fixture(scope="module")
+def typed(tmp_path_factory):
+    return link_typed(tmp_path_factory.mktemp("typed"), "x86_64")
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +83,57 @@ def test_a_script_follows_the_base_keeps_names_and_goes_on(apply, prelinked):
     assert [line.split()[2].strip(":'") for line in session.log[:2]] == [expected.pop(refused), expected.pop(patched)]
     assert session.log[2:] == ["ebm: named 7, kept 1, skipped 2"]
     assert session.names == expected | {mine: "mine"}
+
+
+def open_library(path, **fields):
+    return Session(path.read_bytes(), 0, 0, **fields)
+
+
+def test_a_script_applies_types_variables_and_tags(apply, typed):
+    session = apply(open_library(typed[1]), *typed)
+    place = {name: address for address, name in session.names.items()}
+    assert session.log == ["ebm: named 10, kept 0, skipped 0"]
+    assert session.types[place["push_node"]] == f"void ebm_{place['push_node']:x}(node *item)"
+    assert session.types[place["shades"]] == f"const char *const ebm_{place['shades']:x}[4]"
+    assert session.header in output("match", *typed, "--format", "header") and "struct node {" in session.header
+    assert session.types.keys() == session.comments.keys() == session.names.keys() > session.modes.keys()
+    assert all(re.fullmatch(r"ebm: x86_64, confidence [01]\.\d\d", text) for text in session.comments.values())
+
+
+def test_a_second_run_corrects_ebms_own_and_keeps_the_analysts(apply, typed, tmp_path):
+    wrong = {"push_node": b"sum_wire", "sum_wire": b"push_node", "weigh_node": b"wrong", "name_shade": b"wrong_too"}
+    tool("llvm-strip", "--strip-debug", with_names(typed[0], tmp_path / "wrong", wrong))
+    place = symbols(typed[0])
+    session = apply(open_library(typed[1]), tmp_path / "wrong", typed[1])
+    assert session.names[place["push_node"]] == "sum_wire"
+    session.names[place["name_shade"]] = "mine"
+    session.types[place["sum_wire"]] = "int my_own(void)"
+    session.comments[place["weigh_node"]] = "before\n" + session.comments[place["weigh_node"]]
+    apply(session, *typed)
+    assert session.log == ["ebm: named 9, kept 1, skipped 0"]
+    assert {name: session.names[at] for name, at in place.items()} == {name: name for name in place} | {
+        "name_shade": "mine"
+    }
+    assert (session.types[place["sum_wire"]], place["name_shade"] in session.types) == ("int my_own(void)", False)
+    assert re.fullmatch(r"before\nebm: x86_64, .*", session.comments[place["weigh_node"]])
+    assert session.tags.get(place["weigh_node"], "ebm: x86_64").partition(",")[0] == "ebm: x86_64"
+
+    # With no DWARF, a corrected name must not keep the prototype of the one before.
+    apply(session, tmp_path / "wrong", typed[1])
+    assert set(session.types) == {place["sum_wire"]}
+
+
+def test_a_script_knows_each_tools_quirks(apply, request, typed, tmp_path):
+    tool_name = request.node.callspec.params["apply"]
+    reference = with_names(typed[0], tmp_path / "odd", {"push_node": b"sub_epsilon", "sum_wire": b"_ZN4Wire3sumEPFviE"})
+    place = symbols(typed[0])
+    made_up = {place["weigh_node"]: "_INIT_0", place["count_words"]: {"binja": "ordinal_7"}.get(tool_name, "Ordinal_7")}
+    session = apply(open_library(typed[1], made_up=made_up, inside={place["name_shade"]: "yes"}), reference, typed[1])
+    assert session.log == ["ebm: named 9, kept 0, skipped 0", "ebm: only labelled 1, where the tool makes no function"]
+    assert session.names[place["push_node"]] == {"ida": "_sub_epsilon"}.get(tool_name, "sub_epsilon")
+    assert [session.names[address] for address in made_up] == ["weigh_node", "count_words"]
+    shown = {"ghidra": "_ZN4Wire3sumEPFviE", "binja": "Wire::sum"}.get(tool_name)
+    assert session.demangled.get(place["sum_wire"]) == shown
 
 
 def test_a_script_names_nothing_in_another_file(apply, prelinked, built):
@@ -117,14 +174,32 @@ def test_a_table_may_be_larger_than_a_java_constant(apply, tmp_path):
 
 
 def rizin_names(script):
-    """Place -> name. No line may be anything but these commands."""
+    """Place -> name, of each function. No line may be anything but these commands."""
     place = r"0x[0-9a-f]+(?:\+\$\{bin\.baddr\})?"
-    command = (
-        rf"af @ ({place})\nafn ebm\.([\w.]+) @@=`fd\. @e:asm\.flags\.real=false @ \1~\^fcn\.`\n"
-        r"(?:afn ebm\.\2 @ \1 @@=`afd @ \1~&sym\.func\.,[0-9a-f]{3}`\n)?f\+ ebm\.\2 \d+ @ \1\n"
+    start = rf"af @ ({place})\nafn fcn\.ebm\.[0-9a-f]+ @ \1 @@=`afd @ \1~\^ebm\.`\n"
+    naming = (
+        rf"afn ebm\.(?P<name>[\w.]+) @ (?P<place>{place}) @@=`afd @ \2~\^fcn\.,data\.,loc\.`\n"
+        r"(?:afn ebm\.\1 @ \2 @@=`afd @ \2~&sym\.func\.,[0-9a-f]{3}`\n)?(?=f\+ ebm\.\1 \d+ @ \2\n)"
     )
-    assert re.fullmatch(rf"#.*\n(?:ahb (?:16|32) @ {place}\n)*", re.sub(command, "", script, flags=re.ASCII))
-    return dict(re.findall(command, script))
+    flag = rf"f\+ ebm\.([\w.]+) \d+ @ {place}\n(?:fC ebm\.\1 base64:[\w+/]+\n)?"
+    rest = script
+    for commands in start, naming, flag:
+        rest = re.sub(commands, "", rest, flags=re.ASCII)
+    assert re.fullmatch(rf"#.*\n(?:ahb (?:16|32) @ {place}\n)*", rest)
+    names = {found["place"]: found["name"] for found in re.finditer(naming, script)}
+    assert sorted(re.findall(start, script)) == sorted(names)
+    return names
+
+
+def test_rizin_makes_callees_first_and_notes_each_flag(typed, prelinked):
+    script = output("match", *prelinked, "--format", "rizin")
+    names = rizin_names(script)
+    order = [names[place] for place in re.findall(r"af @ (.*)", script)]
+    assert order.index("report_error") < order.index("read_port") < order.index("toolkit_main")
+    notes = re.findall(r"fC ebm\.(\w+) base64:(.*)", output("match", *typed, "--format", "rizin"))
+    notes = {name: base64.b64decode(text).decode().strip() for name, text in notes}
+    assert re.fullmatch(r"ebm: x86_64, confidence [01]\.\d\d\nvoid push_node\(node \*item\)", notes["push_node"])
+    assert notes["total_count"].endswith("\nlong total_count")
 
 
 def test_rizin_counts_from_the_base_of_a_file_that_has_one(prelinked, flat):
@@ -154,7 +229,7 @@ def test_offsets_count_from_the_headers_of_pe_and_mach_o(prelinked, tmp_path, sy
 
 def test_rizin_gets_plain_and_distinct_names(prelinked, hostile, tmp_path):
     assert len(rizin_names(output("match", hostile[0], prelinked[1], "--format", "rizin"))) == 10
-    twins = with_names(prelinked[0], tmp_path / "twins", {"hash_fnv": b"a b", "cipher_tea": b"a;b"})
+    twins = with_names(prelinked[0], tmp_path / "twins", {"hash_fnv": b"a b", "cipher_tea": b"a;b_"})
     names = rizin_names(output("match", twins, prelinked[1], "--format", "rizin")).values()
     assert {f"a_b.{symbols(prelinked[0])[name]:x}" for name in ("hash_fnv", "cipher_tea")} < set(names)
 
@@ -176,7 +251,7 @@ def test_csv_holds_the_matches_and_reads_back(built, index, tmp_path):
     for line, row in zip(csv.DictReader(io.StringIO(text)), rows(*words), strict=True):
         for key in ("similarity", "confidence"):
             assert float(line.pop(key)) == pytest.approx(row[key], abs=1e-4)
-        assert line == {key: row.get(key, "") for key in line}
+        assert line == {key: row.get(key) or "" for key in line}
     listed = rows("functions", built / "arm64.stripped", "--functions", tmp_path / "names.csv")
     assert {row["name"] for row in listed} >= {row["name"] for row in rows(*words)}
 

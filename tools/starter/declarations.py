@@ -25,9 +25,9 @@ MOST_TRIES = 5
 WORD = re.compile(r"\w+")
 INCLUDED = re.compile(r'#\s*include\s*[<"](?:[^>"]*/)?([^>"/]+)')
 ONLY_CPP = re.compile(r"^\s*(?:namespace|class|template)\b|#\s*include\s*<\w+>", re.MULTILINE)
-BOUNDARY = re.compile(r'''[{};]|^#.*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*\'''', re.MULTILINE)
+BOUNDARY = re.compile(r"""[{};]|^#.*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*\'""", re.MULTILINE)
 ATTRIBUTE = re.compile(r"__attribute(?:__)?\s*\(\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)\)")
-LABEL = re.compile(r'__asm(?:__)?\s*\(([^)]*)\)')
+LABEL = re.compile(r"__asm(?:__)?\s*\(([^)]*)\)")
 CALLED = re.compile(r"(\w+)\s*\)?\s*\((\s*\))?")
 
 
@@ -74,7 +74,7 @@ def choose_headers(roots: list[Path], wanted: set[str]) -> list[Path]:
 
 
 def search_path(roots: list[Path]) -> list[str]:
-    """A C library's own folder comes before the machine's. Any other may hold names such as time.h, so it comes last."""
+    """A C library's own folder comes before the machine's. Any other may hold a time.h, so it comes last."""
     folders = [path for root in roots for path in sorted(root.iterdir()) if path.is_dir()]
     first = [path for path in folders if "-linux-" in path.name or (path / "ctype.h").exists()]
     last = [*(path for path in folders if path not in first), *Path("/usr/include").glob("*-linux-gnu")]

@@ -23,6 +23,7 @@ void loader_add_variable(loader *load, uint64_t address, uint64_t size, const ch
                                           "__PRETTY_FUNCTION__*",
                                           "anon.*",
                                           "str.*",
+                                          "reltable.*",
                                           "switch.table.*",
                                           "__compound_literal*",
                                           NULL};

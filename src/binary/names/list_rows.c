@@ -112,6 +112,19 @@ static table_row take_row(span line, line_reader *lines, const columns *layout) 
     return row;
 }
 
+/* ebm's own CSV spells a line break out. */
+static const char *comment_of(loader *load, span text) {
+    char *comment = (char *)unescape(load, text), *end = comment;
+    if (!*comment) return NULL;
+    for (const char *at = comment; *at; at++) {
+        bool is_break = has_prefix(at, "\\x0a");
+        *end++ = is_break ? '\n' : *at;
+        at += is_break ? strlen("x0a") : 0;
+    }
+    *end = '\0';
+    return comment;
+}
+
 /* Ghidra shows `undefined` as the result of a function that nobody has given a prototype. */
 static const char *prototype_of(loader *load, span text) {
     if (text.length && text.start[text.length - 1] == ';') text.length--;
@@ -140,7 +153,7 @@ static ebm_status read_table(loader *load, list_rows *out, line_reader lines, co
         entry.name = unescape(load, row.name);
         if (row.scope.length) entry.scope = unescape(load, row.scope);
         entry.prototype = prototype_of(load, row.prototype);
-        if (row.comment.length) entry.comment = unescape(load, row.comment);
+        if (row.comment.length) entry.comment = comment_of(load, row.comment);
         array_push(out, entry);
     }
     return EBM_OK;
