@@ -9,6 +9,7 @@ import firmware
 import stated
 from harness import EBM, FIXTURES, compile_object, output, tool
 from packages import deb
+from targets import link_typed
 
 # The sanitizers make a run several times as slow, so they see a sample.
 STEPS = [pytest.param(1, marks=pytest.mark.unsanitized), 11]
@@ -44,6 +45,15 @@ def test_name(built, index, tmp_path, mode, step, monkeypatch):
     monkeypatch.setenv("EBM_INDEX", str(index))
     answer = starve(tmp_path, *mode, "name", "starter.db", built / "x86_64.stripped", step)
     assert any(" hash_fnv " in line for line in answer)
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_types(tmp_path, step):
+    full, stripped = link_typed(tmp_path, "x86_64")
+    output("index", tmp_path / "known.db", full)
+    for reference in tmp_path / "x86_64.o", tmp_path / "known.db":
+        answer = starve(tmp_path, "match", reference, stripped, step)
+        assert {"void push_node(node *item)", "long total_count"} < set(answer)
 
 
 @pytest.mark.parametrize("step", STEPS)

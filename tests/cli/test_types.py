@@ -172,7 +172,8 @@ def test_cpp_becomes_c(tmp_path):
         "namespace app { struct Base { virtual int f(int &); long b; }; struct Empty {};"
         "struct Text { Text(const Text &); char *letters; };"
         "struct Derived : Base, Empty { int f(int &restrict) override; Text name() const; Text text; };"
-        "int Base::f(int &x) { return x * 7919 + b; } int Derived::f(int &restrict) { return restrict ^ *text.letters; }"
+        "int Base::f(int &x) { return x * 7919 + b; }"
+        "int Derived::f(int &restrict) { return restrict ^ *text.letters; }"
         "Text Derived::name() const { return text; } }"
     )
     built = compile_typed(tmp_path / "a.o", "x86_64", "-g", source=tmp_path / "a.cpp")

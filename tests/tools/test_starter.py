@@ -43,6 +43,9 @@ def binary_package(mirror, name, version, archive, function):
     write(tree / "DEBIAN/control", control)
     write_archive(tree / "usr/lib" / archive, function)
     write_archive(tree / "usr/lib/libprofiled.a", "unwanted")
+    inline = "static inline int twice(int x) { return 2 * x; }"
+    declaration = f"extern int ({function})(count_t amount) __attribute__((const));"
+    write(tree / "usr/include/a.h", f"#include <absent.h>\ntypedef lost_t bad;\n{inline}\ntypedef int count_t;\n{declaration}")
     write(tree / "usr/lib/libm.a", "/* GNU ld script */\nGROUP ( libz.a )\n")
     (tree / "usr/lib/liblua.a").symlink_to(archive)
     run(["dpkg-deb", "-Znone", "--nocheck", "--build", tree, mirror / f"{function}.deb"])
@@ -138,6 +141,8 @@ def test_each_kind_of_package_gets_its_upstream_labels(builder, monkeypatch):
         ("tiny", "2.1", "tiny.o", 1),
         ("rust-std", "1.75.0", "libstd-0123.rlib", 1),
     ]
+    archive = builder.mirror / "trees/lua_call/usr/lib/liblua5.4.a"
+    assert '"int lua_call(count_t amount)"' in run([EBM, "match", builder.output, archive, "--json", "--min-confidence=0"])
     assert "5 functions of 4 libraries" in printed
     assert str(builder.folder) not in run([EBM, "db", "list", builder.output])
 

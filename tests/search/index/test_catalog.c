@@ -56,7 +56,7 @@ TEST(blocks_have_the_documented_layout) {
         {.address = 0x80, .profile = {0x1100, 200, 3, 0, 2, 1, anchors, calls + 1, 0, 2, 1, calls, calls}},
         {.address = 4, .member = "b.o", .profile = {0x2200, 1, 1, 5, 1, .anchors = one}}};
     block_set set = encode(pair, 2);
-    assert_int_equal(BLOCK_LAYOUT_VERSION, 2);
+    assert_int_equal(BLOCK_LAYOUT_VERSION, 3);
     assert_block(set, BLOCK_SYMBOLS,
                  "\0\1\200\1\0\0\x11\0\0\0\0\0\0\0"
                  "b.o\0\1\4\0\0\x22\0\0\0\0\0\0\0\2");
@@ -67,6 +67,9 @@ TEST(blocks_have_the_documented_layout) {
     assert_block(set, BLOCK_KEYS,
                  "\0\x11\0\0\0\0\0\0\1\x22\0\0\0\0\0\0"
                  "\0\0\0\0\0\0\0\0\0\7\6\5\4\3\2\1\1\0\0\0\0\0\0\0\2");
+    assert_block(set, BLOCK_DETAILS, "\2");
+    assert_int_equal(blocks_add_details(&set, (buffer){(uint8_t *)"abc", 3}, NULL), EBM_OK);
+    assert_block(set, BLOCK_DETAILS, "abc\2");
     blocks_free(&set);
 }
 
@@ -157,7 +160,7 @@ TEST(every_change_of_a_byte_is_refused_and_harmless_if_sealed) {
 
 TEST(short_blocks_and_wrong_counts_are_refused) {
     block_set set = encode(functions, COUNT);
-    for (block_kind kind = 0; kind < BLOCK_KIND_COUNT; kind++) {
+    for (block_kind kind = 0; kind < BLOCK_DETAILS; kind++) {
         buffer *block = &set.slices.items[0].blocks[kind], whole = *block;
         while (block->size-- > 0) assert_false(loads_soundly(&set));
         *block = whole;
