@@ -63,7 +63,11 @@ static ebm_status match_with(const char *known, ebm_error *error) {
         if (hit)
             say("%" PRIx64 " %s %a %a %zu\n", ebm_program_function(target, i)->address, hit->name,
                 (double)hit->similarity, (double)hit->confidence, hit->source_count);
+        if (hit && hit->prototype) say("%s\n%s\n", hit->prototype, hit->source_file ? hit->source_file : "");
     }
+    const ebm_variable *variable;
+    for (size_t i = 0; status == EBM_OK && (variable = ebm_results_variable(results, i)); i++)
+        say("%s\n", variable->declaration ? variable->declaration : variable->name);
     ebm_results_free(results);
     ebm_program_close(target);
     ebm_reference_close(reference);

@@ -45,7 +45,10 @@ def binary_package(mirror, name, version, archive, function):
     write_archive(tree / "usr/lib/libprofiled.a", "unwanted")
     inline = "static inline int twice(int x) { return 2 * x; }"
     declaration = f"extern int ({function})(count_t amount) __attribute__((const));"
-    write(tree / "usr/include/a.h", f"#include <absent.h>\ntypedef lost_t bad;\n{inline}\ntypedef int count_t;\n{declaration}")
+    write(
+        tree / "usr/include/a.h",
+        f"#include <absent.h>\ntypedef lost_t bad;\n{inline}\ntypedef int count_t;\n{declaration}",
+    )
     write(tree / "usr/lib/libm.a", "/* GNU ld script */\nGROUP ( libz.a )\n")
     (tree / "usr/lib/liblua.a").symlink_to(archive)
     run(["dpkg-deb", "-Znone", "--nocheck", "--build", tree, mirror / f"{function}.deb"])
@@ -142,7 +145,9 @@ def test_each_kind_of_package_gets_its_upstream_labels(builder, monkeypatch):
         ("rust-std", "1.75.0", "libstd-0123.rlib", 1),
     ]
     archive = builder.mirror / "trees/lua_call/usr/lib/liblua5.4.a"
-    assert '"int lua_call(count_t amount)"' in run([EBM, "match", builder.output, archive, "--json", "--min-confidence=0"])
+    assert '"int lua_call(count_t amount)"' in run(
+        [EBM, "match", builder.output, archive, "--json", "--min-confidence=0"]
+    )
     assert "5 functions of 4 libraries" in printed
     assert str(builder.folder) not in run([EBM, "db", "list", builder.output])
 
