@@ -165,6 +165,23 @@ def test_a_packed_index_is_read_only_and_holds_no_files(shop, starter, tmp_path)
     assert "is a database" in refusal("db", "pack", starter, shop.folder / "full.db", status=2)
 
 
+def test_a_packed_index_stores_the_vectors_and_anchors_that_builds_share_once(shop, target, tmp_path):
+    def packed_with(version):
+        output(
+            "index", tmp_path / "full.db", shop.folder / f"alpha{version}.a", "--library", "alpha", "--version", version
+        )
+        output("db", "pack", tmp_path / "full.db", tmp_path / "packed.db")
+        return (tmp_path / "packed.db").stat().st_size
+
+    shop.archive("alpha2.1", source("alpha", 20) + WRAPPERS + TWINS + source("more", 1))
+    one, two = packed_with("2.0"), packed_with("2.1")
+    assert two < 1.75 * one
+    named = rows("match", tmp_path / "packed.db", target)
+    assert names_given(named).items() >= {
+        (f"alpha_{i}", symbols(target.with_suffix(".elf"))[f"alpha_{i}"]) for i in (0, 19)
+    }
+
+
 def test_a_starter_that_cannot_be_used_is_left_out(target, starter, tmp_path, monkeypatch, make_model):
     stale = run("name", target, "--model", make_model(token_limit=8))
     monkeypatch.setenv("EBM_STARTER", str(tmp_path / "short.db"))

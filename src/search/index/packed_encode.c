@@ -3,47 +3,51 @@
 
 #include "search/index/packed.h"
 
-/* Parts of a vector become multiples of this, which halves their size and costs about 0.002 in cosine. */
-enum { VECTOR_STEP = 8, COMPRESSION_LEVEL = 9 };
+enum { COMPRESSION_LEVEL = 9, SEARCH_LOG = 4, WINDOW_LOG = 25 };
+
+/* The kinds that use the dictionary. Keys would gain a little too, but every search reads them all and would be slowed.
+ * A thorough strategy finds many chance matches among vectors, which double the time to read them. With a level's own
+ * size of hash table, zstd would index only the end of a large dictionary. */
+static const struct {
+    ZSTD_strategy strategy;
+    int hash_log, shortest_match;
+} primings[BLOCK_KIND_COUNT] = {[BLOCK_PROFILES] = {ZSTD_lazy, 23, 6}, [BLOCK_VECTORS] = {ZSTD_fast, 21, 7}};
 
 typedef struct {
     store *from;
     const ebm_observer *observer;
-    pool *workers;
-    block_set set; /* of the current input */
+    ZSTD_CCtx *compressors[BLOCK_KIND_COUNT];
+    writer repeats; /* their dictionary */
+    block_set set;  /* of the current input */
     uint32_t input_count, entry_count;
     writer inputs, entries, sizes[BLOCK_KIND_COUNT], blocks[BLOCK_KIND_COUNT];
 } packer;
 
 /* Leaves the buffer empty if memory runs out. */
-static void compress_in_place(buffer *held, bool has_checksum) {
-    size_t room = ZSTD_compressBound(held->size), size = 0;
-    uint8_t *packed = malloc(room);
-    ZSTD_CCtx *compressor = packed ? ZSTD_createCCtx() : NULL;
-    if (compressor) {
-        ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
-        ZSTD_CCtx_setParameter(compressor, ZSTD_c_checksumFlag, has_checksum);
-        size = ZSTD_compress2(compressor, packed, room, held->bytes, held->size);
-    }
-    ZSTD_freeCCtx(compressor);
+static void compress_in_place(buffer *held, ZSTD_CCtx *compressor) {
+    size_t room = ZSTD_compressBound(held->size);
+    uint8_t *packed = compressor ? malloc(room) : NULL;
+    size_t size = packed ? ZSTD_compress2(compressor, packed, room, held->bytes, held->size) : 0;
     free(held->bytes);
     *held = (buffer){packed, ZSTD_isError(size) ? 0 : size};
 }
 
-static void pack_slice(void *context, size_t index, unsigned worker) {
-    (void)worker;
-    slice *each = &((packer *)context)->set.slices.items[index];
-    block_round_vectors(&each->blocks[BLOCK_VECTORS], each->number, VECTOR_STEP);
-    for (block_kind kind = 0; kind < BLOCK_KIND_COUNT; kind++) compress_in_place(&each->blocks[kind], false);
+static void compress_with_checksum(buffer *held) {
+    ZSTD_CCtx *compressor = ZSTD_createCCtx();
+    if (compressor) ZSTD_CCtx_setParameter(compressor, ZSTD_c_checksumFlag, true);
+    compress_in_place(held, compressor);
+    ZSTD_freeCCtx(compressor);
 }
 
 static ebm_status pack_input(packer *job, int64_t id, ebm_error *error) {
+    TRY(observer_check(job->observer, error));
     TRY(job->from->kind->read_blocks(&job->set, job->from, id, error));
-    TRY(pool_try(job->workers, job->set.slices.count, pack_slice, job, error));
     write_integer(&job->inputs, 4, job->set.function_count);
     job->input_count++;
     array_each (each, &job->set.slices) {
+        block_round_vectors(&each->blocks[BLOCK_VECTORS], each->number, PACKED_VECTOR_STEP);
         for (block_kind kind = 0; kind < BLOCK_KIND_COUNT; kind++) {
+            compress_in_place(&each->blocks[kind], job->compressors[kind]);
             if (!each->blocks[kind].size) return fail_memory(error);
             write_integer(&job->sizes[kind], 4, each->blocks[kind].size);
             write_bytes(&job->blocks[kind], each->blocks[kind].bytes, each->blocks[kind].size);
@@ -83,21 +87,47 @@ static writer assemble(packer *job, const index_stamp *stamp) {
     move_to(&table, &job->entries);
     for (block_kind kind = 0; kind < BLOCK_KIND_COUNT; kind++) move_to(&table, &job->sizes[kind]);
     buffer contents = {table.items, table.count};
-    compress_in_place(&contents, true);
+    compress_with_checksum(&contents);
     write_bytes(&file, PACKED_MAGIC, PACKED_MAGIC_SIZE);
     write_integer(&file, 8, contents.size);
     write_bytes(&file, contents.bytes, contents.size);
     file.failed |= table.failed || !contents.size;
     free(contents.bytes);
     for (block_kind kind = 0; kind < BLOCK_KIND_COUNT; kind++) move_to(&file, &job->blocks[kind]);
+    buffer dictionary = {job->repeats.items, job->repeats.count};
+    compress_with_checksum(&dictionary);
+    write_bytes(&file, dictionary.bytes, dictionary.size);
+    file.failed |= !dictionary.size;
+    free(dictionary.bytes);
     return file;
 }
 
-ebm_status packed_encode(buffer *out, store *from, const ebm_observer *observer, pool *workers, ebm_error *error) {
-    packer job = {.from = from, .observer = observer, .workers = workers};
+static ebm_status make_compressor(packer *job, block_kind kind, ebm_error *error) {
+    ZSTD_CCtx *made = job->compressors[kind] = ZSTD_createCCtx();
+    if (!made) return fail_memory(error);
+    if (!primings[kind].strategy) {
+        ZSTD_CCtx_setParameter(made, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+        return EBM_OK;
+    }
+    ZSTD_CCtx_setParameter(made, ZSTD_c_searchLog, SEARCH_LOG);
+    ZSTD_CCtx_setParameter(made, ZSTD_c_strategy, (int)primings[kind].strategy);
+    ZSTD_CCtx_setParameter(made, ZSTD_c_hashLog, primings[kind].hash_log);
+    ZSTD_CCtx_setParameter(made, ZSTD_c_chainLog, primings[kind].hash_log);
+    ZSTD_CCtx_setParameter(made, ZSTD_c_minMatch, primings[kind].shortest_match);
+    ZSTD_CCtx_setParameter(made, ZSTD_c_windowLog, WINDOW_LOG);
+    size_t result = ZSTD_CCtx_loadDictionary(made, job->repeats.items, job->repeats.count);
+    return ZSTD_isError(result) ? fail_memory(error) : EBM_OK;
+}
+
+ebm_status packed_encode(buffer *out, store *from, const ebm_observer *observer, ebm_error *error) {
+    packer job = {.from = from, .observer = observer};
     index_stamp stamp = {0};
     ebm_status status = from->kind->read_stamp(&stamp, from, error);
+    if (status == EBM_OK) status = packed_find_repeats(&job.repeats, from, observer, error);
+    for (block_kind kind = 0; status == EBM_OK && kind < BLOCK_KIND_COUNT; kind++)
+        status = make_compressor(&job, kind, error);
     if (status == EBM_OK) status = store_each_entry(from, pack_entry, &job, error);
+    for (block_kind kind = 0; kind < BLOCK_KIND_COUNT; kind++) ZSTD_freeCCtx(job.compressors[kind]);
     if (status == EBM_OK && !job.entry_count) status = fail(error, EBM_INDEX_ERROR, "%s: is empty", from->name);
     writer file = assemble(&job, &stamp);
     if (status == EBM_OK && file.failed) status = fail_memory(error);

@@ -21,6 +21,7 @@ typedef struct {
     ZSTD_DCtx *expander;
     ARRAY(uint8_t) frame; /* the one that was read last */
     buffer table;         /* the entries' labels point into it */
+    buffer dictionary;    /* or empty */
     index_stamp stamp;
     ARRAY(store_entry) entries;
     /* Input n has the id n + 1. */
@@ -45,13 +46,24 @@ static ebm_status read_frame(buffer *out, packed_file *packed, uint64_t offset, 
     if (!stated || stated > limit) return fail_damaged(&packed->base, error);
     *out = (buffer){malloc(stated), stated};
     if (!out->bytes) return fail_memory(error);
-    size_t made = ZSTD_decompressDCtx(packed->expander, out->bytes, stated, packed->frame.items, (size_t)count);
+    size_t made = ZSTD_decompress_usingDict(packed->expander, out->bytes, stated, packed->frame.items, (size_t)count,
+                                            packed->dictionary.bytes, packed->dictionary.size);
     return made == stated ? EBM_OK : fail_damaged(&packed->base, error);
 }
 
 static ebm_status read_block(buffer *out, packed_file *packed, block_kind kind, size_t slice_number, ebm_error *error) {
     const uint64_t *bounds = packed->offsets.items + kind * packed->slice_count + slice_number;
     return read_frame(out, packed, bounds[0], bounds[1] - bounds[0], MAX_BLOCK_SIZE, error);
+}
+
+/* It is whatever follows the last block, which ends at `offset`. */
+static ebm_status read_dictionary(packed_file *packed, uint64_t offset, ebm_error *error) {
+    uint64_t end = (uint64_t)packed->file.st_size;
+    if (offset >= end) return offset == end ? EBM_OK : fail_damaged(&packed->base, error);
+    buffer whole = {0};
+    ebm_status status = read_frame(&whole, packed, offset, end - offset, PACKED_DICTIONARY_LIMIT, error);
+    packed->dictionary = whole;
+    return status;
 }
 
 static void read_labels(packed_file *packed, reader *from, uint32_t count) {
@@ -91,7 +103,7 @@ static ebm_status read_table(packed_file *packed, uint64_t offset, ebm_error *er
         array_push(&packed->offsets, offset);
     }
     if (packed->entries.failed || packed->offsets.failed) return fail_memory(error);
-    return from.failed || offset != (uint64_t)packed->file.st_size ? fail_damaged(&packed->base, error) : EBM_OK;
+    return from.failed ? fail_damaged(&packed->base, error) : read_dictionary(packed, offset, error);
 }
 
 static void close_packed(store *opened) {
@@ -103,6 +115,7 @@ static void close_packed(store *opened) {
     array_free(&packed->inputs);
     array_free(&packed->offsets);
     free(packed->table.bytes);
+    free(packed->dictionary.bytes);
     free(opened->name);
     free(packed);
 }
