@@ -121,6 +121,9 @@ typedef struct {
     const char *functions;  /* a text file of function addresses and names */
     const char *debug_file; /* a separate file that holds the symbols */
     const char *member;     /* in a container: a program's path there, or its last components */
+    /* If it is not NULL, the file's contents. The path then only names them, as in ebm_program_open_memory. */
+    const void *bytes;
+    size_t size;
 } ebm_open_options;
 
 /* All that `arch` may be, with a space between each and the next. */

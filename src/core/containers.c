@@ -21,22 +21,27 @@ static bool needs_unpacking(reader file, bool has_base) {
     return may_hold_code(file) || has_base ? unpack_recognizes(file) : package_recognizes(file);
 }
 
+reader head_of(uint8_t room[HEAD_SIZE], const char *path, const ebm_open_options *options) {
+    if (options->bytes) return (reader){.bytes = options->bytes, .size = MIN(options->size, HEAD_SIZE)};
+    return file_read_start(room, HEAD_SIZE, path);
+}
+
 ebm_status package_exists(bool *out, const char *path, const ebm_open_options *options, ebm_error *error) {
     *out = false;
     static const ebm_open_options none;
     if (!options) options = &none;
-    bool is_index;
-    TRY(store_exists(&is_index, path, error));
+    bool is_index = false;
+    if (!options->bytes) TRY(store_exists(&is_index, path, error));
     if (is_index || options->functions || options->debug_file) return EBM_OK;
     uint8_t room[HEAD_SIZE];
-    reader head = file_read_start(room, sizeof room, path);
+    reader head = head_of(room, path, options);
     bool is_suspect = unpack_suspects(head);
     if (!is_suspect && (head.failed || may_hold_code(head) || is_plain_data(head))) return EBM_OK;
-    buffer file = {0};
-    ebm_status status = file_read(&file, path, MAX_FILE_SIZE, NULL);
+    buffer file = {(uint8_t *)options->bytes, options->size};
+    ebm_status status = options->bytes ? EBM_OK : file_read(&file, path, MAX_FILE_SIZE, NULL);
     /* What cannot be read is reported when it is opened. */
     *out = status == EBM_OK ? needs_unpacking(bytes_of(file), options->has_base && !options->member) : is_suspect;
-    free(file.bytes);
+    if (!options->bytes) free(file.bytes);
     return status == EBM_NO_MEMORY ? fail_memory(error) : EBM_OK;
 }
 
@@ -123,7 +128,9 @@ ebm_status container_open(opened_container *out, const char *path, const ebm_ope
                           bool (*is_program)(reader head), const ebm_observer *observer, ebm_error *error) {
     input whole = {0};
     ebm_status status = input_take_options(&whole, path, options, error);
-    if (status == EBM_OK) status = input_attach(&whole, PART_FILE, path, error);
+    if (status == EBM_OK)
+        status = options->bytes ? input_copy_bytes(&whole, options->bytes, options->size, path, error)
+                                : input_attach(&whole, PART_FILE, path, error);
     if (status == EBM_OK) status = open_bytes(out, &whole, options->member, is_program, observer, error);
     input_free(&whole);
     return status;

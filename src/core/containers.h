@@ -9,6 +9,9 @@ typedef struct {
     input flags;      /* from the options; it has no parts */
 } opened_container;
 
+/* The start of a file, or of the bytes that stand for it. */
+reader head_of(uint8_t room[HEAD_SIZE], const char *path, const ebm_open_options *options);
+
 /* Whether the options leave a file to be walked as a container. A function list or a debug file asks for one program.
  */
 ebm_status package_exists(bool *out, const char *path, const ebm_open_options *options, ebm_error *error);

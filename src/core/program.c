@@ -24,13 +24,14 @@ static ebm_status attach_names(input *source, const ebm_open_options *options, e
 ebm_status input_gather(input *source, const char *path, const ebm_open_options *options, const ebm_observer *observer,
                         ebm_error *error) {
     TRY(input_take_options(source, path, options, error));
-    bool is_index;
-    TRY(store_exists(&is_index, path, error));
+    bool is_index = false, is_lent = has_bytes(options);
+    if (!is_lent) TRY(store_exists(&is_index, path, error));
     if (is_index) return fail(error, EBM_BAD_INPUT, "%s: is a database, not a binary", path);
-    TRY(input_read(source, path, observer, error));
+    TRY(is_lent ? input_copy_bytes(source, options->bytes, options->size, path, error)
+                : input_read(source, path, observer, error));
     TRY(input_unpack(source, options ? options->member : NULL, observer, error));
     /* Places beside a member do not exist. */
-    if (!source->container_length && (!options || !options->debug_file))
+    if (!is_lent && !source->container_length && (!options || !options->debug_file))
         TRY(debug_file_attach(source, SYSTEM_DEBUG_FOLDER, observer, error));
     return attach_names(source, options, error);
 }
@@ -84,14 +85,10 @@ ebm_status ebm_program_open(ebm_program **out, ebm_context *context, const char 
 
 ebm_status ebm_program_open_memory(ebm_program **out, ebm_context *context, const void *bytes, size_t size,
                                    const char *name, const ebm_open_options *options, ebm_error *error) {
-    input source = {0};
-    TRY(input_take_options(&source, name, options, error));
-    ebm_status status = input_copy_bytes(&source, bytes, size, name, error);
-    if (status == EBM_OK) status = input_unpack(&source, options ? options->member : NULL, &context->observer, error);
-    if (status == EBM_OK) status = attach_names(&source, options, error);
-    if (status == EBM_OK) status = program_of_input(out, context, &source, error);
-    input_free(&source);
-    return status;
+    ebm_open_options lent = options ? *options : (ebm_open_options){0};
+    lent.bytes = bytes ? bytes : "";
+    lent.size = size;
+    return ebm_program_open(out, context, name, &lent, error);
 }
 
 void ebm_program_close(ebm_program *opened) {

@@ -11,6 +11,11 @@ struct ebm_program {
     bool is_later_slice; /* another slice of its file was lent before it */
 };
 
+/* Whether the options bring a file's contents, so that its path is only a name. */
+static inline bool has_bytes(const ebm_open_options *options) {
+    return options && options->bytes;
+}
+
 /* Copies `arch` and `base` to the input of the file called `name`. */
 ebm_status input_take_options(input *source, const char *name, const ebm_open_options *options, ebm_error *error);
 /* Reads a file, or one program in a container, and whatever `options` name, into a zeroed input. The caller frees it

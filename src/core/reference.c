@@ -37,7 +37,7 @@ static ebm_status take_input(void *user, input *source, const input_label *label
 static ebm_status load_binaries(ebm_reference *reference, const char *path, const ebm_open_options *options,
                                 ebm_error *error) {
     struct stat file;
-    bool is_collection = stat(path, &file) == 0 && S_ISDIR(file.st_mode);
+    bool is_collection = !has_bytes(options) && stat(path, &file) == 0 && S_ISDIR(file.st_mode);
     if (!is_collection) TRY(package_exists(&is_collection, path, options, error));
     if (is_collection) {
         input_walk walk = {reference->context, .visit = take_input, .user = reference};
@@ -53,8 +53,8 @@ static ebm_status load_binaries(ebm_reference *reference, const char *path, cons
 
 static ebm_status load_path(ebm_reference *reference, const char *path, const ebm_open_options *options,
                             ebm_error *error) {
-    bool is_index = true;
-    if (path) TRY(store_exists(&is_index, path, error));
+    bool is_index = !path;
+    if (path && !has_bytes(options)) TRY(store_exists(&is_index, path, error));
     if (!is_index) return load_binaries(reference, path, options, error);
     TRY(path ? ebm_index_open(&reference->index, reference->context, path, false, error)
              : known_open(&reference->index, reference->context, error));

@@ -90,7 +90,7 @@ static ebm_status walk_folder(folder_walk *job, const char *path, const ebm_open
 
 static ebm_status walk_path(folder_walk *job, const char *path, const ebm_open_options *options, ebm_error *error) {
     struct stat file;
-    bool exists = stat(path, &file) == 0;
+    bool exists = !has_bytes(options) && stat(path, &file) == 0;
     if (exists && is_own_file(job->kept, &file)) {
         skip(job, path, own_file);
         return EBM_OK;
@@ -233,7 +233,7 @@ static ebm_status take_file(void *user, const char *path, ebm_error *error) {
     TRY(package_exists(&is_container, path, &job->options, error));
     if (is_container) return take_container(job, path, error);
     uint8_t room[HEAD_SIZE];
-    return take_slices(job, &(walked_file){.path = path, .head = file_read_start(room, sizeof room, path)}, error);
+    return take_slices(job, &(walked_file){.path = path, .head = head_of(room, path, &job->options)}, error);
 }
 
 ebm_status programs_walk(ebm_context *context, store *kept, const char *path, const ebm_open_options *options,

@@ -66,8 +66,9 @@ static ebm_status enqueue(void *user, const char *path, ebm_error *error) {
     struct stat file;
     bool is_package;
     TRY(package_exists(&is_package, path, &job->options.open, error));
-    queued_file next = {arena_string(&job->memory, path), job->operand,
-                        stat(path, &file) == 0 ? (uint64_t)file.st_size : 0, .is_package = is_package};
+    queued_file next = {arena_string(&job->memory, path), job->operand, job->options.open.size,
+                        .is_package = is_package};
+    if (!job->options.open.bytes && stat(path, &file) == 0) next.size = (uint64_t)file.st_size;
     job->tallies[job->operand].waiting++;
     job->total++;
     return next.path && array_push(&job->queue, next) ? EBM_OK : fail_memory(error);
