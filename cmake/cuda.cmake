@@ -1,20 +1,12 @@
 # Builds of the program that link something else in place of src/model/kernels/no_cuda.c. They reuse all the other objects.
 #   cuda       cuda/ebm and its libebm
-#   cuda-pack  the programs that tools/gpu/pack.py packs: no MPI
+#   cuda-pack  the programs that tools/gpu/pack.py packs
 #   emulated   the same kernels on the host, for the tests
 set(library_sources "$<FILTER:$<TARGET_OBJECTS:ebm_internal>,EXCLUDE,/no_cuda\\.c\\.o$>")
-set(packed_sources "$<FILTER:${library_sources},EXCLUDE,/index/postgres/>")
-get_target_property(program_needs ebm LINK_LIBRARIES)
-list(REMOVE_ITEM program_needs libebm)
 set(program_objects $<TARGET_OBJECTS:ebm>)
 
-# The packed programs' own parts. cli/team.c is compiled again, without MPI, and absent.c keeps libpq out.
-add_library(pack_team OBJECT EXCLUDE_FROM_ALL cli/team.c src/search/index/postgres/absent.c)
 add_library(pack_bench OBJECT EXCLUDE_FROM_ALL bench/gpu.c)
-target_compile_options(pack_team PRIVATE -UEBM_HAS_MPI)
-foreach(part pack_team pack_bench)
-  target_link_libraries(${part} PRIVATE ebm_internal)
-endforeach()
+target_link_libraries(pack_bench PRIVATE ebm_internal)
 
 # ebm_device_build(NAME KERNELS) makes NAME/ebm and NAME/pack/, from the object library KERNELS.
 function(ebm_device_build name kernels)
@@ -22,16 +14,13 @@ function(ebm_device_build name kernels)
   target_link_libraries(${name}_library PRIVATE ${kernels} ebm_internal)
   target_link_options(${name}_library PRIVATE LINKER:--version-script=${exports})
   add_executable(${name} EXCLUDE_FROM_ALL ${program_objects})
-  target_link_libraries(${name} PRIVATE ${name}_library ${program_needs})
+  target_link_libraries(${name} PRIVATE ${name}_library ${CMAKE_DL_LIBS})
   add_dependencies(${name} ebm)
   set_target_properties(${name} ${name}_library PROPERTIES OUTPUT_NAME ebm
                         RUNTIME_OUTPUT_DIRECTORY ${name} LIBRARY_OUTPUT_DIRECTORY ${name})
   set_target_properties(${name} PROPERTIES LINKER_LANGUAGE C)
 
-  set(packed_needs ${program_needs})
-  list(REMOVE_ITEM packed_needs PkgConfig::mpi)
-  add_executable(${name}_trainer EXCLUDE_FROM_ALL "$<FILTER:${program_objects},EXCLUDE,/team\\.c\\.o$>" ${packed_sources})
-  target_link_libraries(${name}_trainer PRIVATE pack_team ${packed_needs})
+  add_executable(${name}_trainer EXCLUDE_FROM_ALL ${program_objects} ${library_sources})
   add_dependencies(${name}_trainer ebm)
   add_executable(${name}_bench EXCLUDE_FROM_ALL $<TARGET_OBJECTS:pack_bench>)
   foreach(program ${name}_trainer ${name}_bench)

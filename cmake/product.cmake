@@ -11,14 +11,7 @@ set_target_properties(libebm PROPERTIES OUTPUT_NAME ebm VERSION ${PROJECT_VERSIO
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(ebm ${cli_sources})
-target_link_libraries(ebm PRIVATE libebm)
-
-option(EBM_MPI "Train under mpirun, if Open MPI is installed" ON)
-pkg_check_modules(mpi QUIET IMPORTED_TARGET ompi-c)
-if(EBM_MPI AND mpi_FOUND)
-  target_link_libraries(ebm PRIVATE PkgConfig::mpi)
-  set_source_files_properties(cli/team.c PROPERTIES COMPILE_DEFINITIONS EBM_HAS_MPI)
-endif()
+target_link_libraries(ebm PRIVATE libebm ${CMAKE_DL_LIBS})
 
 # Installed files find each other by relative paths, so the prefix can be chosen at install time, or moved.
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
@@ -30,7 +23,7 @@ install(DIRECTORY include/ TYPE INCLUDE)
 install(FILES ${PROJECT_BINARY_DIR}/ebm.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 install(FILES ${PROJECT_BINARY_DIR}/starter.db DESTINATION ${CMAKE_INSTALL_DATADIR}/ebm OPTIONAL)
 install(FILES LICENSE TYPE DOC)
-install(FILES examples/match.c DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
+install(FILES examples/match.c examples/name_in_ida.py DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
 install(FILES shell/ebm.bash RENAME ebm DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES shell/_ebm DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
 install(FILES shell/ebm.fish DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)

@@ -101,8 +101,6 @@ def test_each_rank_takes_its_own_gpu(corpus, tmp_path):
     words = ["train", corpus, *SHAPE, "--steps=2", "--f32"]
     mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2", EMULATED / "ebm"]
     done = launch(*mpirun, *words, "--device=cuda", "--json", "-o", tmp_path / "gpu", EMULATED_GPUS=2, EMULATED_LOG=1)
-    if "built without Open MPI" in done.stderr:
-        pytest.skip("ebm is built without Open MPI")
     assert sorted(re.findall(r"GPU (\d)", done.stderr)) == ["0", "1"]
     assert records(done)[-1]["loss"] == pytest.approx(rows(*words, "-o", tmp_path / "cpu")[-1]["loss"], rel=1e-3)
 

@@ -33,10 +33,10 @@ ebm_status postgres_read_stamp(index_stamp *out, store *opened, ebm_error *error
     PGresult *rows =
         pg_query(link, "SELECT analyser, sentence, layout, dimensions, model_hash, default_model FROM ebm.stamp", NULL);
     int64_t fields[6] = {0};
-    for (int column = 0; PQntuples(rows) && column < (int)COUNT_OF(fields); column++)
+    for (int column = 0; libpq.PQntuples(rows) && column < (int)COUNT_OF(fields); column++)
         fields[column] = pg_integer(link, rows, 0, column);
     *out = (index_stamp){fields[0], fields[1], fields[2], fields[3], (uint64_t)fields[4], fields[5]};
-    PQclear(rows);
+    libpq.PQclear(rows);
     return pg_finish(link, error);
 }
 
@@ -77,8 +77,8 @@ void postgres_drop_old_graphs(session *link) {
                               " WHERE relnamespace = 'ebm'::regnamespace"
                               " AND substring(relname FROM '^graph_([0-9]+)$')::bigint < $1",
                               PG_VALUES(PG_INTEGER(link->new_graph)));
-    for (int row = 0; row < PQntuples(rows); row++) pg_script(link, PQgetvalue(rows, row, 0));
-    PQclear(rows);
+    for (int row = 0; row < libpq.PQntuples(rows); row++) pg_script(link, libpq.PQgetvalue(rows, row, 0));
+    libpq.PQclear(rows);
     pg_finish(link, NULL);
 }
 

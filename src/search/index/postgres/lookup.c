@@ -20,12 +20,12 @@ void postgres_read_batch(slice *slices, size_t count, unsigned kinds, session *l
                  " LATERAL (SELECT kind, bytes FROM ebm.blocks WHERE input = id AND slice = number"
                  " AND $3 >> kind::int & 1 = 1 OFFSET 0) AS found",
                  PG_VALUES(PG_INTEGERS(inputs, count), PG_INTEGERS(numbers, count), PG_INTEGER(kinds)));
-    for (int row = 0; row < PQntuples(rows); row++) {
+    for (int row = 0; row < libpq.PQntuples(rows); row++) {
         size_t item = (size_t)pg_integer(link, rows, row, 0), kind = (size_t)pg_integer(link, rows, row, 1);
         if (item < count && kind < BLOCK_KIND_COUNT)
             pg_append(link, &slices[item].blocks[kind], pg_bytes(rows, row, 2));
     }
-    PQclear(rows);
+    libpq.PQclear(rows);
 }
 
 ebm_status postgres_read_slices(slice *slices, size_t count, unsigned kinds, store *opened, ebm_error *error) {
@@ -37,7 +37,7 @@ ebm_status postgres_read_slices(slice *slices, size_t count, unsigned kinds, sto
 }
 
 void postgres_take_hits(store_hits *out, session *link, PGresult *rows, size_t first, size_t count) {
-    for (int row = 0; row < PQntuples(rows) && link->status == EBM_OK; row++) {
+    for (int row = 0; row < libpq.PQntuples(rows) && link->status == EBM_OK; row++) {
         int64_t fields[5];
         for (int column = 0; column < (int)COUNT_OF(fields); column++)
             fields[column] = pg_integer(link, rows, row, column);
@@ -48,7 +48,7 @@ void postgres_take_hits(store_hits *out, session *link, PGresult *rows, size_t f
                          (float)((double)fields[4] * 1e-9)};
         pg_check_memory(link, array_push(out, hit));
     }
-    PQclear(rows);
+    libpq.PQclear(rows);
 }
 
 /* One row past the limit shows that a key is too common, however many more it has. */

@@ -66,13 +66,13 @@ static bool offer_slice(void *user, nearest_search *search) {
 
 static void list_slices(vector_scan *job, session *link) {
     PGresult *rows = pg_query(link, "SELECT input, functions FROM ebm.block_sets ORDER BY input", NULL);
-    for (int row = 0; row < PQntuples(rows); row++) {
+    for (int row = 0; row < libpq.PQntuples(rows); row++) {
         int64_t id = pg_integer(link, rows, row, 0);
         size_t count = MIN(slices_of((size_t)pg_integer(link, rows, row, 1)), MAX_SLICES);
         for (uint32_t number = 0; number < count; number++)
             array_push(&job->slices, (slice){.input_id = id, .number = number});
     }
-    PQclear(rows);
+    libpq.PQclear(rows);
     pg_check_memory(link, !job->slices.failed);
 }
 

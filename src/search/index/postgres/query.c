@@ -59,35 +59,35 @@ static const char *meaning_of(const char *state) {
 
 /* An error without a state is libpq's own. */
 static void note_failure(session *link, const PGresult *result) {
-    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    const char *state = libpq.PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    const char *message = libpq.PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
     if (link->status == EBM_OK && observer_cancels(link->base.observer))
         link->status = fail_cancelled(&link->cause);
     else if (state && message)
         pg_fail_quoting(link, meaning_of(state), message);
     else
-        pg_fail_quoting(link, lost_server, PQerrorMessage(link->server));
+        pg_fail_quoting(link, lost_server, libpq.PQerrorMessage(link->server));
 }
 
 /* The server then answers with an error, unless it has just finished. */
 static void cancel_statement(session *link) {
     char ignored[256];
-    PGcancel *request = PQgetCancel(link->server);
-    if (request) PQcancel(request, ignored, sizeof ignored);
-    PQfreeCancel(request);
+    PGcancel *request = libpq.PQgetCancel(link->server);
+    if (request) libpq.PQcancel(request, ignored, sizeof ignored);
+    libpq.PQfreeCancel(request);
 }
 
 /* There is no time limit, as another writer may be redoing a large index. */
 static PGresult *next_result(session *link) {
-    while (PQisBusy(link->server)) {
-        struct pollfd answer = {.fd = PQsocket(link->server), .events = POLLIN};
+    while (libpq.PQisBusy(link->server)) {
+        struct pollfd answer = {.fd = libpq.PQsocket(link->server), .events = POLLIN};
         if (poll(&answer, 1, PATIENCE_MILLISECONDS) <= 0) {
             observer_progress(link->base.observer, "waiting for the server", 0, 0);
             if (observer_cancels(link->base.observer)) cancel_statement(link);
         }
-        if (!PQconsumeInput(link->server)) break;
+        if (!libpq.PQconsumeInput(link->server)) break;
     }
-    return PQgetResult(link->server);
+    return libpq.PQgetResult(link->server);
 }
 
 /* Takes the results of what was sent, and returns the last unless one is a failure. */
@@ -95,16 +95,16 @@ static PGresult *receive(session *link, bool was_sent) {
     if (!was_sent) note_failure(link, NULL);
     PGresult *last = NULL;
     for (PGresult *result; was_sent && (result = next_result(link));) {
-        PQclear(last);
+        libpq.PQclear(last);
         last = result;
-        ExecStatusType outcome = PQresultStatus(result);
+        ExecStatusType outcome = libpq.PQresultStatus(result);
         if (outcome == PGRES_COPY_IN) break;
         if (outcome != PGRES_COMMAND_OK && outcome != PGRES_TUPLES_OK) note_failure(link, result);
-        if (PQstatus(link->server) == CONNECTION_BAD) break;
+        if (libpq.PQstatus(link->server) == CONNECTION_BAD) break;
     }
-    if (PQstatus(link->server) == CONNECTION_BAD) note_failure(link, NULL);
+    if (libpq.PQstatus(link->server) == CONNECTION_BAD) note_failure(link, NULL);
     if (link->status == EBM_OK) return last;
-    PQclear(last);
+    libpq.PQclear(last);
     return NULL;
 }
 
@@ -192,18 +192,19 @@ PGresult *pg_query(session *link, const char *sql, const pg_value *values) {
     if (link->status != EBM_OK) return NULL;
     for (int i = 0; i < count; i++)
         bytes[i] = values[i].type == VALUE_NULL ? NULL : (const char *)link->wire.items + starts[i];
-    return receive(link, PQsendQueryParams(link->server, sql, count, types, bytes, sizes, formats, BINARY_FORMAT));
+    return receive(link,
+                   libpq.PQsendQueryParams(link->server, sql, count, types, bytes, sizes, formats, BINARY_FORMAT));
 }
 
 int64_t pg_run(session *link, const char *sql, const pg_value *values) {
     PGresult *rows = pg_query(link, sql, values);
-    int64_t first = PQntuples(rows) ? pg_integer(link, rows, 0, 0) : 0;
-    PQclear(rows);
+    int64_t first = libpq.PQntuples(rows) ? pg_integer(link, rows, 0, 0) : 0;
+    libpq.PQclear(rows);
     return first;
 }
 
 void pg_script(session *link, const char *sql) {
-    if (link->status == EBM_OK) PQclear(receive(link, PQsendQuery(link->server, sql)));
+    if (link->status == EBM_OK) libpq.PQclear(receive(link, libpq.PQsendQuery(link->server, sql)));
 }
 
 int64_t pg_integer(session *link, const PGresult *rows, int row, int column) {
@@ -214,8 +215,9 @@ int64_t pg_integer(session *link, const PGresult *rows, int row, int column) {
 }
 
 buffer pg_bytes(const PGresult *rows, int row, int column) {
-    char *bytes = PQgetvalue(rows, row, column);
-    return bytes ? (buffer){(uint8_t *)bytes, (size_t)PQgetlength(rows, row, column)} : (buffer){(uint8_t *)"", 0};
+    char *bytes = libpq.PQgetvalue(rows, row, column);
+    return bytes ? (buffer){(uint8_t *)bytes, (size_t)libpq.PQgetlength(rows, row, column)}
+                 : (buffer){(uint8_t *)"", 0};
 }
 
 void pg_append(session *link, buffer *to, buffer field) {
@@ -238,7 +240,7 @@ void pg_copy_begin(session *link, const char *sql) {
 
 static void send_rows(session *link) {
     if (link->status == EBM_OK &&
-        PQputCopyData(link->server, (const char *)link->wire.items, (int)link->wire.count) != 1)
+        libpq.PQputCopyData(link->server, (const char *)link->wire.items, (int)link->wire.count) != 1)
         note_failure(link, NULL);
     link->wire.count = 0;
 }
@@ -257,5 +259,6 @@ void pg_copy_end(session *link) {
     link->is_copying = false;
     put_integer(link, 2, -1);
     send_rows(link);
-    PQclear(receive(link, PQputCopyEnd(link->server, link->status == EBM_OK ? NULL : "the client gave up") == 1));
+    libpq.PQclear(
+        receive(link, libpq.PQputCopyEnd(link->server, link->status == EBM_OK ? NULL : "the client gave up") == 1));
 }

@@ -40,7 +40,7 @@ static ebm_status claim(bool *granted, store *opened, const input_digest *digest
 }
 
 static void release_claims(store *opened) {
-    PQclear(PQexec(((session *)opened)->server, "SELECT pg_advisory_unlock_all()"));
+    libpq.PQclear(libpq.PQexec(((session *)opened)->server, "SELECT pg_advisory_unlock_all()"));
 }
 
 /* Writers that add one input at once take turns from here, so the second finds what the first added. */
@@ -84,7 +84,7 @@ static const char *text_of(const PGresult *rows, int row, int column) {
 static void read_parts(input *packed, session *link, int64_t id) {
     PGresult *rows = pg_query(link, "SELECT role, name FROM ebm.parts WHERE input = $1 ORDER BY position",
                               PG_VALUES(PG_INTEGER(id)));
-    for (int row = 0; row < PQntuples(rows) && link->status == EBM_OK; row++) {
+    for (int row = 0; row < libpq.PQntuples(rows) && link->status == EBM_OK; row++) {
         input_part part = {.name = strdup(text_of(rows, row, 1))};
         if (!role_from_name(&part.role, text_of(rows, row, 0)))
             pg_fail(link, EBM_INDEX_ERROR, "holds a kind of input that this ebm does not know");
@@ -92,15 +92,15 @@ static void read_parts(input *packed, session *link, int64_t id) {
         if (!is_kept) free(part.name);
         pg_check_memory(link, is_kept);
     }
-    PQclear(rows);
+    libpq.PQclear(rows);
     rows = pg_query(link, "SELECT position, bytes FROM ebm.part_chunks WHERE input = $1 ORDER BY position, sequence",
                     PG_VALUES(PG_INTEGER(id)));
-    for (int row = 0; row < PQntuples(rows); row++) {
+    for (int row = 0; row < libpq.PQntuples(rows); row++) {
         size_t position = (size_t)pg_integer(link, rows, row, 0);
         if (position < packed->parts.count)
             pg_append(link, &packed->parts.items[position].contents, pg_bytes(rows, row, 1));
     }
-    PQclear(rows);
+    libpq.PQclear(rows);
 }
 
 /* Whatever is missing or wrong here fails the check of the digest. */
@@ -109,14 +109,14 @@ static ebm_status read_input(input *packed, input_digest *digest, store *opened,
     PGresult *rows =
         pg_query(link, "SELECT digest, arch, base FROM ebm.inputs WHERE id = $1", PG_VALUES(PG_INTEGER(id)));
     *digest = (input_digest){0};
-    if (PQntuples(rows)) {
+    if (libpq.PQntuples(rows)) {
         buffer found = pg_bytes(rows, 0, 0);
         if (found.size == sizeof digest->bytes) memcpy(digest->bytes, found.bytes, found.size);
         snprintf(packed->arch, sizeof packed->arch, "%s", text_of(rows, 0, 1));
-        packed->has_base = !PQgetisnull(rows, 0, 2);
+        packed->has_base = !libpq.PQgetisnull(rows, 0, 2);
         packed->base = (uint64_t)pg_integer(link, rows, 0, 2);
     }
-    PQclear(rows);
+    libpq.PQclear(rows);
     read_parts(packed, link, id);
     return pg_finish(link, error);
 }
@@ -169,13 +169,13 @@ static ebm_status find_variants(store_listings *out, store *opened, const input 
         PG_VALUES(pg_text(label->library), pg_text(label->version), PG_INTEGER(has_names_attached(source)),
                   pg_text(source->arch), source->has_base ? PG_INTEGER(source->base) : PG_NULL,
                   PG_INTEGER(FRAME_HEAD_SIZE)));
-    for (int row = 0; row < PQntuples(rows); row++) {
+    for (int row = 0; row < libpq.PQntuples(rows); row++) {
         store_listing found = {pg_integer(link, rows, row, 0), pg_integer(link, rows, row, 1)};
         buffer head = pg_bytes(rows, row, 2);
         if (frame_holds(head.bytes, head.size, source->parts.items[0].contents.size))
             pg_check_memory(link, array_push(out, found));
     }
-    PQclear(rows);
+    libpq.PQclear(rows);
     return pg_finish(link, error);
 }
 
@@ -185,7 +185,7 @@ static ebm_status list_entries(entry_list *out, store *opened, ebm_error *error)
                               "SELECT id, input, coalesce(functions, -1), library, version, file FROM ebm.entries"
                               " LEFT JOIN ebm.block_sets USING (input) ORDER BY id",
                               NULL);
-    for (int row = 0; row < PQntuples(rows); row++) {
+    for (int row = 0; row < libpq.PQntuples(rows); row++) {
         store_entry entry = {.id = pg_integer(link, rows, row, 0), .input_id = pg_integer(link, rows, row, 1)};
         int64_t function_count = pg_integer(link, rows, row, 2);
         entry.function_count = (size_t)MAX(function_count, 0);
@@ -195,7 +195,7 @@ static ebm_status list_entries(entry_list *out, store *opened, ebm_error *error)
                                     arena_string(&out->memory, text_of(rows, row, 5))};
         pg_check_memory(link, !out->memory.failed && array_push(&out->entries, entry));
     }
-    PQclear(rows);
+    libpq.PQclear(rows);
     return pg_finish(link, error);
 }
 

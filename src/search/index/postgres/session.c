@@ -9,6 +9,19 @@
 
 enum { FORMAT_VERSION = 1, OLDEST_SERVER = 140000, CREATION_LOCK = 0x65626d69 /* "ebmi" */ };
 
+struct libpq_functions libpq;
+
+static ebm_status load_libpq(const char *url, ebm_error *error) {
+    static lazy_library client = {"libpq.so.5", LIBPQ_FUNCTIONS(LIBRARY_NAME), &libpq, false};
+    ebm_status status = library_load(&client, EBM_INDEX_ERROR, error);
+    if (status != EBM_INDEX_ERROR) return status;
+    char *name = location_name(url);
+    if (!name) return fail_memory(error);
+    error_prefix(error, name);
+    free(name);
+    return status;
+}
+
 static void ignore_notice(void *user, const char *message) {
     (void)user;
     (void)message;
@@ -16,9 +29,9 @@ static void ignore_notice(void *user, const char *message) {
 
 /* What libpq says of a URL that it cannot parse may quote any part of it. */
 static bool is_valid(const char *url) {
-    PQconninfoOption *options = url_is_unambiguous(url) ? PQconninfoParse(url, NULL) : NULL;
+    PQconninfoOption *options = url_is_unambiguous(url) ? libpq.PQconninfoParse(url, NULL) : NULL;
     bool parsed = options != NULL;
-    PQconninfoFree(options);
+    libpq.PQconninfoFree(options);
     return parsed;
 }
 
@@ -30,7 +43,7 @@ static void ask_for_settings(session *link) {
                                          "SET client_connection_check_interval = 1000"};
     for (size_t i = 0; i < COUNT_OF(wishes) && link->status == EBM_OK; i++) {
         pg_script(link, wishes[i]);
-        if (PQstatus(link->server) == CONNECTION_OK) pg_finish(link, NULL);
+        if (libpq.PQstatus(link->server) == CONNECTION_OK) pg_finish(link, NULL);
     }
 }
 
@@ -42,13 +55,13 @@ static void connect_to(session *link, const char *url) {
         return;
     }
     const char *const keys[] = {"fallback_application_name", "dbname", NULL}, *const values[] = {"ebm", url, NULL};
-    link->server = PQconnectdbParams(keys, values, true);
+    link->server = libpq.PQconnectdbParams(keys, values, true);
     pg_check_memory(link, link->server != NULL);
-    if (PQstatus(link->server) != CONNECTION_OK)
-        pg_fail_quoting(link, "cannot be reached", PQerrorMessage(link->server));
-    else if (PQserverVersion(link->server) < OLDEST_SERVER)
+    if (libpq.PQstatus(link->server) != CONNECTION_OK)
+        pg_fail_quoting(link, "cannot be reached", libpq.PQerrorMessage(link->server));
+    else if (libpq.PQserverVersion(link->server) < OLDEST_SERVER)
         pg_fail(link, EBM_INDEX_ERROR, "needs PostgreSQL 14 or later");
-    PQsetNoticeProcessor(link->server, ignore_notice, NULL);
+    libpq.PQsetNoticeProcessor(link->server, ignore_notice, NULL);
     pg_script(link, "SET search_path = pg_catalog");
     ask_for_settings(link);
 }
@@ -71,7 +84,7 @@ static bool find_pgvector(session *link) {
 static void install_pgvector(session *link) {
     if (find_pgvector(link) || link->status != EBM_OK) return;
     pg_script(link, "CREATE EXTENSION vector SCHEMA public");
-    if (link->status != EBM_OK && PQstatus(link->server) == CONNECTION_OK)
+    if (link->status != EBM_OK && libpq.PQstatus(link->server) == CONNECTION_OK)
         error_set(&link->cause, "needs pgvector: install it on the server, and have a superuser run "
                                 "'CREATE EXTENSION vector' in this database");
     find_pgvector(link);
@@ -123,6 +136,7 @@ static void find_index(session *link, bool create) {
 ebm_status postgres_open(store **out, const char *url, bool create, const struct stat *like,
                          const ebm_observer *observer, ebm_error *error) {
     (void)like;
+    TRY(load_libpq(url, error));
     session *link = calloc(1, sizeof *link);
     if (!link) return fail_memory(error);
     link->base = (store){.kind = &postgres_store, .name = location_name(url), .observer = observer};
@@ -136,7 +150,7 @@ ebm_status postgres_open(store **out, const char *url, bool create, const struct
 
 void postgres_close(store *opened) {
     session *link = (session *)opened;
-    PQfinish(link->server);
+    libpq.PQfinish(link->server);
     array_free(&link->wire);
     free(opened->name);
     free(link);
@@ -163,7 +177,7 @@ ebm_status postgres_begin(store *opened, store_mode mode, ebm_error *error) {
 ebm_status postgres_commit(store *opened, ebm_error *error) {
     session *link = (session *)opened;
     /* COMMIT would roll such a transaction back, and report no error. */
-    if (PQtransactionStatus(link->server) == PQTRANS_INERROR)
+    if (libpq.PQtransactionStatus(link->server) == PQTRANS_INERROR)
         pg_fail(link, EBM_INDEX_ERROR, "was left as it was, after an earlier failure");
     if (link->new_graph) postgres_build_graph(link);
     pg_script(link, "COMMIT");
@@ -173,5 +187,5 @@ ebm_status postgres_commit(store *opened, ebm_error *error) {
 
 void postgres_rollback(store *opened) {
     PGconn *server = ((session *)opened)->server;
-    if (PQtransactionStatus(server) != PQTRANS_IDLE) PQclear(PQexec(server, "ROLLBACK"));
+    if (libpq.PQtransactionStatus(server) != PQTRANS_IDLE) libpq.PQclear(libpq.PQexec(server, "ROLLBACK"));
 }

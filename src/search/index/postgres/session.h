@@ -5,7 +5,20 @@
 
 #include <libpq-fe.h>
 
+#include "base/library.h"
 #include "search/index/store.h"
+
+/* clang-format off */
+#define LIBPQ_FUNCTIONS(X) \
+    X(PQcancel) X(PQclear) X(PQconnectdbParams) X(PQconninfoFree) X(PQconninfoParse) X(PQconsumeInput) \
+    X(PQerrorMessage) X(PQexec) X(PQfinish) X(PQfreeCancel) X(PQgetCancel) X(PQgetResult) X(PQgetisnull) \
+    X(PQgetlength) X(PQgetvalue) X(PQisBusy) X(PQntuples) X(PQputCopyData) X(PQputCopyEnd) X(PQresultErrorField) \
+    X(PQresultStatus) X(PQsendQuery) X(PQsendQueryParams) X(PQserverVersion) X(PQsetNoticeProcessor) X(PQsocket) \
+    X(PQstatus) X(PQtransactionStatus)
+/* clang-format on */
+
+/* They are there once a session is. */
+extern struct libpq_functions { LIBPQ_FUNCTIONS(LIBRARY_POINTER) } libpq;
 
 typedef struct {
     store base;
