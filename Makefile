@@ -15,7 +15,7 @@ run_tests = ctest --test-dir $(1) --parallel $(JOBS) --output-on-failure --no-te
 CHECKED = -DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_FLAGS_DEBUG=-g1 -O1"
 C_FILES = $(shell find $(wildcard include src cli examples tests fuzz tools bench) -name '*.[ch]' -o -name '*.cu*' -o -name '*.cpp')
 
-.PHONY: all starter cuda gpu-pack install test sanitize lint fuzz fit bench bench-commands bench-model bench-search \
+.PHONY: all starter wheel deb cuda gpu-pack install test sanitize lint fuzz fit bench bench-commands bench-model bench-search \
 	bench-accuracy clean
 
 all:
@@ -24,6 +24,10 @@ all:
 # The index of common code that `ebm name` searches. It downloads packages: see docs/starter.md.
 starter: all
 	$(PYTHON) tools/starter --ebm $(BUILD)/ebm --jobs $(JOBS) -o $(BUILD)/starter.db
+
+# Self-contained packages, in $(BUILD)/dist. STARTER=FILE is a starter that is built already.
+wheel deb: $(if $(STARTER),all,starter)
+	$(PYTHON) tools/package $@ --build $(BUILD) $(if $(STARTER),--starter "$(STARTER)")
 
 cuda:
 	+@$(call build,$(BUILD),cuda cuda-pack,-DEBM_CUDA=ON)

@@ -68,7 +68,9 @@ def test_the_program_uses_only_the_public_headers():
 
 def test_every_file_opens_with_its_job():
     endings = C_ENDINGS | {".py", ".js", ".css", ".cmake"}
-    files = sources("include", "src", "cli", "cmake", "examples", "fuzz", "tests", "tools", "bench", endings=endings)
+    files = sources(
+        "include", "src", "cli", "cmake", "examples", "fuzz", "python", "tests", "tools", "bench", endings=endings
+    )
     assert [path for path in files if not re.match(r'(#!.*\n)?(/\* |// |# |""")\S', path.read_text())] == []
 
 

@@ -7,7 +7,7 @@ import pytest
 from harness import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-CODE = ("bench", "cli", "cmake", "examples", "fuzz", "include", "models", "shell", "src", "tests", "tools")
+CODE = ("bench", "cli", "cmake", "examples", "fuzz", "include", "models", "python", "shell", "src", "tests", "tools")
 
 
 def prose(page):

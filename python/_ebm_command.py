@@ -1,0 +1,11 @@
+"""The wheel's `ebm` command. It lies outside the package, so that it starts the program without importing that."""
+
+import os
+import signal
+import sys
+
+
+def main() -> None:
+    # Python ignores this signal, and the program would inherit that.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    os.execv(os.path.join(os.path.dirname(__file__), "ebm", "bin", "ebm"), sys.argv)

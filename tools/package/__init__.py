@@ -1,0 +1,1 @@
+"""Makes ebm's wheel and its Debian package. docs/packages.md explains them."""
