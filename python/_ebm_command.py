@@ -8,4 +8,6 @@ import sys
 def main() -> None:
     # Python ignores this signal, and the program would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execv(os.path.join(os.path.dirname(__file__), "ebm", "bin", "ebm"), sys.argv)
+    folder = os.path.join(os.path.dirname(__file__), "ebm", "bin")
+    # In a chroot with no /proc, this is how glibc learns where to look for the library.
+    os.execve(os.path.join(folder, "ebm"), sys.argv, os.environ | {"LD_ORIGIN_PATH": folder})
