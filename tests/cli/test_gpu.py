@@ -1,11 +1,12 @@
 """--device cuda, on an emulated GPU, against the CPU."""
 
+import json
 import re
 import shutil
 
 import numpy as np
 import pytest
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 
 from emulation import EMULATED, SHAPE, complaint, launch, on_gpu, records, write_corpus
 from harness import names_given, output, refusal, rows, run, symbols
@@ -20,6 +21,20 @@ def corpus(tmp_path_factory):
 def small_model(corpus):
     output("train", corpus, "-o", corpus.with_name("model"), *SHAPE, "--steps=2")
     return corpus.with_name("model")
+
+
+@pytest.fixture(scope="module")
+def qwen3(small_model):
+    """The small model with norms in place of its biases, and with Llama 3's RoPE too."""
+    folder = shutil.copytree(small_model, small_model.with_name("qwen3"))
+    tensors = {name: x for name, x in load_file(folder / "model.safetensors").items() if "proj.bias" not in name}
+    for side, scales in zip("qk", np.float32(np.random.default_rng(0).uniform(0.5, 2, (2, 8))), strict=True):
+        tensors[f"model.layers.0.self_attn.{side}_norm.weight"] = scales
+    save_file(tensors, folder / "model.safetensors")
+    rope = {"rope_type": "llama3", "factor": 8, "low_freq_factor": 1, "high_freq_factor": 4}
+    changes = {"model_type": "qwen3", "rope_scaling": rope | {"original_max_position_embeddings": 64}}
+    (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | changes))
+    return folder
 
 
 @pytest.fixture
@@ -39,13 +54,13 @@ def test_every_kernel_matches_the_reference():
     assert all(row["passed"] for row in results)
 
 
-def test_vectors_are_those_of_the_cpu(small_model, tmp_path):
+def test_vectors_are_those_of_the_cpu(small_model, qwen3, tmp_path):
     """There are more sentences than are tokenised at a time."""
     lines = ["", "#7 #8 " * 70, *(f"#{i % 50} #{i // 50}" for i in range(1100)), "#0 #0"]
     (tmp_path / "lines").write_text("\n".join(lines))
     model = tmp_path / "model"
     output("train", small_model.with_name("corpus.tsv"), "-o", model, *SHAPE, "--steps=1", "--layers=0")
-    for chosen, count in ((model, len(lines)), (small_model, 12)):
+    for chosen, count in ((model, len(lines)), (small_model, 12), (qwen3, 12)):
         (tmp_path / "lines").write_text("\n".join(lines[:count]))
         words = ["embed", "--text", tmp_path / "lines", "--model", chosen, "--threads=1"]
         got = np.array([row["vector"] for row in records(on_gpu(*words, "--json"))])
@@ -72,12 +87,17 @@ def test_evaluation_runs_on_the_gpu(built, small_model, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options",
-    [["--stage=cgte", "--memory=0"], ["--stage=translation", "--token-limit=40"], ["--stage=mntp", "--lora=2"]],
-    ids=lambda options: options[0],
+    ("model", "options"),
+    [
+        (None, ["--stage=cgte", "--memory=0"]),
+        (None, ["--stage=translation", "--token-limit=40"]),
+        ("small_model", ["--stage=mntp", "--lora=2"]),
+        ("qwen3", ["--stage=cgte"]),
+    ],
+    ids=["cgte", "translation", "mntp", "qwen3"],
 )
-def test_training_in_f32_follows_the_cpu(corpus, small_model, tmp_path, options):
-    start = ["--model", small_model, "--learning-rate=0.003"] if "--lora=2" in options else []
+def test_training_in_f32_follows_the_cpu(corpus, request, tmp_path, model, options):
+    start = ["--model", request.getfixturevalue(model), "--learning-rate=0.003"] if model else []
     words = ["train", corpus, *SHAPE, *options, *start, "--f32", "--steps=3", "--checkpoint-steps=1"]
     got = records(on_gpu(*words, "--json", "-o", tmp_path / "gpu"))
     expected = rows(*words, "-o", tmp_path / "cpu")

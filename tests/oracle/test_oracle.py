@@ -1,5 +1,6 @@
 """Checks ebm against Hugging Face's libraries. $EBM names the program, which is build/ebm by default."""
 
+import copy
 import json
 import os
 import random
@@ -13,6 +14,9 @@ import transformers
 from safetensors.torch import load_file
 from tokenizers import Regex, Tokenizer, normalizers, pre_tokenizers, trainers
 from tokenizers.models import BPE
+
+# On models this small, more threads only spin.
+torch.set_num_threads(1)
 
 ROOT = Path(__file__).parents[2]
 EBM = Path(os.environ.get("EBM", ROOT / "build" / "ebm"))
@@ -120,11 +124,29 @@ def learn_tokenizer(folder, style="spaces", special=(*SPECIAL, "<BL")):
     (folder / "tokenizer.json").write_text(json.dumps(saved))
 
 
+# These heads have three frequencies: one is kept, one blended and one divided.
+LLAMA3 = {
+    "rope_type": "llama3",
+    "factor": 8.0,
+    "low_freq_factor": 1.0,
+    "high_freq_factor": 4.0,
+    "original_max_position_embeddings": 128,
+}
+# As in the real Qwen3, the heads together are wider than the model.
+FAMILIES = {
+    "Qwen2": ("Qwen2", {}),
+    "Qwen3": ("Qwen3", {"head_dim": 10}),
+    "Llama": ("Llama", {}),
+    "Llama3": ("Llama", {"rope_scaling": LLAMA3}),
+}
+
+
 def random_checkpoint(folder, family, dtype=torch.float32, shard_size="1GB", **settings):
     torch.manual_seed(0)
+    family, particulars = FAMILIES[family]
     shape = {"hidden_size": 36, "intermediate_size": 50, "num_attention_heads": 6, "num_key_value_heads": 2}
     config = getattr(transformers, f"{family}Config")(
-        vocab_size=371, num_hidden_layers=3, rope_theta=500.0, **shape, **settings
+        vocab_size=371, num_hidden_layers=3, rope_theta=500.0, **shape, **copy.deepcopy(particulars), **settings
     )
     model = getattr(transformers, f"{family}ForCausalLM")(config)
     for parameter in model.parameters():
@@ -208,7 +230,7 @@ def check_parity(folder, stage, sentences, tmp_path, tolerance=1e-3):
 
 
 @pytest.mark.parametrize("stage", ["translation", "mntp", "cgte", "infonce"])
-@pytest.mark.parametrize(("family", "tied"), [("Qwen2", True), ("Llama", False)])
+@pytest.mark.parametrize(("family", "tied"), [("Qwen2", True), ("Qwen3", True), ("Llama3", False)])
 def test_states_losses_and_gradients_match(stage, family, tied, tmp_path):
     folder = random_checkpoint(tmp_path / "model", family, shard_size="50KB", tie_word_embeddings=tied)
     assert (folder / "model.safetensors.index.json").exists()
@@ -224,9 +246,11 @@ def test_a_pretrained_checkpoint_matches(stage, tmp_path):
     check_parity(Path(os.environ["EBM_ORACLE_MODEL"]), stage, sentences, tmp_path, tolerance=3e-3)
 
 
-@pytest.mark.parametrize(("tied", "lora"), [(True, 0), (False, 4)])
-def test_fine_tuning_adds_our_tokens(tied, lora, corpus, tmp_path):
-    start = random_checkpoint(tmp_path / "start", "Qwen2", tie_word_embeddings=tied)
+@pytest.mark.parametrize(
+    ("family", "tied", "lora"), [("Qwen2", True, 0), ("Qwen2", False, 4), ("Qwen3", True, 4), ("Llama3", True, 0)]
+)
+def test_fine_tuning_adds_our_tokens(family, tied, lora, corpus, tmp_path):
+    start = random_checkpoint(tmp_path / "start", family, tie_word_embeddings=tied)
     learn_tokenizer(start, "qwen", special=["<|endoftext|>", "<str>"])
     folder = train(corpus, tmp_path / "model", "--model", start, "--lora", lora, "--token-limit", 1024)
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
@@ -238,6 +262,8 @@ def test_fine_tuning_adds_our_tokens(tied, lora, corpus, tmp_path):
     ]  # The first takes a spare row.
     model = transformers.AutoModelForCausalLM.from_pretrained(folder)
     assert model.lm_head.weight.shape == (373, 36)
+    original = transformers.AutoConfig.from_pretrained(start)
+    assert (model.config.model_type, model.config.rope_parameters) == (original.model_type, original.rope_parameters)
     spelling = Tokenizer.from_file(str(start / "tokenizer.json")).encode("<BLK>").ids
     rows = model.lm_head.weight.float()
     torch.testing.assert_close(rows[372], rows[spelling].mean(0), atol=2e-3, rtol=0)
@@ -246,11 +272,27 @@ def test_fine_tuning_adds_our_tokens(tied, lora, corpus, tmp_path):
 
 @pytest.mark.parametrize("causal", [True, False])
 @pytest.mark.parametrize(
-    ("family", "dtype"), [("Qwen2", torch.float32), ("Qwen2", torch.bfloat16), ("Llama", torch.float16)]
+    ("family", "dtype"),
+    [
+        ("Qwen2", torch.float32),
+        ("Qwen2", torch.bfloat16),
+        ("Qwen3", torch.bfloat16),
+        ("Llama", torch.float16),
+        ("Llama3", torch.float32),
+    ],
 )
 def test_we_read_what_transformers_saves(family, dtype, causal, tmp_path):
     learn_tokenizer(random_checkpoint(tmp_path, family, dtype, **({} if causal else {"is_causal": False})))
     torch.testing.assert_close(embed(tmp_path, tmp_path), mean_vectors(tmp_path, causal), atol=2e-5, rtol=0)
+
+
+@pytest.mark.parametrize("rope", [LLAMA3, {"rope_type": "default"}, {"type": "default"}], ids=["llama3", "new", "old"])
+def test_we_read_rope_as_older_releases_saved_it(rope, tmp_path):
+    learn_tokenizer(random_checkpoint(tmp_path, "Llama"))
+    config = json.loads((tmp_path / "config.json").read_text())
+    config |= {"rope_theta": config.pop("rope_parameters")["rope_theta"], "rope_scaling": rope}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    torch.testing.assert_close(embed(tmp_path, tmp_path), mean_vectors(tmp_path, True), atol=2e-5, rtol=0)
 
 
 @pytest.mark.parametrize(("dtype", "causal"), [("f16", False), ("bf16", True), ("f32", False)])

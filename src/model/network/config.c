@@ -7,6 +7,12 @@
 
 enum { DEFAULT_TOKEN_LIMIT = 1024 };
 
+const family_traits model_families[FAMILY_COUNT] = {
+    [FAMILY_QWEN2] = {"qwen2", "Qwen2ForCausalLM", .has_qkv_bias = true},
+    [FAMILY_QWEN3] = {"qwen3", "Qwen3ForCausalLM", .has_head_norms = true, .head_width = 128},
+    [FAMILY_LLAMA] = {"llama", "LlamaForCausalLM", .has_qkv_bias = false},
+};
+
 ebm_status config_check(const model_config *config, ebm_error *error) {
     const attention_shape *attention = &config->attention;
     const head_config *head = &config->head;
@@ -92,22 +98,24 @@ static bool flag_field(config_reader *from, const char *key, bool otherwise) {
     return value ? json_is_true(value) : otherwise;
 }
 
+/* Older files have the first, and as in transformers it wins. */
+static const char *rope_key(const json_t *root) {
+    return field_is_set(root, "rope_scaling") ? "rope_scaling" : "rope_parameters";
+}
+
+static bool has_rope_type(const json_t *rope, const char *type) {
+    return field_equals(rope, json_object_get(rope, "rope_type") ? "rope_type" : "type", type);
+}
+
 static ebm_status refuse_unsupported(const json_t *root, ebm_error *error) {
-    static const char *const absent[] = {"rope_scaling",
-                                         "use_sliding_window",
-                                         "attention_bias",
-                                         "mlp_bias",
-                                         "quantization_config",
-                                         "rope_interleaved",
-                                         NULL};
-    if (!field_equals(root, "model_type", "qwen2") && !field_equals(root, "model_type", "llama"))
-        return field_refuse(root, "model_type", error);
+    static const char *const absent[] = {"use_sliding_window",  "attention_bias",   "mlp_bias",
+                                         "quantization_config", "rope_interleaved", NULL};
     TRY(fields_refuse_if_set(root, absent, error));
     if (field_is_set(root, "hidden_act") && !field_equals(root, "hidden_act", "silu"))
         return field_refuse(root, "hidden_act", error);
-    const json_t *rope = json_object_get(root, "rope_parameters");
-    if (field_is_set(root, "rope_parameters") && !field_equals(rope, "rope_type", "default"))
-        return field_refuse(root, "rope_parameters", error);
+    const json_t *rope = json_object_get(root, rope_key(root));
+    if (field_is_set(root, rope_key(root)) && !has_rope_type(rope, "default") && !has_rope_type(rope, "llama3"))
+        return field_refuse(root, rope_key(root), error);
     const json_t *places[] = {root, rope};
     for (size_t i = 0; i < COUNT_OF(places); i++)
         if (field_is_set(places[i], "partial_rotary_factor") &&
@@ -132,23 +140,38 @@ static void read_head(head_config *out, config_reader *from) {
     if (!out->dimensions) *out = (head_config){0};
 }
 
+static void read_scaling(rope_scaling *out, config_reader *from) {
+    out->factor = number_field(from, "factor", 0);
+    out->low_turns = number_field(from, "low_freq_factor", 0);
+    out->high_turns = number_field(from, "high_freq_factor", 0);
+    out->original_positions = needed_size(from, "original_max_position_embeddings");
+    if (from->status == EBM_OK && !(out->factor >= 1 && out->low_turns > 0 && out->high_turns > out->low_turns))
+        from->status = fail(from->error, EBM_BAD_INPUT,
+                            "llama3's RoPE needs factor >= 1 and high_freq_factor > low_freq_factor > 0");
+}
+
 static ebm_status read_config(model_config *out, const json_t *root, ebm_error *error) {
+    *out = (model_config){0};
+    while (!field_equals(root, "model_type", family_of(out)->model_type))
+        if (++out->family == FAMILY_COUNT) return field_refuse(root, "model_type", error);
     TRY(refuse_unsupported(root, error));
     config_reader from = {root, EBM_OK, error};
-    *out = (model_config){.is_llama = field_equals(root, "model_type", "llama")};
     out->vocabulary = needed_size(&from, "vocab_size");
     out->width = needed_size(&from, "hidden_size");
     out->layers = needed_size(&from, "num_hidden_layers");
     out->mlp_width = needed_size(&from, "intermediate_size");
     out->attention.heads = needed_size(&from, "num_attention_heads");
     out->attention.key_heads = size_field(&from, "num_key_value_heads", out->attention.heads);
-    out->attention.head_width = size_field(&from, "head_dim", out->width / MAX(out->attention.heads, 1));
+    size_t usual = family_of(out)->head_width;
+    out->attention.head_width =
+        size_field(&from, "head_dim", usual ? usual : out->width / MAX(out->attention.heads, 1));
     out->attention.causal = flag_field(&from, "is_causal", true);
     out->has_lm_head = !flag_field(&from, "tie_word_embeddings", false);
     out->norm_epsilon = number_field(&from, "rms_norm_eps", 1e-6);
     out->rope_base = number_field(&from, "rope_theta", 10000);
     size_t positions = size_field(&from, "max_position_embeddings", DEFAULT_TOKEN_LIMIT);
-    from.object = json_object_get(root, "rope_parameters");
+    from.object = json_object_get(root, rope_key(root));
+    if (has_rope_type(from.object, "llama3")) read_scaling(&out->scaling, &from);
     out->rope_base = number_field(&from, "rope_theta", out->rope_base);
     from.object = json_object_get(root, "ebm");
     out->token_limit = size_field(&from, "token_limit", MIN(positions, DEFAULT_TOKEN_LIMIT));
@@ -176,19 +199,29 @@ static json_t *format_head(const head_config *head) {
                      (int)head->word_buckets, "pair_buckets", (int)head->pair_buckets);
 }
 
+static json_t *format_scaling(const rope_scaling *scaling) {
+    return json_pack("{ss sf sf sf sI}", "rope_type", "llama3", "factor", scaling->factor, "low_freq_factor",
+                     scaling->low_turns, "high_freq_factor", scaling->high_turns, "original_max_position_embeddings",
+                     (json_int_t)scaling->original_positions);
+}
+
 ebm_status config_format(buffer *out, const model_config *config, number_type stored, ebm_error *error) {
     static const char *const types[] = {[NUMBER_F16] = "float16", [NUMBER_BF16] = "bfloat16", [NUMBER_F32] = "float32"};
     const attention_shape *attention = &config->attention;
     json_t *ours = json_pack("{si si so}", "sentence_version", (int)config->sentence_version, "token_limit",
                              (int)config->token_limit, "head", format_head(&config->head));
-    json_t *root = json_pack(
-        "{s[s] ss ss si si si si si si si si ss sf sf sb sb so}", "architectures",
-        config->is_llama ? "LlamaForCausalLM" : "Qwen2ForCausalLM", "model_type", config->is_llama ? "llama" : "qwen2",
-        "torch_dtype", types[stored], "vocab_size", (int)config->vocabulary, "hidden_size", (int)config->width,
-        "num_hidden_layers", (int)config->layers, "intermediate_size", (int)config->mlp_width, "num_attention_heads",
-        (int)attention->heads, "num_key_value_heads", (int)attention->key_heads, "head_dim", (int)attention->head_width,
-        "max_position_embeddings", (int)config->token_limit, "hidden_act", "silu", "rms_norm_eps", config->norm_epsilon,
-        "rope_theta", config->rope_base, "tie_word_embeddings", !config->has_lm_head, "is_causal", attention->causal,
-        "ebm", ours);
+    json_t *root =
+        json_pack("{s[s] ss ss si si si si si si si si ss sf sf sb sb so}", "architectures",
+                  family_of(config)->architecture, "model_type", family_of(config)->model_type, "torch_dtype",
+                  types[stored], "vocab_size", (int)config->vocabulary, "hidden_size", (int)config->width,
+                  "num_hidden_layers", (int)config->layers, "intermediate_size", (int)config->mlp_width,
+                  "num_attention_heads", (int)attention->heads, "num_key_value_heads", (int)attention->key_heads,
+                  "head_dim", (int)attention->head_width, "max_position_embeddings", (int)config->token_limit,
+                  "hidden_act", "silu", "rms_norm_eps", config->norm_epsilon, "rope_theta", config->rope_base,
+                  "tie_word_embeddings", !config->has_lm_head, "is_causal", attention->causal, "ebm", ours);
+    if (config->scaling.factor && json_object_set_new(root, "rope_scaling", format_scaling(&config->scaling)) != 0) {
+        json_decref(root);
+        return fail_memory(error);
+    }
     return document_format(out, root, JSON_INDENT(2) | JSON_REAL_PRECISION(15), error);
 }

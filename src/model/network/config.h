@@ -16,13 +16,33 @@ typedef struct {
     size_t pair_buckets; /* and after those, for pairs of neighbouring words */
 } head_config;
 
+typedef enum { FAMILY_QWEN2, FAMILY_QWEN3, FAMILY_LLAMA, FAMILY_COUNT } model_family;
+
 typedef struct {
-    bool is_llama;       /* which has no query, key and value biases */
+    const char *model_type, *architecture;
+    bool has_qkv_bias;
+    bool has_head_norms; /* each head's query and key go through an RMSNorm before RoPE */
+    size_t head_width;   /* where config.json states none; or 0, if the heads then share the model's width */
+} family_traits;
+
+extern const family_traits model_families[FAMILY_COUNT];
+
+/* Llama 3's. A frequency that makes fewer than `low_turns` turns over the original context is divided by `factor`. One
+ * that makes more than `high_turns` is kept, and those between are blended. */
+typedef struct {
+    double factor; /* 0: there is no scaling */
+    double low_turns, high_turns;
+    size_t original_positions;
+} rope_scaling;
+
+typedef struct {
+    model_family family;
     bool has_lm_head;    /* else the embeddings are tied */
     size_t adapter_rank; /* LoRA, while training; it is not stored */
     size_t vocabulary, width, layers, mlp_width;
     attention_shape attention;
     double norm_epsilon, rope_base;
+    rope_scaling scaling;
     size_t token_limit, sentence_version;
     head_config head;
 } model_config;
@@ -31,6 +51,10 @@ typedef struct {
 ebm_status config_check(const model_config *config, ebm_error *error);
 ebm_status config_parse(model_config *out, const uint8_t *bytes, size_t size, ebm_error *error);
 ebm_status config_format(buffer *out, const model_config *config, number_type stored, ebm_error *error);
+
+static inline const family_traits *family_of(const model_config *config) {
+    return &model_families[config->family];
+}
 
 /* Of any projection. */
 static inline size_t widest_input(const model_config *config) {

@@ -51,6 +51,7 @@ static bool is_hub_name(const char *name) {
 /* The cache's folder for a model, where huggingface_hub puts it. */
 static bool find_repository(char path[PATH_MAX], const char *name) {
     static const char *const places[][2] = {{"HF_HUB_CACHE", ""},
+                                            {"HUGGINGFACE_HUB_CACHE", ""},
                                             {"HF_HOME", "/hub"},
                                             {"XDG_CACHE_HOME", "/huggingface/hub"},
                                             {"HOME", "/.cache/huggingface/hub"}};

@@ -25,7 +25,13 @@ static void add_layer(model *to, unsigned index) {
     size_t qkv = add_tensor(to, prefix, "self_attn.q_proj.weight", queries, width, ROLE_MATRIX);
     add_tensor(to, prefix, "self_attn.k_proj.weight", keys, width, ROLE_MATRIX);
     add_tensor(to, prefix, "self_attn.v_proj.weight", keys, width, ROLE_MATRIX);
-    if (!config->is_llama) {
+    if (family_of(config)->has_head_norms) {
+        layer.head_norms[0] =
+            add_tensor(to, prefix, "self_attn.q_norm.weight", 0, config->attention.head_width, ROLE_NORM);
+        layer.head_norms[1] =
+            add_tensor(to, prefix, "self_attn.k_norm.weight", 0, config->attention.head_width, ROLE_NORM);
+    }
+    if (family_of(config)->has_qkv_bias) {
         layer.qkv_bias = add_tensor(to, prefix, "self_attn.q_proj.bias", 0, queries, ROLE_BIAS);
         add_tensor(to, prefix, "self_attn.k_proj.bias", 0, keys, ROLE_BIAS);
         add_tensor(to, prefix, "self_attn.v_proj.bias", 0, keys, ROLE_BIAS);
@@ -67,6 +73,13 @@ static void add_head(model *to) {
     to->head.bag = add_tensor(to, prefix, "bag.weight", rows, head->dimensions, ROLE_BAG);
 }
 
+static double scaled_frequency(double frequency, const rope_scaling *by) {
+    if (!by->factor) return frequency;
+    double turns = (double)by->original_positions * frequency / (2 * M_PI);
+    double kept = fmin(fmax((turns - by->low_turns) / (by->high_turns - by->low_turns), 0), 1);
+    return frequency * (kept + (1 - kept) / by->factor);
+}
+
 ebm_status model_set_positions(model *opened, size_t positions, ebm_error *error) {
     size_t width = opened->config.attention.head_width, half = width / 2;
     float *angles = malloc(positions * width * sizeof *angles);
@@ -75,7 +88,8 @@ ebm_status model_set_positions(model *opened, size_t positions, ebm_error *error
         return fail_memory(error);
     }
     for (size_t i = 0; i < half; i++) {
-        double frequency = pow(opened->config.rope_base, -(double)i / (double)half);
+        double frequency =
+            scaled_frequency(pow(opened->config.rope_base, -(double)i / (double)half), &opened->config.scaling);
         for (size_t position = 0; position < positions; position++) {
             angles[position * width + i] = (float)cos((double)position * frequency);
             angles[position * width + half + i] = (float)sin((double)position * frequency);

@@ -41,6 +41,7 @@ typedef enum { PROJECT_QKV, PROJECT_OUTPUT, PROJECT_GATE_UP, PROJECT_DOWN, PROJE
 
 typedef struct {
     size_t attention_norm, qkv_bias, mlp_norm;
+    size_t head_norms[2]; /* of the queries and of the keys */
     projection projections[PROJECTION_COUNT];
 } layer_offsets;
 

@@ -1,10 +1,11 @@
-/* The Qwen2 and Llama transformer. Norms and SwiGLU outputs are cheaper to compute again than to keep. */
+/* The Qwen2, Qwen3 and Llama transformer. Norms and SwiGLU outputs are cheaper to compute again than to keep. */
 
 #include "model/network/passes.h"
 
 /* Each is (tokens, some width). */
 typedef struct {
     float *input, *qkv, *attended, *log_sums, *middle, *gate_up;
+    float *unnormed[2]; /* the queries and the keys, if the heads have norms */
 } layer_states;
 
 typedef struct {
@@ -12,11 +13,18 @@ typedef struct {
     float *d_hidden, *d_normed, *d_wide; /* d_wide is the gradient of qkv or of gate_up */
     float *d_narrow;                     /* and this of attended or of activated */
     float *low, *d_low;                  /* (tokens, rank), inside an adapter */
+    float *heads;                        /* the queries or the keys after their norm, or their gradient before it */
     float *discarded;                    /* takes the gradient of a frozen norm */
 } temporaries;
 
 static size_t attended_width(const model_config *config) {
     return config->attention.heads * config->attention.head_width;
+}
+
+/* Of the queries, which are side 0, or of the keys; 0 if the heads have no norms. */
+static size_t normed_width(const model_config *config, unsigned side) {
+    size_t heads = side ? config->attention.key_heads : config->attention.heads;
+    return family_of(config)->has_head_norms ? heads * config->attention.head_width : 0;
 }
 
 static layer_states carve_layer(carver *from, const transformer_pass *pass) {
@@ -29,6 +37,7 @@ static layer_states carve_layer(carver *from, const transformer_pass *pass) {
     states.log_sums = pass->for_training ? carve(from, tokens * config->attention.heads) : NULL;
     states.middle = pass->for_training ? carve(from, tokens * config->width) : states.input;
     states.gate_up = carve(from, tokens * 2 * config->mlp_width);
+    for (unsigned side = 0; side < 2; side++) states.unnormed[side] = carve(from, tokens * normed_width(config, side));
     return states;
 }
 
@@ -70,7 +79,8 @@ static temporaries carve_temporaries(carver *from, const transformer_pass *pass)
     parts.d_narrow = carve(from, trained * MAX(attended_width(config), config->mlp_width));
     parts.low = carve(from, tokens * config->adapter_rank);
     parts.d_low = carve(from, trained * config->adapter_rank);
-    parts.discarded = carve(from, config->width);
+    parts.heads = carve(from, tokens * normed_width(config, 0));
+    parts.discarded = carve(from, widest_input(config));
     return parts;
 }
 
@@ -143,6 +153,41 @@ static void normalise_backward(float *gradient, const transformer_pass *pass, co
                                      network->config.width, (float)network->config.norm_epsilon);
 }
 
+/* The norm's kernel wants a row for each head, so the queries, and then the keys, are copied out of qkv and back. */
+static void normalise_heads(const transformer_pass *pass, const temporaries *spare, const layer_states *states,
+                            const layer_offsets *at) {
+    const model_config *config = &pass->network->config;
+    const backend *kernels = pass->on->kernels;
+    size_t tokens = pass->in.token_counts.total, stride = qkv_width(config->attention);
+    for (unsigned side = 0; side < 2; side++) {
+        size_t width = normed_width(config, side), head_width = config->attention.head_width;
+        float *part = states->qkv + side * attended_width(config);
+        kernels->copy(states->unnormed[side], width, part, stride, tokens, width);
+        kernels->norm_forward(spare->heads, states->unnormed[side], pass->network->weights.items + at->head_norms[side],
+                              tokens * width / head_width, head_width, (float)config->norm_epsilon);
+        kernels->copy(part, stride, spare->heads, width, tokens, width);
+    }
+}
+
+/* Takes d_wide back through those norms, and uses d_narrow on the way. */
+static void normalise_heads_backward(float *gradient, const transformer_pass *pass, const temporaries *spare,
+                                     const layer_states *states, const layer_offsets *at) {
+    const model_config *config = &pass->network->config;
+    const backend *kernels = pass->on->kernels;
+    size_t tokens = pass->in.token_counts.total, stride = qkv_width(config->attention);
+    for (unsigned side = 0; side < 2; side++) {
+        size_t width = normed_width(config, side), head_width = config->attention.head_width;
+        float *d_part = spare->d_wide + side * attended_width(config);
+        float *d_weight = gradient_at(gradient, pass->network, at->head_norms[side]);
+        kernels->copy(spare->d_narrow, width, d_part, stride, tokens, width);
+        kernels->zero(spare->heads, tokens * width);
+        kernels->norm_backward(spare->heads, d_weight ? d_weight : spare->discarded, spare->d_narrow,
+                               states->unnormed[side], pass->network->weights.items + at->head_norms[side],
+                               tokens * width / head_width, head_width, (float)config->norm_epsilon);
+        kernels->copy(d_part, stride, spare->heads, width, tokens, width);
+    }
+}
+
 static void layer_forward(const transformer_pass *pass, const temporaries *spare, size_t index) {
     const model *network = pass->network;
     const model_config *config = &network->config;
@@ -154,9 +199,10 @@ static void layer_forward(const transformer_pass *pass, const temporaries *spare
 
     normalise(feeding, pass, spare, states.input, at->attention_norm);
     project(pass, spare, states.qkv, spare->normed, at, PROJECT_QKV, false);
-    if (!config->is_llama)
+    if (family_of(config)->has_qkv_bias)
         kernels->bias_forward(states.qkv, network->weights.items + at->qkv_bias, in.total,
                               qkv_width(config->attention));
+    if (family_of(config)->has_head_norms) normalise_heads(pass, spare, &states, at);
     kernels->rope(states.qkv, network->angles.items, in, config->attention, 1);
     kernels->attention_forward(pass->on, states.attended, states.log_sums, states.qkv, in, config->attention);
     if (pass->for_training) copy_floats(kernels, states.middle, states.input, in.total * config->width);
@@ -178,7 +224,7 @@ static void layer_backward(float *gradient, const transformer_pass *pass, const 
     sequences in = pass->in.token_counts;
     layer_states states = states_of(pass, index);
     float *d_wide = spare->d_wide, *d_narrow = spare->d_narrow;
-    float *d_bias = config->is_llama ? NULL : gradient_at(gradient, network, at->qkv_bias);
+    float *d_bias = family_of(config)->has_qkv_bias ? gradient_at(gradient, network, at->qkv_bias) : NULL;
 
     feeding->swiglu_forward(spare->activated, states.gate_up, in.total, config->mlp_width);
     project_backward(gradient, pass, spare, d_narrow, spare->d_hidden, spare->activated, at, PROJECT_DOWN);
@@ -191,6 +237,7 @@ static void layer_backward(float *gradient, const transformer_pass *pass, const 
     kernels->attention_backward(pass->on, d_wide, d_narrow, (attended){states.qkv, states.attended, states.log_sums},
                                 in, config->attention);
     kernels->rope(d_wide, network->angles.items, in, config->attention, -1);
+    if (family_of(config)->has_head_norms) normalise_heads_backward(gradient, pass, spare, &states, at);
     if (d_bias) kernels->bias_backward(d_bias, d_wide, in.total, qkv_width(config->attention));
     normalise(feeding, pass, spare, states.input, at->attention_norm);
     project_backward(gradient, pass, spare, spare->d_normed, d_wide, spare->normed, at, PROJECT_QKV);
@@ -220,7 +267,7 @@ void transformer_backward(float *gradient, const transformer_pass *pass) {
     size_t width = network->config.width, layers = network->config.layers, tokens = pass->in.token_counts.total;
     temporaries spare = begin(pass);
     kernels->zero(spare.d_hidden, tokens * width);
-    kernels->zero(spare.discarded, width);
+    kernels->zero(spare.discarded, widest_input(&network->config));
     normalise_backward(gradient, pass, &spare, input_of(pass, layers), network->final_norm);
     for (size_t layer = layers; layer--;) layer_backward(gradient, pass, &spare, layer);
     float *d_embedding = gradient_at(gradient, network, network->embedding);

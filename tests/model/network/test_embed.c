@@ -65,10 +65,11 @@ TEST(on_every_back_end_a_vector_is_near_the_exact_one_and_depends_on_its_sentenc
 }
 
 TEST(vectors_are_of_unit_length_and_match_the_reference) {
-    for (int variant = 0; variant < 4; variant++) {
+    for (int variant = 0; variant < 2 * FAMILY_COUNT; variant++) {
         model_config config = tiny_config();
-        config.attention.causal = config.is_llama = variant % 2;
-        if (variant / 2) config.head = (head_config){0};
+        config.family = (model_family)(variant % FAMILY_COUNT);
+        config.attention.causal = variant % 2;
+        if (variant >= FAMILY_COUNT) config.head = (head_config){0};
         model *tiny = tiny_model(config);
         size_t dimensions = model_dimensions(tiny);
         float *tuned = embed(tiny, tiny_sentences, TINY_SENTENCE_COUNT, 2, NULL);

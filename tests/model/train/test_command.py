@@ -103,6 +103,9 @@ def test_a_hub_name_is_found_in_the_cache(run, tmp_path):
     found = run(*arguments, "--model", "owner/small", HF_HUB_CACHE=str(tmp_path))
     assert found.returncode == 0
     assert found.stdout == run(*arguments, "--precision=f32").stdout
+    older = {"HUGGINGFACE_HUB_CACHE": str(tmp_path), "HF_HOME": "absent"}
+    assert run(*arguments, "--model", "owner/small", HF_HUB_CACHE="", **older).stdout == found.stdout
+    assert run(*arguments, "--model", "owner/small", HF_HUB_CACHE="absent", **older).returncode == 1
 
 
 @pytest.mark.skipif(not shutil.which("mpirun"), reason="Open MPI is not installed")
