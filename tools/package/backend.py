@@ -11,10 +11,12 @@ from corpus.system import CorpusError, run
 from package.tree import ROOT, install
 from package.wheel import metadata, write_wheel
 
+# The variables by which pip isolates a build. They would mislead the pip that fetches Capstone.
+PIPS_OWN = ("PYTHONPATH", "PYTHONNOUSERSITE", "PEP517_", "_PYPROJECT_HOOKS_", "PIP_BUILD_TRACKER")
+
 
 def make(*words: str) -> None:
-    # pip hides the installed packages through these, but the build fetches Capstone with pip itself.
-    environment = {name: value for name, value in os.environ.items() if name not in {"PYTHONPATH", "PYTHONNOUSERSITE"}}
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(PIPS_OWN)}
     # A newer compiler's warning must not stop a user.
     environment.setdefault("OPTIONS", "-DEBM_WERROR=OFF")
     if subprocess.run(["make", *words, f"PYTHON={sys.executable}"], cwd=ROOT, env=environment, check=False).returncode:
