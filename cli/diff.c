@@ -1,6 +1,7 @@
 /* The command `diff`. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "output.h"
 
@@ -100,36 +101,79 @@ static ebm_status print_hunks(const compared_builds *builds, const ebm_change *c
     return status;
 }
 
+static bool is_shown(const compared_builds *builds, const ebm_rating *rating) {
+    return builds->chosen->all || (rating->change->status != EBM_SAME && !rating->noise);
+}
+
+static void table_gain(table *rows, uint32_t count) {
+    if (count)
+        table_format(rows, "+%" PRIu32, count);
+    else
+        table_text(rows, NULL);
+}
+
+static void table_noise(table *rows, unsigned noise) {
+    char kinds[128] = "", *end = kinds;
+    for (unsigned kind = 1; ebm_noise_name(kind); kind <<= 1)
+        if (noise & kind) end = stpcpy(stpcpy(end, end > kinds ? ", " : ""), ebm_noise_name(kind));
+    table_text(rows, kinds);
+}
+
+static void print_folded(const compared_builds *builds) {
+    size_t total = 0;
+    const ebm_rating *rating;
+    for (size_t i = 0; (rating = ebm_diff_rating(builds->diff, i)); i++) total += rating->noise != 0;
+    if (!total) return;
+    printf("%zu folded, with changes only to", total);
+    const char *gap = " ";
+    for (unsigned kind = 1; ebm_noise_name(kind); kind <<= 1) {
+        size_t count = 0;
+        for (size_t i = 0; (rating = ebm_diff_rating(builds->diff, i)); i++) count += (rating->noise & kind) != 0;
+        if (!count) continue;
+        printf("%s%s (%zu)", gap, ebm_noise_name(kind), count);
+        gap = ", ";
+    }
+    puts(builds->chosen->all ? "" : "; --all lists them");
+}
+
 static void print_table(const compared_builds *builds) {
-    static const column columns[] = {
-        {"STATUS", false}, {"MEMBER", false}, {"OLD", true}, {"NEW", true}, {"NAME", false}};
+    static const column columns[] = {{"STATUS", false}, {"MEMBER", false}, {"OLD", true},
+                                     {"NEW", true},     {"CHECKS", true},  {"CALLS", true},
+                                     {"STRINGS", true}, {"FOLDED", false}, {"NAME", false}};
     table rows = TABLE_OF(columns);
     size_t counts[EBM_REMOVED + 1] = {0};
-    const ebm_change *change;
-    for (size_t i = 0; (change = ebm_diff_change(builds->diff, i)); i++) {
+    const ebm_rating *rating;
+    for (size_t i = 0; (rating = ebm_diff_rating(builds->diff, i)); i++) {
+        const ebm_change *change = rating->change;
         counts[change->status]++;
-        if (change->status == EBM_SAME && !builds->chosen->all) continue;
+        if (!is_shown(builds, rating)) continue;
         both_sides both = sides_of(builds, change);
         table_text(&rows, ebm_change_name(change->status));
         table_text(&rows, both.member);
         table_start(&rows, both.before, "-");
         table_start(&rows, both.after, "-");
+        table_gain(&rows, rating->new_checks);
+        table_gain(&rows, rating->new_calls);
+        table_gain(&rows, rating->new_strings);
+        table_noise(&rows, rating->noise);
         table_name(&rows, both.name);
     }
     table_print(&rows);
+    print_folded(builds);
     printf("%zu changed, %zu added, %zu removed, %zu same\n", counts[EBM_CHANGED], counts[EBM_ADDED],
            counts[EBM_REMOVED], counts[EBM_SAME]);
 }
 
 static ebm_status print_changes(const compared_builds *builds, bool json, ebm_error *error) {
     ebm_status status = EBM_OK;
-    const ebm_change *change;
+    const ebm_rating *rating;
     progress_clear();
-    for (size_t i = 0; status == EBM_OK && (change = ebm_diff_change(builds->diff, i)); i++) {
+    for (size_t i = 0; status == EBM_OK && (rating = ebm_diff_rating(builds->diff, i)); i++) {
+        const ebm_change *change = rating->change;
         if (json && (change->status != EBM_SAME || builds->chosen->all))
-            status = ebm_json_change(stdout, builds->before, builds->after, builds->diff, change,
+            status = ebm_json_rating(stdout, builds->before, builds->after, builds->diff, rating,
                                      !builds->chosen->brief, error);
-        else if (change->status == EBM_CHANGED && !builds->chosen->brief)
+        else if (change->status == EBM_CHANGED && !builds->chosen->brief && is_shown(builds, rating))
             status = print_hunks(builds, change, error);
     }
     if (status == EBM_OK && !json) print_table(builds);
@@ -150,6 +194,7 @@ static int run_diff(ebm_context *context, const arguments *given) {
         status = ebm_program_open(&builds.before, context, given->operands[0], &given->reference, &error);
     if (status == EBM_OK) status = ebm_program_open(&builds.after, context, given->operands[1], &given->target, &error);
     if (status == EBM_OK) status = ebm_diff_programs(&builds.diff, context, builds.before, builds.after, &error);
+    if (status == EBM_OK) status = ebm_diff_rank(builds.diff, &error);
     if (status == EBM_OK && html)
         status = ebm_page_of_diff(html, context, builds.before, builds.after, builds.diff, &error);
     if (status == EBM_OK) status = print_changes(&builds, given->json, &error);
@@ -160,7 +205,8 @@ static int run_diff(ebm_context *context, const arguments *given) {
 }
 
 static const flag own_flags[] = {
-    {"all", NULL, NULL, offsetof(diff_flags, all), "also list the functions that are the same", 0},
+    {"all", NULL, NULL, offsetof(diff_flags, all), "also list the folded changes, and the functions that are the same",
+     0},
     {"brief", NULL, NULL, offsetof(diff_flags, brief), "list the functions, without their instructions", 0},
     HTML_FLAG(offsetof(diff_flags, html)),
 };
@@ -171,6 +217,8 @@ const command diff_command = {
     .summary = "show what changed between two builds",
     .description = "Lists the functions that changed, were added or were removed between two builds for one CPU, with\n"
                    "the instructions that differ. Neither needs symbols. Code or data that only moved is no change.\n"
+                   "Those with new checks, calls and strings come first. Changes that touch only line numbers,\n"
+                   "registers, frames, offsets, veneers or branch protection are folded into a count.\n"
                    "OLD is the REFERENCE below; --arch, --base, --functions and --debug-file describe NEW.",
     .flags = INPUT_FLAGS | REFERENCE_FLAGS | TAKES(FLAG_JSON),
     .run = run_diff,

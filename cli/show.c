@@ -56,10 +56,11 @@ static ebm_status show(const ebm_program *program, size_t number, ebm_error *err
     return status;
 }
 
-ebm_status open_function(ebm_program **out, size_t *function, ebm_context *context, const char *path,
-                         const char *wanted, const arguments *given, ebm_error *error) {
+/* `focus` is `wanted`, or NULL if the other functions are needed too. */
+static ebm_status open_around(ebm_program **out, size_t *function, ebm_context *context, const char *path,
+                              const char *wanted, const char *focus, const arguments *given, ebm_error *error) {
     ebm_open_options options = given->target;
-    ebm_status status = ebm_program_open(out, context, path, &options, error);
+    ebm_status status = ebm_program_open_around(out, context, path, focus, &options, error);
     if (status != EBM_NOT_FOUND || !options.member)
         return status == EBM_OK ? ebm_program_find(function, *out, wanted, NULL, error) : status;
     char *text = need(strdup(options.member)), *inner = text, *bracket = strchr(text, '(');
@@ -76,12 +77,17 @@ ebm_status open_function(ebm_program **out, size_t *function, ebm_context *conte
     return status;
 }
 
+ebm_status open_function(ebm_program **out, size_t *function, ebm_context *context, const char *path,
+                         const char *wanted, const arguments *given, ebm_error *error) {
+    return open_around(out, function, context, path, wanted, NULL, given, error);
+}
+
 static int run(ebm_context *context, const arguments *given) {
     ebm_program *program = NULL;
+    const char *wanted = given->operands[1];
     size_t number;
     ebm_error error;
-    ebm_status status =
-        open_function(&program, &number, context, given->operands[0], given->operands[1], given, &error);
+    ebm_status status = open_around(&program, &number, context, given->operands[0], wanted, wanted, given, &error);
     if (status == EBM_OK) status = show(program, number, &error);
     ebm_program_close(program);
     return report_failure(status, &error);

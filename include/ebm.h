@@ -148,6 +148,11 @@ EBM_API ebm_status ebm_program_open_memory(ebm_program **out, ebm_context *conte
                                            const char *name, const ebm_open_options *options, ebm_error *error);
 EBM_API void ebm_program_close(ebm_program *opened);
 
+/* Opens a program for the sake of one function, as ebm_program_find takes it. In a large file that is much quicker,
+ * but only that function is sure to be described: others may be missing, or have nothing but an address and a name. */
+EBM_API ebm_status ebm_program_open_around(ebm_program **out, ebm_context *context, const char *path,
+                                           const char *wanted, const ebm_open_options *options, ebm_error *error);
+
 /* Functions are numbered from 0, by member and then by address. A number past the last gives NULL. */
 EBM_API size_t ebm_program_function_count(const ebm_program *opened);
 EBM_API const ebm_function *ebm_program_function(const ebm_program *opened, size_t function);

@@ -26,6 +26,29 @@ EBM_API void ebm_diff_free(ebm_diff *diff);
  * code into other functions: several old ones may then be the same as one new one, and a new one may not be listed. */
 EBM_API const ebm_change *ebm_diff_change(const ebm_diff *diff, size_t index);
 
+/* What may differ between two functions that do the same. */
+typedef enum {
+    EBM_NOISE_LINES = 1, /* line numbers of the source */
+    EBM_NOISE_REGISTERS = 2,
+    EBM_NOISE_FRAME = 4,
+    EBM_NOISE_OFFSETS = 8, /* of fields that have moved for other functions too */
+    EBM_NOISE_VENEERS = 16,
+    EBM_NOISE_BRANCH_PROTECTION = 32,
+} ebm_noise;
+
+/* How much a change looks like a patch. Only the library makes these, and later versions may add fields at the end. */
+typedef struct {
+    const ebm_change *change;
+    unsigned noise; /* if a changed function differs in nothing else, its kinds of ebm_noise; else 0 */
+    uint32_t new_checks, new_calls, new_strings;
+    float score; /* only its order means anything */
+} ebm_rating;
+
+EBM_API ebm_status ebm_diff_rank(ebm_diff *diff, ebm_error *error);
+/* After that: the changes by falling score, then those that are only noise, the functions that are the same, and NULL.
+ */
+EBM_API const ebm_rating *ebm_diff_rating(const ebm_diff *diff, size_t rank);
+
 /* One of the two may be NULL. Instructions with the same text differ if what they refer to does. */
 typedef void ebm_row_visitor(void *user, const ebm_instruction *before, const ebm_instruction *after, bool differs);
 

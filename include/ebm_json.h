@@ -16,6 +16,9 @@ EBM_API ebm_status ebm_json_matches(FILE *stream, const ebm_results *results, co
 EBM_API void ebm_json_candidates(FILE *stream, const ebm_results *results, const ebm_program *target);
 EBM_API ebm_status ebm_json_change(FILE *stream, const ebm_program *before, const ebm_program *after, ebm_diff *diff,
                                    const ebm_change *change, bool with_instructions, ebm_error *error);
+/* The same, with the rating's own fields. */
+EBM_API ebm_status ebm_json_rating(FILE *stream, const ebm_program *before, const ebm_program *after, ebm_diff *diff,
+                                   const ebm_rating *rating, bool with_instructions, ebm_error *error);
 EBM_API void ebm_json_train_report(FILE *stream, const char *stage, const ebm_train_report *report);
 
 EBM_API void ebm_json_finding(void *stream, const ebm_finding *finding);
@@ -30,6 +33,7 @@ EBM_API void ebm_json_kernel_result(void *stream, const ebm_kernel_result *resul
 
 /* The word that outputs use for a value, or NULL if there is no such value. */
 EBM_API const char *ebm_change_name(ebm_change_status status);
+EBM_API const char *ebm_noise_name(ebm_noise kind);
 EBM_API const char *ebm_verdict_name(ebm_verdict verdict);
 EBM_API const char *ebm_presence_name(ebm_presence presence);
 EBM_API const char *ebm_fit_name(ebm_version_fit fit);

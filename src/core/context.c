@@ -83,14 +83,19 @@ ebm_status context_load_model_for_files(ebm_context *context, ebm_error *error) 
     return EBM_MODEL_ERROR;
 }
 
-ebm_status context_analyse(program **out, ebm_context *context, const input *source, ebm_error *error) {
+ebm_status context_analyse_around(program **out, ebm_context *context, const input *source, const program_focus *focus,
+                                  ebm_error *error) {
     unsigned version;
     TRY(context_sentence_version(&version, context, error));
     program *analysed;
-    TRY(program_analyse(&analysed, source, context->workers, &context->observer, error));
+    TRY(program_analyse_around(&analysed, source, focus, context->workers, &context->observer, error));
     ebm_status status =
         version == PAPER_SENTENCE_VERSION ? program_use_paper_sentence(analysed, context->workers, error) : EBM_OK;
     return hand_over(out, analysed, program_free, status);
+}
+
+ebm_status context_analyse(program **out, ebm_context *context, const input *source, ebm_error *error) {
+    return context_analyse_around(out, context, source, NULL, error);
 }
 
 static void pass_progress(void *user, const char *stage, uint64_t done, uint64_t total) {

@@ -20,6 +20,8 @@ ebm_status context_load_model_for_files(ebm_context *context, ebm_error *error);
 ebm_status context_sentence_version(unsigned *out, ebm_context *context, ebm_error *error);
 /* program_analyse, with the context's threads, observer and sentence. */
 ebm_status context_analyse(program **out, ebm_context *context, const input *source, ebm_error *error);
+ebm_status context_analyse_around(program **out, ebm_context *context, const input *source, const program_focus *focus,
+                                  ebm_error *error);
 
 /* A copy of a context, which shows each stage of its progress after a title. It is neither moved nor freed. */
 typedef struct {

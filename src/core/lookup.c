@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "binary/arch/arch.h"
 #include "core/program.h"
 
 enum { MAX_DIGITS = 40, NAME_ROOM = 1024 };
@@ -76,6 +77,16 @@ static ebm_status refuse_ambiguity(const char *path, const char *wanted, const e
     return fail(error, EBM_NOT_FOUND,
                 "%s: %s fits several functions, such as 0x%" PRIx64 " and 0x%" PRIx64 "; give an address", path, wanted,
                 one->address, other->address);
+}
+
+const image_start *start_find(const image *loaded, const char *wanted) {
+    uint64_t mode_mask = arch_abi(loaded).mode_mask;
+    for (size_t way = 0; way < COUNT_OF(ways); way++)
+        array_each (start, &loaded->starts) {
+            ebm_function function = {.address = start->address & ~mode_mask, .size = start->size, .name = start->name};
+            if (ways[way](&function, wanted)) return start;
+        }
+    return NULL;
 }
 
 ebm_status ebm_program_find(size_t *out, const ebm_program *opened, const char *wanted, const char *member,

@@ -54,9 +54,11 @@ static ebm_function publish(const program_function *function) {
     };
 }
 
-static ebm_status load(ebm_program *opened, ebm_context *context, ebm_error *error) {
+/* `wanted` may be NULL. */
+static ebm_status load(ebm_program *opened, ebm_context *context, const char *wanted, ebm_error *error) {
     program *analysed = NULL;
-    TRY(context_analyse(&analysed, context, &opened->source, error));
+    TRY(context_analyse_around(&analysed, context, &opened->source,
+                               wanted ? &(program_focus){wanted, start_find} : NULL, error));
     opened->analysed = analysed;
     opened->functions = calloc(analysed->function_count + 1, sizeof *opened->functions);
     if (!opened->functions) return fail_memory(error);
@@ -64,22 +66,32 @@ static ebm_status load(ebm_program *opened, ebm_context *context, ebm_error *err
     return EBM_OK;
 }
 
-ebm_status program_of_input(ebm_program **out, ebm_context *context, input *source, ebm_error *error) {
+static ebm_status take_input(ebm_program **out, ebm_context *context, input *source, const char *wanted,
+                             ebm_error *error) {
     ebm_program *opened = calloc(1, sizeof *opened);
     if (!opened) return fail_memory(error);
     opened->source = *source;
     *source = (input){0};
-    ebm_status status = load(opened, context, error);
+    ebm_status status = load(opened, context, wanted, error);
     return hand_over(out, opened, ebm_program_close, status);
+}
+
+ebm_status program_of_input(ebm_program **out, ebm_context *context, input *source, ebm_error *error) {
+    return take_input(out, context, source, NULL, error);
+}
+
+ebm_status ebm_program_open_around(ebm_program **out, ebm_context *context, const char *path, const char *wanted,
+                                   const ebm_open_options *options, ebm_error *error) {
+    input source = {0};
+    ebm_status status = input_gather(&source, path, options, &context->observer, error);
+    if (status == EBM_OK) status = take_input(out, context, &source, wanted, error);
+    input_free(&source);
+    return status;
 }
 
 ebm_status ebm_program_open(ebm_program **out, ebm_context *context, const char *path, const ebm_open_options *options,
                             ebm_error *error) {
-    input source = {0};
-    ebm_status status = input_gather(&source, path, options, &context->observer, error);
-    if (status == EBM_OK) status = program_of_input(out, context, &source, error);
-    input_free(&source);
-    return status;
+    return ebm_program_open_around(out, context, path, NULL, options, error);
 }
 
 ebm_status ebm_program_open_memory(ebm_program **out, ebm_context *context, const void *bytes, size_t size,

@@ -20,5 +20,8 @@ ebm_status input_gather(input *source, const char *path, const ebm_open_options 
 /* Makes a program of an input, whose parts it may take. The caller frees the input either way. */
 ebm_status program_of_input(ebm_program **out, ebm_context *context, input *source, ebm_error *error);
 
+/* lookup.c: a program_focus's `find`. */
+const image_start *start_find(const image *loaded, const char *wanted);
+
 /* The library that a file stands for unless the user names one. Release it with free(). */
 char *library_of_path(const char *path);

@@ -4,6 +4,8 @@
 
 static const char *const changes[] = {
     [EBM_SAME] = "same", [EBM_CHANGED] = "changed", [EBM_ADDED] = "added", [EBM_REMOVED] = "removed"};
+/* By bit. */
+static const char *const noises[] = {"line numbers", "registers", "frame", "offsets", "veneers", "branch protection"};
 static const char *const verdicts[] = {
     [EBM_UNDETERMINED] = "undetermined", [EBM_VULNERABLE] = "vulnerable", [EBM_FIXED] = "fixed"};
 static const char *const presences[] = {
@@ -16,6 +18,10 @@ static const char *const evidences[] = {
     [EBM_EVIDENCE_MODEL] = "model", [EBM_EVIDENCE_ANCHORS] = "anchors", [EBM_EVIDENCE_FULL] = "full"};
 
 #define WORD(words, value) ((size_t)(value) < COUNT_OF(words) ? (words)[value] : NULL)
+
+const char *ebm_noise_name(ebm_noise kind) {
+    return __builtin_popcount(kind) == 1 ? WORD(noises, __builtin_ctz(kind)) : NULL;
+}
 
 const char *ebm_change_name(ebm_change_status status) {
     return WORD(changes, status);

@@ -9,6 +9,27 @@ static bool starts_number(const char *at) {
     return isdigit((unsigned char)at[*at == '-']);
 }
 
+/* `words` has a space before and after each. */
+static bool is_among(text_span word, const char *words) {
+    size_t length = span_length(word);
+    for (const char *space = words; space[1]; space = strchr(space + 1, ' '))
+        if (strncmp(space + 1, word.start, length) == 0 && space[1 + length] == ' ') return true;
+    return false;
+}
+
+bool assembly_is_register(const assembly_word *word, bool has_floats) {
+    text_span name = word->text;
+    if (word->kind != WORD_NAME) return false;
+    if (isdigit((unsigned char)name.start[1])) return strchr(has_floats ? "rxwat" : "rxwatsv", *name.start) != NULL;
+    if (span_length(name) == 3 && (*name.start == 'r' || *name.start == 'e')) name.start++;
+    return is_among(name, " ax bx cx dx si di bp sp al bl cl dl sil dil bpl lr fp ip sl sb ra at ");
+}
+
+bool assembly_protects_branch(const char *line) {
+    return is_among((text_span){line, line + strcspn(line, " ")},
+                    " bti paciasp autiasp pacibsp autibsp endbr32 endbr64 ");
+}
+
 static word_kind kind_of(const char *line, text_span word) {
     if (word.start == line) return strncmp(line, "c.", 2) == 0 ? WORD_ENCODING : WORD_NAME;
     if (span_length(word) == 1 && *word.start == 'w' && word.start[-1] == '.') return WORD_ENCODING;
@@ -24,6 +45,7 @@ static void find_address(assembly *out, const char *line) {
         is_in_memory = *end == ']' || *end == '(';
         out->address = (text_span){word->text.start, end};
     }
+    if (strncmp(line, ".bytes ", strlen(".bytes ")) == 0) out->address = out->last;
     out->address_lead = out->address.start;
     while (out->address_lead > line && strchr(" +-", out->address_lead[-1])) out->address_lead--;
 }

@@ -38,7 +38,7 @@ typedef struct {
     text_span mnemonic;
     text_span leading, last; /* the operands before the last space, and what follows it; both may be empty */
     /* What stands for an address, if anything does: the last number that ends a memory operand, or else the last of
-     * all. It is empty, at the end, if there is no number. */
+     * all. It is empty, at the end, if there is no number. In a raw line, it is the bytes. */
     text_span address;
     const char *address_lead; /* where the spaces and signs before it start */
     bool ends_in_number;      /* `last` starts with a number that has no sign */
@@ -49,6 +49,11 @@ typedef struct {
 
 /* The only code that knows how the text of an assembly_line is spelled. */
 void assembly_read(assembly *out, const char *line);
+
+/* Whether a word names a general register. With `has_floats`, one that may name another kind does not. */
+bool assembly_is_register(const assembly_word *word, bool has_floats);
+/* Whether a line does nothing but mark a target of branches, or sign or check the return address. */
+bool assembly_protects_branch(const char *line);
 
 static inline size_t span_length(text_span of) {
     return (size_t)(of.end - of.start);

@@ -56,7 +56,7 @@ static void list_instruction(lister *list, const instruction *each, const effect
     size_t first = list->lines.count, transfer;
     size_t count = decoder_list(list->lifter, parts, MAX_LINES, &transfer, each, stays ? member->address : 0);
     for (size_t i = 0; i < count; i++) {
-        const char *printed = parts[i].is_raw ? ".bytes" : parts[i].text;
+        const char *printed = parts[i].text;
         array_push(&list->lines, (listing_line){.address = parts[i].address - list->member_address,
                                                 .starts_block = starts_block && !i,
                                                 .text = arena_text(list->writer.memory, printed, strlen(printed)),

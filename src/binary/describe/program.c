@@ -164,8 +164,14 @@ static ebm_status load_checked(image *out, const input *source, pool *workers, c
     return status == EBM_OK ? EBM_OK : fail(error, status, "%s", cause.message);
 }
 
-ebm_status program_analyse(program **out, const input *source, pool *workers, const ebm_observer *observer,
-                           ebm_error *error) {
+/* Rust's and Go's strings end where those of other functions start, so all of those must be traced. */
+static uint64_t focused_entry(const image *loaded, const program_focus *focus) {
+    const image_start *start = focus ? focus->find(loaded, focus->wanted) : NULL;
+    return start && focus_is_possible(loaded, start) && !slices_are_used(loaded) ? start->address : 0;
+}
+
+ebm_status program_analyse_around(program **out, const input *source, const program_focus *focus, pool *workers,
+                                  const ebm_observer *observer, ebm_error *error) {
     program *analysed = calloc(1, sizeof *analysed);
     if (analysed) analysed->storage = calloc(1, sizeof *analysed->storage);
     if (!analysed || !analysed->storage) {
@@ -175,7 +181,8 @@ ebm_status program_analyse(program **out, const input *source, pool *workers, co
     ebm_status status = load_checked(&analysed->loaded, source, workers, observer, error);
     if (status == EBM_OK) {
         arch_find_global_pointer(&analysed->loaded);
-        status = recover_functions(&analysed->storage->recovered, &analysed->loaded, workers, observer, error);
+        status = recover_around(&analysed->storage->recovered, &analysed->loaded,
+                                focused_entry(&analysed->loaded, focus), workers, observer, error);
         bool is_empty = !analysed->storage->recovered.functions.count && !source->is_stored;
         if (status == EBM_OK && is_empty && analysed->loaded.is_headless)
             status = fail(error, EBM_BAD_INPUT, "has no %s code that ebm can find", cpu_name(analysed->loaded.cpu));
@@ -187,6 +194,11 @@ ebm_status program_analyse(program **out, const input *source, pool *workers, co
     else
         program_free(analysed);
     return status;
+}
+
+ebm_status program_analyse(program **out, const input *source, pool *workers, const ebm_observer *observer,
+                           ebm_error *error) {
+    return program_analyse_around(out, source, NULL, workers, observer, error);
 }
 
 void program_free(program *analysed) {

@@ -62,6 +62,14 @@ typedef struct {
 /* The program may borrow from `source`, which must outlive it. Errors name the file. */
 ebm_status program_analyse(program **out, const input *source, pool *workers, const ebm_observer *observer,
                            ebm_error *error);
+/* The one function that is wanted of a program. `find` yields the one of the file's starts that it is, or NULL. */
+typedef struct {
+    const char *wanted;
+    const image_start *(*find)(const image *loaded, const char *wanted);
+} program_focus;
+/* The same, but if `focus` is not NULL, it may describe only that function and those near it. */
+ebm_status program_analyse_around(program **out, const input *source, const program_focus *focus, pool *workers,
+                                  const ebm_observer *observer, ebm_error *error);
 void program_free(program *analysed);
 
 uint64_t hash_string(const char *string);

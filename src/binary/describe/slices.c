@@ -166,6 +166,12 @@ static void add_lengths(slice_index *index, const program *analysed, const trace
     }
 }
 
+bool slices_are_used(const image *loaded) {
+    slice_index index = {0};
+    find_language(&(slice_survey){loaded, &index});
+    return index.are_used;
+}
+
 void slices_index(slice_index *out, const program *analysed) {
     const image *loaded = &analysed->loaded;
     *out = (slice_index){0};

@@ -25,6 +25,8 @@ typedef struct {
     bool is_location; /* the one string is the file name of a panic */
 } string_slices;
 
+/* Whether an image holds Rust or Go. */
+bool slices_are_used(const image *loaded);
 /* Needs the functions' traces. Running out of memory shows in `starts`. */
 void slices_index(slice_index *out, const program *analysed);
 

@@ -19,6 +19,7 @@ typedef struct unit {
     bool is_shared;   /* several units jump to it as if it were their own */
     bool is_outlined; /* it is a sequence that its callers take in */
     bool needs_trace;
+    bool is_dormant; /* it lies too far from the focus to be traced */
     bool is_news;    /* nothing has been learned from its trace yet */
     uint64_t effort; /* instructions decoded for it so far */
 } unit;
@@ -33,6 +34,7 @@ typedef struct {
     recovery *result;
     unit_array units; /* by address */
     map tried_gaps;
+    uint64_t focus, woken_bytes; /* the one unit that is wanted, or 0; and how much has been traced around it */
     bool has_sought_outlined;
     bool failed; /* memory ran out */
 } discovery;
@@ -63,6 +65,10 @@ void thunk_units_replace(discovery *finder);
 bool outlined_find(discovery *finder);
 /* Whether it has the name that LLVM gives to them. */
 bool outlined_has_name(const unit *each);
+
+/* focus.c: the first leaves only one unit to be traced, and the second adds those that a trace leads to. */
+void focus_begin(discovery *finder, uint64_t entry);
+void focus_follow(discovery *finder, const unit *from);
 
 /* cold.c: gives units the cold parts that they jump to, and says whether any got one. */
 bool cold_adopt(discovery *finder);

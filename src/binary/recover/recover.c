@@ -163,6 +163,7 @@ static bool learn(discovery *finder, bool adds_units) {
     map seen = {0}, news = {0};
     learn_no_returns(finder, &news);
     array_each (each, &finder->units) {
+        if (finder->focus && each->is_news) focus_follow(finder, each);
         for (size_t i = 0; (each->is_news || news.count) && i < each->traced.link_count; i++) {
             const trace_link *link = &each->traced.links[i];
             if (each->is_news && shows_a_start(each, link)) follow_link(finder, link, &added, &seen);
@@ -192,9 +193,10 @@ static bool is_exhausted(const discovery *finder) {
     return effort > allowed;
 }
 
-static ebm_status discover(discovery *finder, const ebm_observer *observer, ebm_error *error) {
+static ebm_status discover(discovery *finder, uint64_t entry, const ebm_observer *observer, ebm_error *error) {
     add_file_starts(finder);
     thunk_units_replace(finder);
+    if (entry) focus_begin(finder, entry);
     for (unsigned round = 0;; round++) {
         if (finder->units.count > MAX_FUNCTIONS)
             return fail(error, EBM_TOO_LARGE, "has more than the limit of %d functions", MAX_FUNCTIONS);
@@ -207,8 +209,9 @@ static ebm_status discover(discovery *finder, const ebm_observer *observer, ebm_
         if (is_last) return EBM_OK;
         bool has_learned = learn(finder, is_patient);
         if (entries_join_sleds(finder) || (has_learned && is_patient)) continue;
-        if (!gaps_fill(finder, round < EARLY_ROUNDS) && !has_learned && !entries_take_sleds(finder) &&
-            !cold_adopt(finder) && !outlined_find(finder))
+        bool has_filled = !entry && gaps_fill(finder, round < EARLY_ROUNDS);
+        if (!has_filled && !has_learned && (entry || !entries_take_sleds(finder)) && !cold_adopt(finder) &&
+            !outlined_find(finder))
             return finder->failed ? fail_memory(error) : EBM_OK;
     }
 }
@@ -219,16 +222,17 @@ static bool is_function(const unit *each) {
     /* LLD names its stubs, as in `__plt_puts` and `00008000.got2.plt_pic32.puts`. */
     if (each->name)
         return !each->traced.stub_end || !(strncmp(each->name, "__plt_", 6) == 0 || strstr(each->name, ".plt_"));
+    if (each->is_dormant) return !each->is_fragment;
     if (each->is_adopted || each->traced.end <= each->address || !each->traced.block_count) return false;
     if (each->traced.stub_end) return each->size && each->address + each->size <= each->traced.stub_end;
     return each->is_called || !each->is_fragment;
 }
 
 static uint64_t size_with_adjoining_parts(const unit *each) {
-    uint64_t end = each->traced.end;
+    uint64_t end = each->is_dormant ? each->request.own_end : each->traced.end;
     for (size_t i = 0; i < each->request.cold_count; i++)
         if (each->request.cold_parts[i].address == end) end += each->request.cold_parts[i].size;
-    return end - each->address;
+    return MAX(end, each->address) - each->address;
 }
 
 static void list_functions(discovery *finder) {
@@ -239,8 +243,8 @@ static void list_functions(discovery *finder) {
     }
 }
 
-ebm_status recover_functions(recovery *out, const image *loaded, pool *workers, const ebm_observer *observer,
-                             ebm_error *error) {
+ebm_status recover_around(recovery *out, const image *loaded, uint64_t entry, pool *workers,
+                          const ebm_observer *observer, ebm_error *error) {
     *out = (recovery){0};
     unsigned thread_count = pool_size(workers);
     discovery finder = {.loaded = loaded, .abi = arch_abi(loaded), .workers = workers, .result = out};
@@ -248,9 +252,9 @@ ebm_status recover_functions(recovery *out, const image *loaded, pool *workers, 
     ebm_status status = finder.tracers ? EBM_OK : fail_memory(error);
     for (unsigned i = 0; i < thread_count && status == EBM_OK; i++)
         status = tracer_new(&finder.tracers[i], loaded, &out->known, error);
-    if (status == EBM_OK) status = discover(&finder, observer, error);
+    if (status == EBM_OK) status = discover(&finder, entry, observer, error);
     if (status == EBM_OK) {
-        gaps_measure(&finder);
+        if (!entry) gaps_measure(&finder);
         list_functions(&finder);
         status = out->functions.failed || finder.failed ? fail_memory(error) : pool_check(workers, error);
     }
@@ -261,6 +265,11 @@ ebm_status recover_functions(recovery *out, const image *loaded, pool *workers, 
     map_free(&finder.tried_gaps);
     if (status != EBM_OK) recovery_free(out);
     return status;
+}
+
+ebm_status recover_functions(recovery *out, const image *loaded, pool *workers, const ebm_observer *observer,
+                             ebm_error *error) {
+    return recover_around(out, loaded, 0, workers, observer, error);
 }
 
 uint64_t recovery_past_thunk(const recovery *recovered, uint64_t address) {

@@ -30,6 +30,11 @@ typedef struct {
 
 ebm_status recover_functions(recovery *out, const image *loaded, pool *workers, const ebm_observer *observer,
                              ebm_error *error);
+/* Whether recover_around would be much quicker for one of the image's starts, and about as right. */
+bool focus_is_possible(const image *loaded, const image_start *wanted);
+/* Traces only that function and those near it by calls. The rest have no events. An `entry` of 0 stands for all. */
+ebm_status recover_around(recovery *out, const image *loaded, uint64_t entry, pool *workers,
+                          const ebm_observer *observer, ebm_error *error);
 /* What the thunk at an address stands for, or else that address. */
 uint64_t recovery_past_thunk(const recovery *recovered, uint64_t address);
 void recovery_free(recovery *recovered);

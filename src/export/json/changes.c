@@ -23,8 +23,18 @@ static void put_difference(void *out, const ebm_instruction *before, const ebm_i
     json_put(out, "}");
 }
 
-ebm_status ebm_json_change(FILE *stream, const ebm_program *before, const ebm_program *after, ebm_diff *diff,
-                           const ebm_change *change, bool with_instructions, ebm_error *error) {
+static void put_rating(json_writer *out, const ebm_rating *rating) {
+    json_put(out, "score:%.3g new_checks:%zu new_calls:%zu new_strings:%zu folded:[", rating->score,
+             (size_t)rating->new_checks, (size_t)rating->new_calls, (size_t)rating->new_strings);
+    for (unsigned kind = 1; ebm_noise_name(kind); kind <<= 1)
+        if (rating->noise & kind) json_put(out, "%s", ebm_noise_name(kind));
+    json_put(out, "]");
+}
+
+/* `rating` may be NULL. */
+static ebm_status write_change(FILE *stream, const ebm_program *before, const ebm_program *after, ebm_diff *diff,
+                               const ebm_change *change, const ebm_rating *rating, bool with_instructions,
+                               ebm_error *error) {
     const ebm_function *was = ebm_program_function(before, change->old_function),
                        *is = ebm_program_function(after, change->new_function);
     const char *old_name = was ? was->name : NULL;
@@ -35,6 +45,7 @@ ebm_status ebm_json_change(FILE *stream, const ebm_program *before, const ebm_pr
     put_address(&line, "new_address", is);
     json_put(&line, "name:%s old_member?%s new_member?%s", is && is->name ? is->name : old_name,
              was ? was->member : NULL, is ? is->member : NULL);
+    if (rating && change->status != EBM_SAME) put_rating(&line, rating);
     ebm_status status = EBM_OK;
     if (change->status == EBM_CHANGED && with_instructions) {
         json_put(&line, "differences:[");
@@ -46,6 +57,16 @@ ebm_status ebm_json_change(FILE *stream, const ebm_program *before, const ebm_pr
     if (status == EBM_OK) json_put_held(&(json_writer){.stream = stream}, &line);
     array_free(&line.held);
     return status;
+}
+
+ebm_status ebm_json_change(FILE *stream, const ebm_program *before, const ebm_program *after, ebm_diff *diff,
+                           const ebm_change *change, bool with_instructions, ebm_error *error) {
+    return write_change(stream, before, after, diff, change, NULL, with_instructions, error);
+}
+
+ebm_status ebm_json_rating(FILE *stream, const ebm_program *before, const ebm_program *after, ebm_diff *diff,
+                           const ebm_rating *rating, bool with_instructions, ebm_error *error) {
+    return write_change(stream, before, after, diff, rating->change, rating, with_instructions, error);
 }
 
 void ebm_json_finding(void *stream, const ebm_finding *finding) {

@@ -50,7 +50,10 @@ struct ebm_diff {
     map misplaced; /* pairs of addresses that are not the same variable, likewise */
     /* Pieces of data may overlap, so a small file can ask for any amount of comparing. This many bytes are left. */
     uint64_t allowance;
+    /* If nothing has moved, which functions have other bytes, and else NULL. The rest then have empty outlines. */
+    bool *is_patched;
     ARRAY(ebm_change) changes;
+    ebm_rating *ratings; /* as many, once they are ranked */
     function_pairs
         absorbed; /* new functions that are no change and are not listed, each with the old one that holds it */
 };
@@ -58,12 +61,18 @@ struct ebm_diff {
 /* diff.c: compares two programs for one CPU, each cut into functions as it is. Errors give `name`. */
 ebm_status diff_analysed(ebm_diff **out, ebm_context *context, const program *const *analysed, const char *name,
                          ebm_error *error);
+/* Whether memory ran out while references were compared. */
+bool diff_has_failed(const ebm_diff *diff);
+
+/* unmoved.c: whether two programs differ only within functions, which it marks. is_patched: (functions), all false. */
+bool unmoved_find(bool *is_patched, const program *old, const program *new);
 
 /* stripped.c: amends `changes` if one build has symbols that the other lacks. */
 ebm_status stripped_review(ebm_diff *diff, const ebm_program *const *builds, ebm_error *error);
 
-/* outline.c */
-ebm_status side_outline(diff_side *side, const program *analysed, ebm_context *context, ebm_error *error);
+/* outline.c. `is_wanted` is by function, or NULL for all. */
+ebm_status side_outline(diff_side *side, const program *analysed, const bool *is_wanted, ebm_context *context,
+                        ebm_error *error);
 void side_free(diff_side *side, unsigned worker_count);
 /* An outline's `content`, for the function whose lines were made last. */
 uint64_t outline_content(const line_maker *maker, describer *resolver);

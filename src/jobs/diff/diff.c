@@ -28,21 +28,25 @@ static void list_changes(ebm_diff *diff) {
             array_push(&diff->changes, (ebm_change){EBM_ADDED, EBM_NO_FUNCTION, i});
 }
 
+bool diff_has_failed(const ebm_diff *diff) {
+    return diff->compared.failed || diff->sides[OLD].resolver.string.failed || diff->sides[NEW].resolver.string.failed;
+}
+
 static ebm_status compare(ebm_diff *diff, const program *const *analysed, const char *name, ebm_error *error) {
     for (unsigned side = OLD; side < SIDES; side++) {
         observer_progress(&diff->context->observer, "comparing", side, SIDES);
-        TRY(side_outline(&diff->sides[side], analysed[side], diff->context, error));
+        TRY(side_outline(&diff->sides[side], analysed[side], diff->is_patched, diff->context, error));
         array_each (segment, &analysed[side]->loaded.segments)
             if (segment->bytes) diff->allowance += COMPARISONS_PER_BYTE * segment->size;
     }
     observer_progress(&diff->context->observer, "comparing", SIDES, SIDES);
-    TRY(pair_functions(diff, error));
+    for (uint32_t i = 0; diff->is_patched && i < analysed[OLD]->function_count; i++)
+        diff->sides[OLD].outlines[i].partner = diff->sides[NEW].outlines[i].partner = i;
+    if (!diff->is_patched) TRY(pair_functions(diff, error));
     if (!variables_place(diff)) return fail_memory(error);
     list_changes(diff);
     TRY(observer_check(&diff->context->observer, error));
-    bool failed = diff->changes.failed || diff->compared.failed || diff->sides[OLD].resolver.string.failed ||
-                  diff->sides[NEW].resolver.string.failed;
-    if (failed) return fail_memory(error);
+    if (diff->changes.failed || diff_has_failed(diff)) return fail_memory(error);
     return diff->allowance ? EBM_OK
                            : fail(error, EBM_TOO_LARGE, "%s: has data that overlaps too much to be compared", name);
 }
@@ -52,7 +56,13 @@ ebm_status diff_analysed(ebm_diff **out, ebm_context *context, const program *co
     ebm_diff *diff = calloc(1, sizeof *diff);
     if (!diff) return fail_memory(error);
     *diff = (ebm_diff){.context = context, .allowance = LEAST_ALLOWANCE};
-    ebm_status status = compare(diff, analysed, name, error);
+    diff->is_patched = calloc(analysed[OLD]->function_count + 1, sizeof *diff->is_patched);
+    ebm_status status = diff->is_patched ? EBM_OK : fail_memory(error);
+    if (diff->is_patched && !unmoved_find(diff->is_patched, analysed[OLD], analysed[NEW])) {
+        free(diff->is_patched);
+        diff->is_patched = NULL;
+    }
+    if (status == EBM_OK) status = compare(diff, analysed, name, error);
     if (status == EBM_OK)
         *out = diff;
     else
@@ -84,6 +94,8 @@ void ebm_diff_free(ebm_diff *diff) {
     map_free(&diff->misplaced);
     array_free(&diff->changes);
     array_free(&diff->absorbed);
+    free(diff->is_patched);
+    free(diff->ratings);
     free(diff);
 }
 

@@ -10,11 +10,10 @@ enum { MAX_PARTS = 5 };
 typedef struct {
     const assembly_line *line;
     uint32_t first_effect, effect_count;
-    bool is_padding;
+    bool is_padding, is_transfer;
+    uint32_t block;
+    unsigned omitted;
 } printed_part;
-
-/* What to leave out of an instruction's text. */
-enum { OMIT_NUMBER = 1, OMIT_OFFSET = 2, OMIT_PLACE = 4, OMIT_TARGET = 8 };
 
 ebm_status line_maker_open(line_maker *out, const program *analysed, ebm_error *error) {
     *out = (line_maker){.analysed = analysed};
@@ -41,15 +40,17 @@ static void share_effects(printed_part *parts, decoder *lifter, const instructio
             alone = (instruction){0};
         uint32_t own = MIN(alone.effect_count, left);
         left -= own;
-        parts[i] = (printed_part){&lines[i], whole->first_effect + left, own, alone.flags & INSTRUCTION_PADDING};
+        parts[i] = (printed_part){.line = &lines[i],
+                                  .first_effect = whole->first_effect + left,
+                                  .effect_count = own,
+                                  .is_padding = alone.flags & INSTRUCTION_PADDING};
     }
 }
 
-/* Hashes the words of a line, less some numbers. An encoding that only depends on those is left out too. */
-static uint64_t hash_without(const assembly_line *line, unsigned omitted) {
-    if (!omitted) return hash_bytes(line->text, strlen(line->text), 0);
+uint64_t text_hash(const char *instruction_text, unsigned omitted) {
+    if (!omitted) return hash_bytes(instruction_text, strlen(instruction_text), 0);
     assembly parsed;
-    assembly_read(&parsed, line->text);
+    assembly_read(&parsed, instruction_text);
     if (omitted & OMIT_NUMBER && parsed.ends_in_memory) omitted |= OMIT_OFFSET;
     uint64_t hash = 0;
     for (const assembly_word *word = parsed.words; word < parsed.words + parsed.word_count; word++) {
@@ -57,6 +58,9 @@ static uint64_t hash_without(const assembly_line *line, unsigned omitted) {
         if (word->kind == WORD_NUMBER)
             reasons |= word->is_in_memory ? OMIT_OFFSET
                                           : OMIT_NUMBER | (word->text.start >= parsed.last.start ? OMIT_TARGET : 0);
+        if (omitted & OMIT_REGISTERS && word->text.start >= parsed.mnemonic.end &&
+            assembly_is_register(word, omitted & HAS_FLOATS))
+            continue;
         if (!(reasons & omitted) && word->kind != WORD_ENCODING)
             hash = hash_bytes(word->text.start, span_length(word->text), hash);
     }
@@ -64,7 +68,13 @@ static uint64_t hash_without(const assembly_line *line, unsigned omitted) {
 }
 
 static void add_line(line_maker *maker, const printed_part *shown, uint64_t key, code_reference to) {
-    code_line line = {.address = shown->line->address, .reference = to};
+    code_line line = {.address = shown->line->address,
+                      .reference = to,
+                      .block = shown->block,
+                      .first_effect = shown->first_effect,
+                      .effect_count = (uint8_t)shown->effect_count,
+                      .omitted = (uint8_t)shown->omitted,
+                      .is_transfer = shown->is_transfer};
     line.is_extra = maker->lines.count && maker->lines.items[maker->lines.count - 1].address == line.address;
     if (maker->texts) line.text = arena_text(maker->texts, shown->line->text, strlen(shown->line->text));
     if (key) line.key = hash_pair(key, to.use) | 1;
@@ -93,9 +103,10 @@ static unsigned find_omissions(const line_maker *maker, const printed_part *show
     return omitted;
 }
 
-static void add_plain(line_maker *maker, const printed_part *shown) {
+static void add_plain(line_maker *maker, printed_part *shown) {
     bool is_pure;
-    uint64_t key = hash_without(shown->line, find_omissions(maker, shown, &is_pure));
+    shown->omitted = find_omissions(maker, shown, &is_pure);
+    uint64_t key = text_hash(shown->line->text, shown->omitted);
     /* Linkers choose among several ways to make an address. */
     if (is_pure) key = maker->graph.effects.items[shown->first_effect + shown->effect_count - 1].out + 1u;
     size_t before = maker->lines.count;
@@ -113,10 +124,12 @@ static bool skips_padding(const flow_graph *graph, const instruction *jump) {
     return !(jump->flags & INSTRUCTION_CONDITIONAL) && next < end && next->address == jump->target;
 }
 
-static void add_transfer(line_maker *maker, const printed_part *shown, const flow_block *ending) {
+static void add_transfer(line_maker *maker, printed_part *shown, const flow_block *ending) {
     const instruction *last = flow_last(&maker->graph, ending);
     const uint32_t *next = maker->graph.edges.items + ending->first_next;
-    uint64_t key = hash_without(shown->line, OMIT_TARGET | (ending->callee ? OMIT_PLACE : 0));
+    shown->is_transfer = true;
+    shown->omitted = OMIT_TARGET | (ending->callee ? OMIT_PLACE : 0);
+    uint64_t key = text_hash(shown->line->text, shown->omitted);
     if (ending->callee) {
         bool is_plain = !(last->flags & INSTRUCTION_CONDITIONAL);
         add_line(maker, shown, is_plain ? last->flow : key,
@@ -150,6 +163,7 @@ static void add_block(line_maker *maker, const flow_block *current) {
         share_effects(parts, lifter, each, lines, count);
         for (size_t i = 0; i < count; i++) {
             if (parts[i].is_padding || is_literal(maker, lines[i].address)) continue;
+            parts[i].block = (uint32_t)(current - graph->blocks.items);
             if (i == transfer && each->flow != FLOW_NEXT)
                 add_transfer(maker, &parts[i], current);
             else

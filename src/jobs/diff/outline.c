@@ -15,6 +15,7 @@ typedef struct {
 
 typedef struct {
     diff_side *side;
+    const bool *is_wanted;
     outliner *workers;
     atomic_bool failed;
 } outline_job;
@@ -40,6 +41,7 @@ uint64_t outline_content(const line_maker *maker, describer *resolver) {
 static void outline_function(void *context, size_t function, unsigned worker) {
     outline_job *job = context;
     outliner *own = &job->workers[worker];
+    if (job->is_wanted && !job->is_wanted[function]) return;
     bool is_made = lines_make(&own->maker, function);
     size_t count = 0;
     array_each (line, &own->maker.lines) count += line->reference.use > USE_BRANCH;
@@ -78,12 +80,13 @@ static void add_other_starts(diff_side *side) {
     array_sort(&side->starts, compare_keys);
 }
 
-ebm_status side_outline(diff_side *side, const program *analysed, ebm_context *context, ebm_error *error) {
+ebm_status side_outline(diff_side *side, const program *analysed, const bool *is_wanted, ebm_context *context,
+                        ebm_error *error) {
     unsigned count = pool_size(context->workers);
     *side = (diff_side){.analysed = analysed, .resolver = {.analysed = analysed}};
     side->outlines = calloc(analysed->function_count + 1, sizeof *side->outlines);
     side->arenas = calloc(count, sizeof *side->arenas);
-    outline_job job = {.side = side, .workers = calloc(count, sizeof *job.workers)};
+    outline_job job = {.side = side, .is_wanted = is_wanted, .workers = calloc(count, sizeof *job.workers)};
     ebm_status status = side->outlines && side->arenas && job.workers ? EBM_OK : fail_memory(error);
     for (unsigned i = 0; status == EBM_OK && i < count; i++) {
         job.workers[i].resolver.analysed = analysed;

@@ -9,6 +9,8 @@
 enum { MAX_ROUNDS = 12 };
 /* Shorter functions with the same code and other names are other functions. */
 enum { SHORTEST_RENAMED = 12 };
+/* A function may grow so many times, as by inlining, and by the lines of a few checks besides. */
+enum { MAX_GROWTH = 5, ADDED_LINES = 40 };
 
 typedef struct {
     uint64_t key;
@@ -50,10 +52,21 @@ static bool names_allow(const ebm_diff *diff, function_pair pair) {
     return has_same_content(diff, pair) && outline_of(diff, OLD, pair.functions[OLD])->line_count >= SHORTEST_RENAMED;
 }
 
+/* Without names, a getter and a parser that take one place in a caller are two functions. */
+static bool sizes_allow(const ebm_diff *diff, function_pair pair) {
+    uint32_t old = outline_of(diff, OLD, pair.functions[OLD])->line_count;
+    uint32_t new = outline_of(diff, NEW, pair.functions[NEW])->line_count;
+    return MAX(old, new) <= MAX_GROWTH * MIN(old, new) + ADDED_LINES ||
+           (diff->sides[OLD].analysed->functions[pair.functions[OLD]].name &&
+            diff->sides[NEW].analysed->functions[pair.functions[NEW]].name);
+}
+
 static bool join(pairer *pairing, function_pair pair) {
     outline *old = outline_of(pairing->diff, OLD, pair.functions[OLD]);
     outline *new = outline_of(pairing->diff, NEW, pair.functions[NEW]);
-    if (old->partner != NO_FUNCTION || new->partner != NO_FUNCTION || !names_allow(pairing->diff, pair)) return false;
+    if (old->partner != NO_FUNCTION || new->partner != NO_FUNCTION || !names_allow(pairing->diff, pair) ||
+        !sizes_allow(pairing->diff, pair))
+        return false;
     old->partner = pair.functions[NEW];
     new->partner = pair.functions[OLD];
     array_push(&pairing->made, pair);
