@@ -153,8 +153,8 @@ def test_a_diff_marks_what_the_command_reports(report, built, edited, tmp_path):
     report.open(tmp_path / "page.html")
     assert report.figures() == {"changed": "2", "added": "2", "removed": "0", "same": "8"}
     listed = [(row["status"], row["old_address"] or "", row["new_address"]) for row in changes]
-    assert sorted((row["Status"], row["Old"], row["New"]) for row in report.rows()) == sorted(listed)
-    assert report.column("Status")[:4] == ["added", "added", "changed", "changed"]
+    assert [(row["Status"], row["Old"], row["New"]) for row in report.rows()] == listed
+    assert report.column("Rank")[:5] == ["1", "2", "3", "4", ""]
     assert report.map_pixels("added", 0) == 0 < report.map_pixels("added", 1)
     for change in (row for row in changes if row["status"] == "changed"):
         report.filter(change["name"])

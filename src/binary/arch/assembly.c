@@ -25,6 +25,10 @@ bool assembly_is_register(const assembly_word *word, bool has_floats) {
     return is_among(name, " ax bx cx dx si di bp sp al bl cl dl sil dil bpl lr fp ip sl sb ra at ");
 }
 
+bool assembly_is_narrow(const assembly_word *word) {
+    return *word->text.start == 'w';
+}
+
 bool assembly_protects_branch(const char *line) {
     return is_among((text_span){line, line + strcspn(line, " ")},
                     " bti paciasp autiasp pacibsp autibsp endbr32 endbr64 ");

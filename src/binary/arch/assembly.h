@@ -52,6 +52,8 @@ void assembly_read(assembly *out, const char *line);
 
 /* Whether a word names a general register. With `has_floats`, one that may name another kind does not. */
 bool assembly_is_register(const assembly_word *word, bool has_floats);
+/* Whether such a register is the low half of another, which an instruction's effects may not say. */
+bool assembly_is_narrow(const assembly_word *word);
 /* Whether a line does nothing but mark a target of branches, or sign or check the return address. */
 bool assembly_protects_branch(const char *line);
 

@@ -1,10 +1,19 @@
 /* Gives a function the parts of it that the compiler moved away. */
 #include "binary/recover/discovery.h"
 
+/* A linker works round a CPU's erratum by moving one instruction to a veneer, which then jumps back. */
+static bool is_veneer(const unit *from, const unit *part) {
+    enum { VENEER_SIZE = 8 };
+    const trace_link *back = part->traced.links;
+    return !part->is_from_file && part->traced.end - part->address == VENEER_SIZE && part->traced.link_count == 1 &&
+           !(back->flags & (LINK_CALL | LINK_CONDITIONAL)) && back->target > from->request.entry &&
+           back->target < from->traced.end;
+}
+
 /* Whether a jump from one unit to `target`, in another, stays within one function. */
 static bool is_cold_part(const discovery *finder, const unit *from, const unit *part, const trace_link *link) {
     if (part->is_called || part->name || part->request.cold_count) return false;
-    if (part->is_fragment) return true;
+    if (part->is_fragment || is_veneer(from, part)) return true;
     if (part->traced.is_balanced || part->traced.stub_end) return false;
     bool to_start = link->target == part->request.entry;
     /* Start-up code never takes its frame down, even for a tail call. */

@@ -10,14 +10,21 @@
 #include "jobs/diff/comparison.h"
 
 /* Each sweep goes once more round every loop. One that comes before them only finds where registers are saved. */
-enum { SWEEPS = 3, MAX_SAVES = 64 };
+enum { SWEEPS = 3, MAX_SAVES = 64, MAX_PENDING = 32 };
 /* A register's value on entry is its name. These tell other hashes apart. */
-enum { IS_NUMBER = REG_LIMIT, IS_ADDRESS, IS_LOCAL, IS_STALE, IS_RESULT };
+enum { IS_NUMBER = REG_LIMIT, IS_ADDRESS, IS_LOCAL, IS_SAVED, IS_STALE, IS_RESULT };
 
 typedef struct {
     uint64_t history; /* 0 until its block has run */
+    uint64_t idle;    /* the registers that were written since the last call, and not read */
     uint64_t values[REG_LIMIT];
 } hashed_state;
+
+typedef struct {
+    uint64_t base; /* its hash, or 0 for the stack */
+    int64_t start, end;
+    uint64_t value;
+} hashed_access;
 
 typedef struct {
     essence *out;
@@ -28,12 +35,14 @@ typedef struct {
     map line_uses, key_counts;
     hashed_state now, *ends; /* (blocks) */
     uint32_t *first_lines;   /* (blocks + 1) */
-    uint64_t unread, kept;   /* registers: written in this block and not read since; to be left as they were found */
+    uint64_t written, kept;   /* registers: written in this block; to be left as they were found */
     struct {
         int64_t offset;
         uint64_t value;
     } saves[MAX_SAVES];
-    unsigned save_count;
+    hashed_access pending[MAX_PENDING]; /* the stores that are not yet in the history, as their order may not matter */
+    unsigned save_count, pending_count;
+    uint64_t last_test, tests; /* of this block */
 } hasher;
 
 /* Yields the hash that stands for the item. Those with one key are told apart by their order. */
@@ -53,14 +62,21 @@ static uint64_t loosen_reference(hasher *run, code_reference to) {
     return loosen(run, (loose_item){.key = key, .to = to, .kind = LOOSE_REFERENCE});
 }
 
-/* Locals are measured from the saved registers above them, so that saving more moves none, but a longer buffer does. */
+/* Locals are measured as if no register were saved. So saving more, or elsewhere, moves none, but a longer buffer does. */
 static uint64_t hash_local(const hasher *run, int64_t offset) {
-    int64_t ceiling = 0, word = run->graph->loaded->cpu.pointer_size;
-    for (unsigned i = 0; i < run->save_count; i++)
-        if (run->saves[i].offset >= offset) ceiling = MIN(ceiling, run->saves[i].offset);
-    /* A call that pushes its return address leaves the stack one word short of alignment. */
-    int64_t aligned = (ceiling - (run->graph->abi.link ? 0 : word)) & -(2 * word);
-    return hash_pair(IS_LOCAL, (uint64_t)(offset - (ceiling ? aligned : 0)) << 1 | (ceiling != 0));
+    int64_t word = run->graph->loaded->cpu.pointer_size;
+    /* A call that pushes its return address saves that, and leaves the stack one word short of alignment. */
+    int64_t pushed = run->graph->abi.link ? 0 : word, low = -pushed, high = pushed ? 0 : INT32_MIN;
+    for (unsigned i = 0; i < run->save_count; i++) {
+        if (run->saves[i].offset >= 0) continue;
+        low = MIN(low, run->saves[i].offset - pushed);
+        high = MAX(high, run->saves[i].offset - pushed + word);
+    }
+    offset -= pushed;
+    low &= -2 * word;
+    high = MAX(low, (high + word) & -2 * word);
+    if (offset >= low && offset < high) return hash_pair(IS_SAVED, (uint64_t)(high - offset));
+    return hash_pair(IS_LOCAL, (uint64_t)(offset < low ? offset + (high - low) : offset));
 }
 
 /* Whether an access of the stack saves a register for the caller or restores it, in which case `value` is its value. */
@@ -80,7 +96,7 @@ static bool passes_saved(hasher *run, const effect *step, int64_t offset, uint64
 }
 
 static uint64_t take(hasher *run, reg name) {
-    run->unread &= ~REG_BIT(name);
+    run->now.idle &= ~REG_BIT(name);
     return run->now.values[name];
 }
 
@@ -88,9 +104,29 @@ static void record(hasher *run, uint64_t happening) {
     run->now.history = hash_pair(run->now.history, happening) | 1;
 }
 
+static void record_stores(hasher *run) {
+    uint64_t sum = 0;
+    while (run->pending_count) sum += run->pending[--run->pending_count].value;
+    if (sum) record(run, sum);
+}
+
+/* The stores that an access may meet. One through a pointer is taken not to meet one that names a local. */
+static uint64_t hash_memory(const hasher *run, hashed_access place) {
+    uint64_t sum = run->now.history;
+    for (const hashed_access *each = run->pending; each < run->pending + run->pending_count; each++)
+        if (each->base == place.base ? each->start < place.end && place.start < each->end : each->base && place.base)
+            sum += each->value;
+    return sum;
+}
+
 static void record_registers(hasher *run, uint64_t names) {
     for (reg name = REG_LINK; name < REG_LIMIT; name++)
         if (names & REG_BIT(name)) record(run, hash_pair(name, run->now.values[name]));
+}
+
+/* All floating-point and vector registers are one value, so their names and the order of their uses count. */
+static bool touches_floats(const effect *step) {
+    return step->out == REG_FLOAT || step->left == REG_FLOAT || step->right == REG_FLOAT;
 }
 
 static bool is_stack(const hasher *run, const flow_node *node) {
@@ -112,7 +148,7 @@ static uint64_t hash_text(const hasher *run, const code_line *line) {
         const effect *step = &run->graph->effects.items[i];
         const flow_node *node = &run->graph->nodes.items[effect_node(i)];
         if (step->operation >= OP_BLOCK) return line->key;
-        if (step->out == REG_FLOAT || step->left == REG_FLOAT || step->right == REG_FLOAT) omitted |= HAS_FLOATS;
+        if (touches_floats(step)) omitted |= HAS_FLOATS;
         if (is_stack(run, node) || node->known == KNOWN_STACK || has_loose_offset(run, i) ||
             map_get(&run->line_uses, effect_node(i)) != MAP_ABSENT)
             numbers = OMIT_OFFSET | OMIT_NUMBER;
@@ -124,6 +160,7 @@ static uint64_t hash_constant(hasher *run, uint32_t id) {
     const flow_node *node = &run->graph->nodes.items[id];
     const node_note *note = &run->maker->found.notes.items[id];
     uint32_t use = map_get(&run->line_uses, id);
+    if (use == USE_IS_FRAME) return IS_LOCAL;
     uint64_t value = use != MAP_ABSENT
                          ? loosen(run, (loose_item){.number = node->number, .use = use, .kind = LOOSE_LINE})
                      : !(note->marks & MARK_MOVES) ? hash_pair(IS_NUMBER, flow_word(run->graph, node->number))
@@ -138,24 +175,33 @@ static uint64_t hash_operation(hasher *run, uint32_t index, uint64_t form, uint6
     const flow_node *node = &run->graph->nodes.items[effect_node(index)];
     const node_note *note = &run->maker->found.notes.items[effect_node(index)];
     uint64_t number = (uint64_t)step->immediate;
-    if (is_stack(run, node))
-        left = hash_local(run, run->graph->nodes.items[node->left].number + (int32_t)node->offset), number = 0;
+    hashed_access place = {.base = is_stack(run, node) ? 0 : left | 1, .start = (int32_t)node->offset};
+    if (!place.base) place.start += run->graph->nodes.items[node->left].number;
+    place.end = place.start + step->size;
+    if (!place.base)
+        left = hash_local(run, place.start), number = 0;
     else if (note->marks & (MARK_MOVES | MARK_PLACE_MOVES))
         number = 0;
     else if (has_loose_offset(run, index))
         number =
             loosen(run, (loose_item){.number = step->immediate, .use = flow_is_access(node), .kind = LOOSE_OFFSET});
     if (note->reference.use) number = loosen_reference(run, note->reference);
-    uint64_t parts[] = {form, step->operation, step->size, number, left, right, 0};
-    if (step->operation == OP_LOAD || step->operation == OP_SELECT || step->operation == OP_CARRY)
-        parts[6] = step->operation == OP_LOAD ? run->now.history : run->now.values[REG_FLAGS];
-    uint64_t value = hash_bytes(parts, sizeof parts, 0);
-    run->out->hash += value;
-    if (step->operation == OP_STORE || step->out <= REG_FLOAT || step->left == REG_FLOAT || step->right == REG_FLOAT)
-        record(run, value);
-    /* Such an instruction may read any register. */
-    if (step->operation >= OP_BLOCK) record_registers(run, run->unread);
-    return value;
+    bool is_rough = step->operation >= OP_BLOCK, is_float = touches_floats(step);
+    if (is_rough || run->pending_count == MAX_PENDING) record_stores(run);
+    uint64_t context = flow_is_access(node)           ? hash_memory(run, place)
+                       : step->operation == OP_SELECT ? run->last_test
+                       : step->operation == OP_CARRY  ? run->now.values[REG_FLAGS]
+                                                      : 0;
+    uint64_t parts[] = {form, step->operation, step->size, number, left, right, context, is_float ? run->now.values[REG_FLOAT] : 0};
+    place.value = hash_bytes(parts, sizeof parts, 0);
+    run->out->hash += place.value;
+    if (is_float) run->now.values[REG_FLOAT] = place.value;
+    if (step->operation == OP_STORE) run->pending[run->pending_count++] = place;
+    if (step->operation == OP_TEST && step->out <= REG_FLOAT) run->tests += run->last_test = place.value;
+    /* Such an instruction may read any register, and do anything. */
+    if (is_rough) record(run, place.value);
+    if (is_rough) record_registers(run, run->now.idle & run->written);
+    return place.value;
 }
 
 static void run_effect(hasher *run, uint32_t index, uint64_t form) {
@@ -164,10 +210,11 @@ static void run_effect(hasher *run, uint32_t index, uint64_t form) {
     uint64_t left = take(run, step->left), right = take(run, step->right), value = right;
     int64_t offset = nodes[node->left].number + (int32_t)node->offset;
     bool is_copy = step->operation == OP_MOVE && step->right > REG_FLOAT && step->out > REG_FLOAT &&
-                   (step->size >= run->graph->loaded->cpu.pointer_size || step->out < REG_GENERAL);
+                   step->size >= run->graph->loaded->cpu.pointer_size && (step->out < REG_FLAGS || step->out >= REG_LINK);
+    if (step->operation == OP_XOR && step->left == step->right) left = right = 0;
     bool is_frame = node->known == KNOWN_STACK || is_stack(run, node);
     if (is_frame) run->out->frame += hash_pair(step->operation, (uint64_t)(node->known ? node->number : offset));
-    if (node->known == KNOWN_STACK && step->right == REG_IMMEDIATE)
+    if (node->known == KNOWN_STACK && nodes[node->right].known == KNOWN_NUMBER)
         value = hash_local(run, node->number);
     else if (node->known == KNOWN_NUMBER && step->out > REG_FLOAT)
         value = hash_constant(run, effect_node(index));
@@ -177,23 +224,30 @@ static void run_effect(hasher *run, uint32_t index, uint64_t form) {
     if (!is_frame && !node->known) run->out->registers += hash_pair(step->out, step->left << 8 | step->right);
     uint64_t *values = run->now.values;
     if (step->flags & EFFECT_CONDITIONAL) {
-        value = hash_pair(hash_pair(value, values[step->out]), hash_pair(form, values[REG_FLAGS]));
+        value = hash_pair(hash_pair(value, values[step->out]), hash_pair(form ^ values[REG_FLAGS + 1], values[REG_FLAGS]));
         run->out->hash += value;
     }
     if (step->flags & EFFECT_SETS_FLAGS) values[REG_FLAGS] = values[REG_FLAGS + 1] = value;
     if (step->out <= REG_FLOAT) return;
     values[step->out] = value;
-    run->unread |= REG_BIT(step->out);
+    run->written |= REG_BIT(step->out);
+    run->now.idle |= REG_BIT(step->out);
 }
 
 /* A callee or the caller may read any register that was set for no other use. */
 static void leave_block(hasher *run, const flow_block *current) {
     const cpu_abi *abi = &run->graph->abi;
-    uint64_t *values = run->now.values, seen = run->unread & ~run->kept;
+    uint64_t *values = run->now.values, seen = run->now.idle & run->written & ~run->kept;
+    record_stores(run);
+    if (run->tests) record(run, run->tests);
     if (current->calls) {
         unsigned window = window_of(flow_last(run->graph, current));
-        for (unsigned i = 0; i < MIN(current->argument_count, abi->argument_count); i++)
-            seen |= REG_BIT(MIN(abi->arguments[i] + window, REG_LIMIT - 1));
+        uint64_t arguments = 0;
+        for (unsigned i = 0; i < abi->argument_count; i++) {
+            uint64_t bit = REG_BIT(MIN(abi->arguments[i] + window, REG_LIMIT - 1));
+            arguments |= bit;
+            if (!i || run->now.idle & bit) seen |= arguments;
+        }
     } else if (current->returns) {
         seen |= REG_BIT(abi->result);
     }
@@ -201,10 +255,12 @@ static void leave_block(hasher *run, const flow_block *current) {
         if (run->kept & REG_BIT(name) && values[name] != (name == abi->stack ? hash_local(run, 0) : name))
             seen |= REG_BIT(name);
     if (current->calls || current->returns) record_registers(run, seen);
+    if (current->calls || current->returns) record(run, values[REG_FLOAT]);
     if (flow_last(run->graph, current)->flow != FLOW_CALL) return;
     /* A compiler that has seen the callee may keep values in registers that it is free to change. */
     for (reg name = REG_FLAGS; name < abi->limit; name++)
         if (!(abi->preserved & REG_BIT(name))) values[name] = hash_pair(IS_STALE, values[name]);
+    run->now.idle = 0;
     values[abi->result] = hash_pair(IS_RESULT, run->now.history);
 }
 
@@ -243,17 +299,26 @@ static bool enter_block(hasher *run, uint32_t index, const hashed_state *initial
         for (uint32_t edge = 0; source->next_count > 1 && edge < source->next_count; edge++)
             if (graph->edges.items[source->first_next + edge] == index) path = hash_pair(path, edge) | 1;
         if (!count++) run->now = *from;
+        run->now.idle &= from->idle;
         sums.history += path;
-        for (reg name = REG_FLAGS; name < graph->abi.limit; name++) {
+        for (reg name = REG_FLOAT; name < graph->abi.limit; name++) {
             sums.values[name] += (from->values[name] ^ path) * (path | 1);
             if (from->values[name] != run->now.values[name]) differing |= REG_BIT(name);
         }
     }
     run->now.history = sums.history | 1;
-    for (reg name = REG_FLAGS; name < graph->abi.limit; name++)
+    for (reg name = REG_FLOAT; name < graph->abi.limit; name++)
         if (differing & REG_BIT(name)) run->now.values[name] = sums.values[name];
-    run->unread = 0;
+    run->written = run->last_test = run->tests = 0;
     return count;
+}
+
+/* Whether a block and the next in order are one, but for a jump. */
+static bool runs_into_next(const flow_graph *graph, const uint32_t *index) {
+    const flow_block *current = &graph->blocks.items[*index];
+    return current->next_count == 1 && !current->calls && !current->returns &&
+           index + 1 < graph->order.items + graph->order.count && graph->edges.items[current->first_next] == index[1] &&
+           graph->blocks.items[index[1]].previous_count == 1;
 }
 
 static void sweep(hasher *run) {
@@ -263,11 +328,14 @@ static void sweep(hasher *run) {
     run->out->loose.count = 0;
     *run->out = (essence){.loose = run->out->loose};
     map_clear(&run->key_counts);
+    bool runs_on = false;
     array_each (index, &run->graph->order) {
-        if (!enter_block(run, *index, &initial)) continue;
+        if (!runs_on && !enter_block(run, *index, &initial)) continue;
         const flow_block *current = &run->graph->blocks.items[*index];
         for (uint32_t i = run->first_lines[*index]; i < run->first_lines[*index + 1]; i++)
             if (!run->maker->lines.items[i].is_extra) run_line(run, &run->maker->lines.items[i]);
+        runs_on = runs_into_next(run->graph, index);
+        if (runs_on) continue;
         leave_block(run, current);
         if (current->next_count != 1 || current->calls || current->returns) run->out->hash += run->now.history;
         run->ends[*index] = run->now;

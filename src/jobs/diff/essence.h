@@ -22,10 +22,10 @@ typedef struct {
 /* essence.c: fills `out` for the function whose lines were made last, with their texts. False if memory ran out. */
 bool essence_find(essence *out, const line_maker *maker, describer *resolver, bool loosens_offsets);
 
-/* The use of a number that is known to be a line by itself. Any other use names a callee and an argument. */
-enum { USE_IS_LINE = 1 };
+/* A constant is surely a line, or the size of a frame. Any other use is a hash of a callee and an argument's place. */
+enum { USE_IS_LINE = 1, USE_IS_FRAME };
 
-/* line_numbers.c: puts the use of each constant that may be a line number in `line_uses`, by node. */
+/* line_numbers.c: puts the use of each constant that may be a line number, or sizes a frame, in `line_uses`, by node. */
 bool line_numbers_find(map *line_uses, const flow_graph *graph, describer *resolver);
 /* Hashes a string less the number in `parser.c:123`. It yields 0 if there is no such number. */
 uint64_t hash_without_line(const char *string);

@@ -40,13 +40,14 @@ static void push_choices(use_finder *find, const flow_node *node) {
     if (node->kind == NODE_MAYBE) array_push(&find->pending, node->right);
 }
 
-/* Gives a use to a node and to all that may stand for it. OTHER_USE outranks the rest. */
+/* Gives a use to a node and to all that may stand for it. A second use of another kind makes it OTHER_USE. */
 static void add_use(use_finder *find, uint32_t id, uint32_t use) {
     for (array_push(&find->pending, id); find->pending.count;) {
         id = find->pending.items[--find->pending.count];
         uint32_t had = map_get(find->uses, id);
-        if (had == OTHER_USE || (had != MAP_ABSENT && use != OTHER_USE)) continue;
-        if (map_put(find->uses, id, use)) push_choices(find, &find->graph->nodes.items[id]);
+        bool agrees = had == MAP_ABSENT || (use != OTHER_USE && (had == USE_IS_FRAME) == (use == USE_IS_FRAME));
+        if (had == OTHER_USE || (had != MAP_ABSENT && agrees)) continue;
+        if (map_put(find->uses, id, agrees ? use : OTHER_USE)) push_choices(find, &find->graph->nodes.items[id]);
     }
 }
 
@@ -67,7 +68,7 @@ static void add_arguments(use_finder *find, const flow_block *caller) {
     for (uint32_t i = 0; i < caller->argument_count; i++) {
         const char *string = string_of(find, caller->arguments[i]);
         uint32_t use = asserts || follows_file ? USE_IS_LINE
-                       : has_string            ? (uint32_t)hash_pair(identity, i) >> 1 | 2
+                       : has_string            ? (uint32_t)hash_pair(identity, i) >> 1 | 4
                                                : OTHER_USE;
         add_use(find, caller->arguments[i], use);
         const char *end = string ? past_source_name(string) : NULL;
@@ -88,7 +89,8 @@ bool line_numbers_find(map *line_uses, const flow_graph *graph, describer *resol
         const flow_node *node = &nodes[effect_node(i)];
         if (node->kind >= OP_EFFECT_COUNT) continue;
         add_use(&find, node->left, OTHER_USE);
-        if (node->kind != OP_STORE || nodes[node->left].known != KNOWN_STACK) add_use(&find, node->right, OTHER_USE);
+        if (node->kind != OP_STORE || nodes[node->left].known != KNOWN_STACK)
+            add_use(&find, node->right, node->known == KNOWN_STACK ? USE_IS_FRAME : OTHER_USE);
     }
     for (size_t i = 0; i < graph->effects.count; i++) {
         const flow_node *node = &nodes[effect_node(i)];

@@ -59,8 +59,10 @@ uint64_t text_hash(const char *instruction_text, unsigned omitted) {
             reasons |= word->is_in_memory ? OMIT_OFFSET
                                           : OMIT_NUMBER | (word->text.start >= parsed.last.start ? OMIT_TARGET : 0);
         if (omitted & OMIT_REGISTERS && word->text.start >= parsed.mnemonic.end &&
-            assembly_is_register(word, omitted & HAS_FLOATS))
+            assembly_is_register(word, omitted & HAS_FLOATS)) {
+            if (assembly_is_narrow(word)) hash = hash_pair(hash, 0);
             continue;
+        }
         if (!(reasons & omitted) && word->kind != WORD_ENCODING)
             hash = hash_bytes(word->text.start, span_length(word->text), hash);
     }

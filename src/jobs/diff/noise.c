@@ -49,9 +49,21 @@ static unsigned compare_essences(noise_survey *survey, function_pair pair, uint3
     return noise;
 }
 
+/* A linker puts a jump over its veneers, which looks like a function that nothing names or calls. */
+static bool is_lone_jump(const diff_side *side, uint32_t function) {
+    const flow_graph *graph = &side->maker.graph;
+    return !recovered_at(side->analysed, function)->is_sure && side->outlines[function].line_count == 1 &&
+           graph->instructions.items->flow == FLOW_JUMP && !graph->effects.count;
+}
+
 bool noise_examine(noise_survey *survey, ebm_rating *rating, uint32_t change) {
     function_pair pair = {{(uint32_t)rating->change->old_function, (uint32_t)rating->change->new_function}};
     diff_side *sides = survey->diff->sides;
+    if (rating->change->status != EBM_CHANGED) {
+        unsigned side = rating->change->status == EBM_ADDED ? NEW : OLD;
+        rating->noise = is_lone_jump(&sides[side], pair.functions[side]) ? EBM_NOISE_VENEERS : 0;
+        return true;
+    }
     if (MAX(sides[OLD].maker.graph.blocks.count, sides[NEW].maker.graph.blocks.count) > MAX_BLOCKS) return true;
     for (unsigned loosens_offsets = 0; loosens_offsets < 2 && !rating->noise; loosens_offsets++) {
         for (unsigned side = OLD; side < SIDES; side++)

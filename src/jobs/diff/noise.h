@@ -17,7 +17,7 @@ typedef struct {
     ARRAY(number_shift) shifts;
 } noise_survey;
 
-/* Sets the noise of a changed pair whose lines were made last, with their texts. These two yield false if memory ran
+/* Sets the noise of a change whose lines were made last, with their texts. These two yield false if memory ran
  * out. */
 bool noise_examine(noise_survey *survey, ebm_rating *rating, uint32_t change);
 /* Once all have been examined, takes back what the others do not bear out. ratings: by `change`. */

@@ -10,7 +10,7 @@ enum { MAX_ROUNDS = 12 };
 /* Shorter functions with the same code and other names are other functions. */
 enum { SHORTEST_RENAMED = 12 };
 /* A function may grow so many times, as by inlining, and by the lines of a few checks besides. */
-enum { MAX_GROWTH = 5, ADDED_LINES = 40 };
+enum { MAX_GROWTH = 4, ADDED_LINES = 32 };
 
 typedef struct {
     uint64_t key;

@@ -3,8 +3,16 @@
 
 #include "jobs/diff/noise.h"
 
-typedef enum { TRAIT_CHECK, TRAIT_CALL, TRAIT_STRING, TRAIT_CONSTANT, TRAIT_KINDS } trait_kind;
-enum { TRAIT_BITS = 2 };
+typedef enum { TRAIT_CHECK, TRAIT_CALL, TRAIT_STRING, TRAIT_CONSTANT, TRAIT_WORK, TRAIT_KINDS } trait_kind;
+enum { TRAIT_BITS = 3 };
+
+/* Each weighs the logarithm of a count, so that several kinds of evidence beat much of one. Most patches add a check.
+ * Compilers vary the other work most, so that does little but break ties. `bench/diff.py --fitted` tries them. */
+#define CHECK_WEIGHT 3.0f
+#define CALL_WEIGHT 2.0f
+#define STRING_WEIGHT 2.0f
+#define CONSTANT_WEIGHT 1.0f
+#define OTHER_WEIGHT 0.3f
 
 typedef struct {
     ebm_diff *diff;
@@ -29,31 +37,43 @@ static void add_reference(ranker *job, unsigned side, code_reference to) {
     }
 }
 
+static bool is_plain_number(const line_maker *maker, uint32_t id) {
+    const flow_node *node = &maker->graph.nodes.items[id];
+    return node->known == KNOWN_NUMBER && !node->is_address && !(maker->found.notes.items[id].marks & MARK_MOVES);
+}
+
+/* A test and its opposite are one, and `x <= 99` is `x < 100`. What is tested is left out, as compilers vary it. */
+static uint64_t hash_check(const line_maker *maker, const flow_node *test) {
+    uint64_t form = test->condition == IF_EQUAL ? IF_EQUAL : test->condition < IF_BELOW ? IF_LESS : IF_BELOW;
+    if (!is_plain_number(maker, test->right)) return form;
+    uint32_t bound = (uint32_t)maker->graph.nodes.items[test->right].number +
+                     (test->condition == IF_GREATER || test->condition == IF_ABOVE);
+    return form == IF_BELOW && bound == 1 ? hash_pair(IF_EQUAL, 0) : hash_pair(form, bound);
+}
+
+static void add_effect(ranker *job, unsigned side, uint32_t id) {
+    const line_maker *maker = &job->diff->sides[side].maker;
+    const flow_node *nodes = maker->graph.nodes.items, *node = &nodes[id];
+    if (node->kind >= OP_EFFECT_COUNT || nodes[node->left].known == KNOWN_STACK ||
+        maker->found.notes.items[id].marks & MARK_MOVES)
+        return;
+    if (node->kind == OP_TEST)
+        add_trait(job, side, TRAIT_CHECK, hash_check(maker, node));
+    else if (node->kind < OP_LOAD && node->kind != OP_ADD && is_plain_number(maker, node->right))
+        add_trait(job, side, TRAIT_CONSTANT, (uint32_t)nodes[node->right].number);
+    else if (!node->known)
+        add_trait(job, side, TRAIT_WORK, hash_pair(node->kind, node->size));
+}
+
 static bool gather_traits(ranker *job, unsigned side, size_t function) {
-    line_maker *maker = &job->diff->sides[side].maker;
+    diff_side *own = &job->diff->sides[side];
+    const line_maker *maker = &own->maker;
     job->traits[side].count = 0;
     if (function == EBM_NO_FUNCTION) return true;
     map line_uses = {0};
-    bool has_room =
-        lines_make(maker, function) && line_numbers_find(&line_uses, &maker->graph, &job->diff->sides[side].resolver);
-    const flow_node *nodes = maker->graph.nodes.items;
-    for (size_t i = 0; has_room && i < maker->graph.effects.count; i++) {
-        uint32_t id = effect_node(i);
-        const flow_node *node = &nodes[id], *right = &nodes[node->right];
-        bool is_plain = right->known == KNOWN_NUMBER && !right->is_address &&
-                        !(maker->found.notes.items[node->right].marks & MARK_MOVES);
-        if (node->kind == OP_TEST)
-            add_trait(job, side, TRAIT_CHECK,
-                      node->condition == IF_EQUAL
-                          ? hash_pair(0, is_plain ? (uint64_t)right->number : UINT64_MAX / 3)
-                          : hash_pair(1 + (node->condition >= IF_BELOW),
-                                      is_plain ? ((uint64_t)right->number +
-                                                  (node->condition == IF_GREATER || node->condition == IF_ABOVE))
-                                               : UINT64_MAX / 3));
-        else if (is_plain && node->kind < OP_LOAD && node->known != KNOWN_STACK && node->kind != OP_ADD &&
-                 map_get(&line_uses, id) == MAP_ABSENT && !(maker->found.notes.items[id].marks & MARK_MOVES))
-            add_trait(job, side, TRAIT_CONSTANT, hash_pair(0, (uint64_t)right->number));
-    }
+    bool has_room = lines_make(&own->maker, function) && line_numbers_find(&line_uses, &maker->graph, &own->resolver);
+    for (size_t i = 0; has_room && i < maker->graph.effects.count; i++)
+        if (map_get(&line_uses, effect_node(i)) == MAP_ABSENT) add_effect(job, side, effect_node(i));
     array_each (line, &maker->lines)
         if (has_room && line->reference.use > USE_BRANCH) add_reference(job, side, line->reference);
     array_sort(&job->traits[side], compare_keys);
@@ -61,12 +81,14 @@ static bool gather_traits(ranker *job, unsigned side, size_t function) {
     return has_room && !job->traits[side].failed;
 }
 
-#include <stdio.h>
-static void weigh(const ranker *job, ebm_rating *rating) {
-    /* How many more each side has of the traits, and how many traits it alone has. */
-    uint32_t more[SIDES][TRAIT_KINDS] = {0}, alone[SIDES][TRAIT_KINDS] = {0};
-    size_t at[SIDES] = {0};
-    while (at[OLD] < job->traits[OLD].count || at[NEW] < job->traits[NEW].count) {
+/* How often NEW has a trait more than OLD has, or OLD more than NEW, and how many traits NEW alone has. By kind. */
+typedef struct {
+    uint32_t more[SIDES][TRAIT_KINDS], novel[TRAIT_KINDS];
+} trait_balance;
+
+static trait_balance compare_traits(const ranker *job) {
+    trait_balance found = {0};
+    for (size_t at[SIDES] = {0}; at[OLD] < job->traits[OLD].count || at[NEW] < job->traits[NEW].count;) {
         uint64_t least = UINT64_MAX;
         uint32_t counts[SIDES] = {0};
         for (unsigned side = OLD; side < SIDES; side++)
@@ -74,26 +96,23 @@ static void weigh(const ranker *job, ebm_rating *rating) {
         for (unsigned side = OLD; side < SIDES; side++)
             for (; at[side] < job->traits[side].count && job->traits[side].items[at[side]] == least; at[side]++)
                 counts[side]++;
-        unsigned side = counts[NEW] > counts[OLD];
-        more[side][least % TRAIT_KINDS] += counts[side] - counts[!side];
-        alone[side][least % TRAIT_KINDS] += !counts[!side];
+        unsigned richer = counts[NEW] > counts[OLD] ? NEW : OLD, kind = least % (1 << TRAIT_BITS);
+        found.more[richer][kind] += counts[richer] - counts[!richer];
+        found.novel[kind] += !counts[OLD];
     }
-    rating->new_checks = more[NEW][TRAIT_CHECK];
-    rating->new_calls = more[NEW][TRAIT_CALL];
-    rating->new_strings = alone[NEW][TRAIT_STRING];
-    rating->score = 3 * log1pf(rating->new_checks) + 2 * log1pf(rating->new_calls) + 2 * log1pf(rating->new_strings) +
-                    log1pf(alone[NEW][TRAIT_CONSTANT]);
-    if (getenv("DUMP")) {
-        const ebm_change *c = rating->change;
-        bool n = c->new_function != EBM_NO_FUNCTION;
-        fprintf(stderr, "%d %lu %u %u", c->status,
-                n ? job->diff->sides[NEW].analysed->functions[c->new_function].address : 0,
-                c->old_function != EBM_NO_FUNCTION ? job->diff->sides[OLD].outlines[c->old_function].line_count : 0,
-                n ? job->diff->sides[NEW].outlines[c->new_function].line_count : 0);
-        for (int s = 0; s < 2; s++)
-            for (int k = 0; k < 4; k++) fprintf(stderr, " %u %u", more[s][k], alone[s][k]);
-        fputs("\n", stderr);
-    }
+    return found;
+}
+
+static void weigh(const ranker *job, ebm_rating *rating) {
+    trait_balance found = compare_traits(job);
+    rating->new_checks = found.more[NEW][TRAIT_CHECK];
+    rating->new_calls = found.more[NEW][TRAIT_CALL];
+    rating->new_strings = found.novel[TRAIT_STRING];
+    const uint32_t *lost = found.more[OLD];
+    uint32_t others = found.more[NEW][TRAIT_WORK] + lost[TRAIT_WORK] + lost[TRAIT_CHECK] + lost[TRAIT_CALL];
+    rating->score = CHECK_WEIGHT * log1pf((float)rating->new_checks) + CALL_WEIGHT * log1pf((float)rating->new_calls) +
+                    STRING_WEIGHT * log1pf((float)rating->new_strings) +
+                    CONSTANT_WEIGHT * log1pf((float)found.novel[TRAIT_CONSTANT]) + OTHER_WEIGHT * log1pf((float)others);
 }
 
 static bool rate(ranker *job, ebm_rating *rating, uint32_t index) {
@@ -101,7 +120,7 @@ static bool rate(ranker *job, ebm_rating *rating, uint32_t index) {
     arena texts = {0};
     for (unsigned side = OLD; side < SIDES; side++) job->diff->sides[side].maker.texts = &texts;
     bool has_room = gather_traits(job, OLD, change->old_function) && gather_traits(job, NEW, change->new_function) &&
-                    (change->status != EBM_CHANGED || noise_examine(&job->survey, rating, index));
+                    noise_examine(&job->survey, rating, index);
     if (has_room) weigh(job, rating);
     for (unsigned side = OLD; side < SIDES; side++) job->diff->sides[side].maker.texts = NULL;
     arena_free(&texts);

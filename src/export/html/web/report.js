@@ -5,6 +5,8 @@
 const byId = (id) => document.getElementById(id);
 const report = JSON.parse(byId("report").textContent);
 const isDiff = report.command === "diff";
+// The group of a diff's changes that are only noise. A diff's rows come in the order of their rank.
+const FOLDED = 4;
 
 function element(tag, className, ...children) {
   const made = document.createElement(tag);

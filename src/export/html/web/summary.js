@@ -21,7 +21,8 @@ function matchFigures(rows) {
 }
 
 function diffFigures(rows) {
-  return [1, 2, 3, 0].map((group) => [report.groups[group], sum(rows, (row) => row.group === group)]);
+  const groups = rows.some((row) => row.group === FOLDED) ? [1, 2, 3, FOLDED, 0] : [1, 2, 3, 0];
+  return groups.map((group) => [report.groups[group], sum(rows, (row) => row.group === group)]);
 }
 
 function identifyFigures() {

@@ -24,9 +24,14 @@ const sizeColumn = numberColumn("Bytes", "62px", (row) => row.own.size, numberFo
 const growthColumn = numberColumn("Growth", "72px", (row) => (row.right?.size ?? 0) - (row.left?.size ?? 0) || null,
                                   (bytes) => (bytes > 0 ? "+" : "\u2212") + numberFormat.format(Math.abs(bytes)));
 
+const rankColumn = {
+  ...numberColumn("Rank", "58px", (row) => (row.group && row.group !== FOLDED ? row.index + 1 : null), String),
+  startsDescending: false,
+};
+
 const COLUMNS = isDiff
-  ? [groupColumn("Status", "88px"), addressColumn("Old", "left"), addressColumn("New", "right"), nameColumn,
-     sizeColumn, growthColumn]
+  ? [rankColumn, groupColumn("Status", "88px"), addressColumn("Old", "left"), addressColumn("New", "right"),
+     nameColumn, sizeColumn, growthColumn]
   : [addressColumn("Address", "right"), nameColumn, groupColumn("Library", "minmax(0, 3fr)"), sizeColumn,
      numberColumn("Confidence", "94px", (row) => row.confidence, (share) => share.toFixed(3))];
 
