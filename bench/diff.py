@@ -149,7 +149,11 @@ def locate(ebm: Path, update: Update, build: Build) -> tuple[list[str], list[str
         matched = archive_names(ebm, build) if patched and ".so." in build.pattern else {}
 
         def find(name: str, strings: list[str]) -> list[str]:
-            named = [row["address"] for row in listed if name in (row["name"], matched.get(row["address"], "").partition(".")[0])]
+            named = [
+                row["address"]
+                for row in listed
+                if name in (row["name"], matched.get(row["address"], "").partition(".")[0])
+            ]
             return named or [row["address"] for row in listed if not set(strings).isdisjoint(row["strings"])]
 
         found = {name: find(name, strings) for name, strings in patched.items()}
@@ -169,9 +173,10 @@ def score(ebm: Path, update: Update, old: Build, new: Build) -> Counter[str]:
     if not own and not places:
         return Counter()
     hidden = [row["new_address"] for row in changes if row.get("folded") and row["new_address"] in own]
-    print(f"{update.name} {new.cpu}: {places[0] if places else 'none'} of {len(shown)}, {len(changes) - len(shown)} folded", *hidden)
+    folded = len(changes) - len(shown)
+    print(f"{update.name} {new.cpu}: {places[0] if places else 'none'} of {len(shown)}, {folded} folded", *hidden)
     is_first = bool(places) and places[0] <= FIRST
-    return Counter(pairs=1, first=is_first, changes=len(changes), folded=len(changes) - len(shown), hidden=len(hidden))
+    return Counter(pairs=1, first=is_first, changes=len(changes), folded=folded, hidden=len(hidden))
 
 
 def main() -> None:

@@ -47,8 +47,9 @@ def choose(code: dict[int, tuple[int, str]], start: int, size: int, chance: rand
 def try_patches(ebm: Path, folder: Path, cpu: str, runs: int, chance: random.Random) -> Counter[str]:
     old, new = folder / f"{cpu}-vulnerable", folder / f"{cpu}-fixed"
     code = disassemble(new, cpu)
-    shown = {row["new_address"] for row in rows(ebm, "diff", "--brief", old, new) if not row.get("folded")}
-    quiet = [row for row in rows(ebm, "functions", new) if row["address"] not in shown]
+    update = rows(ebm, "diff", "--brief", "--all", old, new)
+    was_at = {row["new_address"]: row["old_address"] for row in update if row["status"] == "same" or row.get("folded")}
+    quiet = [row for row in rows(ebm, "functions", new) if was_at.get(row["address"])]
     counts: Counter[str] = Counter()
     for _ in range(runs):
         data, places = bytearray(new.read_bytes()), {}
@@ -67,7 +68,8 @@ def try_patches(ebm: Path, folder: Path, cpu: str, runs: int, chance: random.Ran
             is_constant = re.sub(r"-?\b\d\w*", "", was) == re.sub(r"-?\b\d\w*", "", now)
             counts.update(patches=1, constants=is_constant)
             for base, changes in found.items():
-                folded = [row.get("folded") for row in changes if row["new_address"] == function]
+                before = was_at[function] if base == old else function
+                folded = [row.get("folded") for row in changes if row["old_address"] == before]
                 if not folded or folded[0]:
                     outcome = "folded as " + ", ".join(folded[0]) if folded else "missed"
                     counts[f"{outcome}, against the {base.name.partition('-')[2]} build"] += 1

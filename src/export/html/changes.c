@@ -7,8 +7,11 @@
 
 /* Each status is the group of that number, and one more holds the changes that are only noise. */
 enum { FOLDED = EBM_REMOVED + 1 };
-static const char *const labels[] = {
-    [EBM_SAME] = "same", [EBM_CHANGED] = "changed", [EBM_ADDED] = "added", [EBM_REMOVED] = "removed", [FOLDED] = "folded"};
+static const char *const labels[] = {[EBM_SAME] = "same",
+                                     [EBM_CHANGED] = "changed",
+                                     [EBM_ADDED] = "added",
+                                     [EBM_REMOVED] = "removed",
+                                     [FOLDED] = "folded"};
 
 typedef struct {
     ebm_diff *diff;
@@ -73,7 +76,8 @@ static const char *mark_change(page_lines lines[2], const page_row *row, void *u
     return failed || laid.marks.failed || scratch->failed ? NULL : marks;
 }
 
-/* Gives each row its place on one side, LEFT first, and fills that side. Yields the side's file, or 0 if memory ran out. */
+/* Gives each row its place on one side, LEFT first, and fills that side. Yields the side's file, or 0 if memory ran
+ * out. */
 static uint32_t place_side(page_side *sides, ebm_page *page, page_row *rows, int side, const ebm_program *build,
                            const ebm_diff *diff, arena *memory) {
     const program *analysed = build->analysed;

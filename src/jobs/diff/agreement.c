@@ -191,6 +191,19 @@ static uint64_t past_stub(const diff_side *side, uint64_t address) {
     return may_be_stub ? tracer_past_stub(side->maker.tracing, address) : address;
 }
 
+/* One of the two leads to nothing that can be compared. The end of an array may, and then ends a segment. */
+static bool voids_agree(const ebm_diff *diff, const uint64_t *addresses, const reference_kind *kinds, unsigned size) {
+    bool is_placed[SIDES];
+    for (unsigned side = OLD; side < SIDES; side++) {
+        const program *analysed = diff->sides[side].analysed;
+        if (kinds[side] == REFERS_TO_NOTHING && !size && ends_segment(analysed, addresses[side]) &&
+            (kinds[!side] != REFERS_TO_NOTHING || ends_segment(diff->sides[!side].analysed, addresses[!side])))
+            return true;
+        is_placed[side] = image_segment_at(&analysed->loaded, addresses[side]);
+    }
+    return addresses[OLD] == addresses[NEW] || (kinds[OLD] == kinds[NEW] && is_placed[OLD] == is_placed[NEW]);
+}
+
 static bool targets_agree(ebm_diff *diff, const uint64_t *given, unsigned size, unsigned depth) {
     uint64_t addresses[SIDES];
     reference targets[SIDES];
@@ -212,8 +225,9 @@ static bool targets_agree(ebm_diff *diff, const uint64_t *given, unsigned size, 
     if (kinds[OLD] == REFERS_TO_FUNCTION && kinds[NEW] == REFERS_TO_FUNCTION)
         return functions_agree(diff, targets[OLD].function, targets[NEW].function);
     if (kinds[OLD] >= REFERS_TO_FUNCTION || kinds[NEW] >= REFERS_TO_FUNCTION) return false;
-    /* The end of an array may lie outside every segment. */
-    if (kinds[OLD] == REFERS_TO_NOTHING || kinds[NEW] == REFERS_TO_NOTHING || are_stubs) return true;
+    if (are_stubs) return true;
+    if (kinds[OLD] == REFERS_TO_NOTHING || kinds[NEW] == REFERS_TO_NOTHING)
+        return voids_agree(diff, addresses, kinds, size);
     if (are_labels) return labels_agree(diff, around, addresses);
     bool are_strings = kinds[OLD] == REFERS_TO_STRING && kinds[NEW] == REFERS_TO_STRING;
     if (depth == MAX_DEPTH && !are_strings) return true;

@@ -61,11 +61,14 @@ struct ebm_diff {
 /* diff.c: compares two programs for one CPU, each cut into functions as it is. Errors give `name`. */
 ebm_status diff_analysed(ebm_diff **out, ebm_context *context, const program *const *analysed, const char *name,
                          ebm_error *error);
+bool outlines_agree(ebm_diff *diff, function_pair pair);
 /* Whether memory ran out while references were compared. */
 bool diff_has_failed(const ebm_diff *diff);
 
 /* unmoved.c: whether two programs differ only within functions, which it marks. is_patched: (functions), all false. */
 bool unmoved_find(bool *is_patched, const program *old, const program *new);
+/* Then pairs the functions by place, unless some have changed places. False if memory ran out. */
+bool unmoved_pair(bool *is_paired, ebm_diff *diff);
 
 /* stripped.c: amends `changes` if one build has symbols that the other lacks. */
 ebm_status stripped_review(ebm_diff *diff, const ebm_program *const *builds, ebm_error *error);

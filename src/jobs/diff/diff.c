@@ -4,13 +4,17 @@
 /* Real programs compare each byte of their data a few times at most. */
 enum { COMPARISONS_PER_BYTE = 64, LEAST_ALLOWANCE = 1 << 24 };
 
-static bool is_same(ebm_diff *diff, function_pair pair) {
+bool outlines_agree(ebm_diff *diff, function_pair pair) {
     const outline *old = &diff->sides[OLD].outlines[pair.functions[OLD]];
     const outline *new = &diff->sides[NEW].outlines[pair.functions[NEW]];
     bool agrees = old->shape == new->shape && old->reference_count == new->reference_count;
     for (uint32_t i = 0; agrees && i < old->reference_count; i++)
         agrees = references_agree(diff, pair, old->references[i].to, new->references[i].to);
     return agrees;
+}
+
+static bool is_same(ebm_diff *diff, function_pair pair) {
+    return diff->is_patched ? !diff->is_patched[pair.functions[OLD]] : outlines_agree(diff, pair);
 }
 
 static void list_changes(ebm_diff *diff) {
@@ -32,17 +36,36 @@ bool diff_has_failed(const ebm_diff *diff) {
     return diff->compared.failed || diff->sides[OLD].resolver.string.failed || diff->sides[NEW].resolver.string.failed;
 }
 
-static ebm_status compare(ebm_diff *diff, const program *const *analysed, const char *name, ebm_error *error) {
+static ebm_status outline_sides(ebm_diff *diff, const program *const *analysed, ebm_error *error) {
     for (unsigned side = OLD; side < SIDES; side++) {
         observer_progress(&diff->context->observer, "comparing", side, SIDES);
+        side_free(&diff->sides[side], pool_size(diff->context->workers));
         TRY(side_outline(&diff->sides[side], analysed[side], diff->is_patched, diff->context, error));
-        array_each (segment, &analysed[side]->loaded.segments)
-            if (segment->bytes) diff->allowance += COMPARISONS_PER_BYTE * segment->size;
     }
     observer_progress(&diff->context->observer, "comparing", SIDES, SIDES);
-    for (uint32_t i = 0; diff->is_patched && i < analysed[OLD]->function_count; i++)
-        diff->sides[OLD].outlines[i].partner = diff->sides[NEW].outlines[i].partner = i;
-    if (!diff->is_patched) TRY(pair_functions(diff, error));
+    return EBM_OK;
+}
+
+static ebm_status outline_and_pair(ebm_diff *diff, const program *const *analysed, ebm_error *error) {
+    diff->is_patched = calloc(analysed[OLD]->function_count + 1, sizeof *diff->is_patched);
+    if (!diff->is_patched) return fail_memory(error);
+    if (unmoved_find(diff->is_patched, analysed[OLD], analysed[NEW])) {
+        bool is_paired;
+        TRY(outline_sides(diff, analysed, error));
+        if (!unmoved_pair(&is_paired, diff)) return fail_memory(error);
+        if (is_paired) return EBM_OK;
+    }
+    free(diff->is_patched);
+    diff->is_patched = NULL;
+    TRY(outline_sides(diff, analysed, error));
+    return pair_functions(diff, error);
+}
+
+static ebm_status compare(ebm_diff *diff, const program *const *analysed, const char *name, ebm_error *error) {
+    for (unsigned side = OLD; side < SIDES; side++)
+        array_each (segment, &analysed[side]->loaded.segments)
+            if (segment->bytes) diff->allowance += COMPARISONS_PER_BYTE * segment->size;
+    TRY(outline_and_pair(diff, analysed, error));
     if (!variables_place(diff)) return fail_memory(error);
     list_changes(diff);
     TRY(observer_check(&diff->context->observer, error));
@@ -56,13 +79,7 @@ ebm_status diff_analysed(ebm_diff **out, ebm_context *context, const program *co
     ebm_diff *diff = calloc(1, sizeof *diff);
     if (!diff) return fail_memory(error);
     *diff = (ebm_diff){.context = context, .allowance = LEAST_ALLOWANCE};
-    diff->is_patched = calloc(analysed[OLD]->function_count + 1, sizeof *diff->is_patched);
-    ebm_status status = diff->is_patched ? EBM_OK : fail_memory(error);
-    if (diff->is_patched && !unmoved_find(diff->is_patched, analysed[OLD], analysed[NEW])) {
-        free(diff->is_patched);
-        diff->is_patched = NULL;
-    }
-    if (status == EBM_OK) status = compare(diff, analysed, name, error);
+    ebm_status status = compare(diff, analysed, name, error);
     if (status == EBM_OK)
         *out = diff;
     else

@@ -35,7 +35,7 @@ typedef struct {
     map line_uses, key_counts;
     hashed_state now, *ends; /* (blocks) */
     uint32_t *first_lines;   /* (blocks + 1) */
-    uint64_t written, kept;   /* registers: written in this block; to be left as they were found */
+    uint64_t written, kept;  /* registers: written in this block; to be left as they were found */
     struct {
         int64_t offset;
         uint64_t value;
@@ -62,7 +62,8 @@ static uint64_t loosen_reference(hasher *run, code_reference to) {
     return loosen(run, (loose_item){.key = key, .to = to, .kind = LOOSE_REFERENCE});
 }
 
-/* Locals are measured as if no register were saved. So saving more, or elsewhere, moves none, but a longer buffer does. */
+/* Locals are measured as if no register were saved. So saving more, or elsewhere, moves none, but a longer buffer does.
+ */
 static uint64_t hash_local(const hasher *run, int64_t offset) {
     int64_t word = run->graph->loaded->cpu.pointer_size;
     /* A call that pushes its return address saves that, and leaves the stack one word short of alignment. */
@@ -192,7 +193,8 @@ static uint64_t hash_operation(hasher *run, uint32_t index, uint64_t form, uint6
                        : step->operation == OP_SELECT ? run->last_test
                        : step->operation == OP_CARRY  ? run->now.values[REG_FLAGS]
                                                       : 0;
-    uint64_t parts[] = {form, step->operation, step->size, number, left, right, context, is_float ? run->now.values[REG_FLOAT] : 0};
+    uint64_t parts[] = {form, step->operation, step->size, number,
+                        left, right,           context,    is_float ? run->now.values[REG_FLOAT] : 0};
     place.value = hash_bytes(parts, sizeof parts, 0);
     run->out->hash += place.value;
     if (is_float) run->now.values[REG_FLOAT] = place.value;
@@ -210,7 +212,8 @@ static void run_effect(hasher *run, uint32_t index, uint64_t form) {
     uint64_t left = take(run, step->left), right = take(run, step->right), value = right;
     int64_t offset = nodes[node->left].number + (int32_t)node->offset;
     bool is_copy = step->operation == OP_MOVE && step->right > REG_FLOAT && step->out > REG_FLOAT &&
-                   step->size >= run->graph->loaded->cpu.pointer_size && (step->out < REG_FLAGS || step->out >= REG_LINK);
+                   step->size >= run->graph->loaded->cpu.pointer_size &&
+                   (step->out < REG_FLAGS || step->out >= REG_LINK);
     if (step->operation == OP_XOR && step->left == step->right) left = right = 0;
     bool is_frame = node->known == KNOWN_STACK || is_stack(run, node);
     if (is_frame) run->out->frame += hash_pair(step->operation, (uint64_t)(node->known ? node->number : offset));
@@ -221,10 +224,12 @@ static void run_effect(hasher *run, uint32_t index, uint64_t form) {
     else if (!is_copy &&
              !(is_stack(run, node) && step->operation != OP_OTHER && passes_saved(run, step, offset, &value)))
         value = hash_operation(run, index, form, left, right);
-    if (!is_frame && !node->known) run->out->registers += hash_pair(step->out, step->left << 8 | step->right);
+    if (!is_frame && !node->known && step->right != run->graph->abi.stack)
+        run->out->registers += hash_pair(step->out, step->left << 8 | step->right);
     uint64_t *values = run->now.values;
     if (step->flags & EFFECT_CONDITIONAL) {
-        value = hash_pair(hash_pair(value, values[step->out]), hash_pair(form ^ values[REG_FLAGS + 1], values[REG_FLAGS]));
+        value =
+            hash_pair(hash_pair(value, values[step->out]), hash_pair(form ^ values[REG_FLAGS + 1], values[REG_FLAGS]));
         run->out->hash += value;
     }
     if (step->flags & EFFECT_SETS_FLAGS) values[REG_FLAGS] = values[REG_FLAGS + 1] = value;
@@ -306,7 +311,8 @@ static bool enter_block(hasher *run, uint32_t index, const hashed_state *initial
             if (from->values[name] != run->now.values[name]) differing |= REG_BIT(name);
         }
     }
-    run->now.history = sums.history | 1;
+    /* The graph takes the first path's word for the stack pointer. */
+    run->now.history = (sums.history + (differing & REG_BIT(graph->abi.stack) ? sums.values[graph->abi.stack] : 0)) | 1;
     for (reg name = REG_FLOAT; name < graph->abi.limit; name++)
         if (differing & REG_BIT(name)) run->now.values[name] = sums.values[name];
     run->written = run->last_test = run->tests = 0;

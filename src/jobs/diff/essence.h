@@ -25,7 +25,8 @@ bool essence_find(essence *out, const line_maker *maker, describer *resolver, bo
 /* A constant is surely a line, or the size of a frame. Any other use is a hash of a callee and an argument's place. */
 enum { USE_IS_LINE = 1, USE_IS_FRAME };
 
-/* line_numbers.c: puts the use of each constant that may be a line number, or sizes a frame, in `line_uses`, by node. */
+/* line_numbers.c: puts the use of each constant that may be a line number, or sizes a frame, in `line_uses`, by node.
+ */
 bool line_numbers_find(map *line_uses, const flow_graph *graph, describer *resolver);
 /* Hashes a string less the number in `parser.c:123`. It yields 0 if there is no such number. */
 uint64_t hash_without_line(const char *string);

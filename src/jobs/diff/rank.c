@@ -57,7 +57,8 @@ static void add_effect(ranker *job, unsigned side, uint32_t id) {
     if (node->kind >= OP_EFFECT_COUNT || nodes[node->left].known == KNOWN_STACK ||
         maker->found.notes.items[id].marks & MARK_MOVES)
         return;
-    if (node->kind == OP_TEST)
+    /* Some CPUs put a test's outcome in a register, and then test that. */
+    if (node->kind == OP_TEST && nodes[node->left].kind != OP_TEST)
         add_trait(job, side, TRAIT_CHECK, hash_check(maker, node));
     else if (node->kind < OP_LOAD && node->kind != OP_ADD && is_plain_number(maker, node->right))
         add_trait(job, side, TRAIT_CONSTANT, (uint32_t)nodes[node->right].number);

@@ -17,7 +17,8 @@ typedef struct {
 typedef struct {
     ebm_diff *diff;
     function_pair pair;
-    bool is_same; /* even if the two are cut up differently */
+    bool is_same;   /* even if the two are cut up differently */
+    bool is_subtle; /* it was patched in place, in nothing but what usually moves */
     diff_column columns[SIDES];
     uint32_t *partners; /* by old key */
     arena memory;
@@ -72,6 +73,10 @@ static const char *note_of(side_by_side *page, unsigned side, const code_line *l
     return kept;
 }
 
+static bool are_equal(const ebm_instruction *old, const ebm_instruction *new) {
+    return strcmp(old->text, new->text) == 0 && strcmp(old->note ? old->note : "", new->note ? new->note : "") == 0;
+}
+
 /* Shows the next line of either column, or of both. */
 static void show_row(side_by_side *page, bool has_old, bool has_new, bool differs) {
     ebm_instruction shown[SIDES];
@@ -85,6 +90,7 @@ static void show_row(side_by_side *page, bool has_old, bool has_new, bool differ
                                         note_of(page, side, line)};
         is_extra &= line->is_extra;
     }
+    differs |= page->is_subtle && has_old && has_new && !are_equal(&shown[OLD], &shown[NEW]);
     differs &= !page->is_same;
     if (differs || !is_extra)
         page->visit(page->user, has_old ? &shown[OLD] : NULL, has_new ? &shown[NEW] : NULL, differs);
@@ -149,6 +155,7 @@ ebm_status ebm_diff_instructions(ebm_diff *diff, const ebm_change *change, ebm_r
         return fail(error, EBM_BAD_ARGUMENT, "a function that was added or removed has nothing to be compared with");
     side_by_side page = {.diff = diff, .is_same = change->status == EBM_SAME, .visit = visit, .user = user};
     page.pair = (function_pair){{(uint32_t)change->old_function, (uint32_t)change->new_function}};
+    page.is_subtle = diff->is_patched && outlines_agree(diff, page.pair);
     for (unsigned side = OLD; side < SIDES; side++) page.columns[side].maker = &diff->sides[side].maker;
     bool is_shown = lay_out(&page);
     for (unsigned side = OLD; side < SIDES; side++) {

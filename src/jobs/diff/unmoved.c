@@ -54,3 +54,19 @@ bool unmoved_find(bool *is_patched, const program *old, const program *new) {
     }
     return true;
 }
+
+bool unmoved_pair(bool *is_paired, ebm_diff *diff) {
+    outline *old = diff->sides[OLD].outlines, *new = diff->sides[NEW].outlines;
+    size_t count = diff->sides[OLD].analysed->function_count;
+    map gone = {0};
+    *is_paired = true;
+    for (uint32_t i = 0; i < count; i++)
+        if (old[i].content != new[i].content) map_put(&gone, old[i].content, i);
+    for (uint32_t i = 0; i < count; i++) {
+        *is_paired &= old[i].content == new[i].content || map_get(&gone, new[i].content) == MAP_ABSENT;
+        old[i].partner = new[i].partner = i;
+    }
+    bool failed = gone.failed;
+    map_free(&gone);
+    return !failed;
+}

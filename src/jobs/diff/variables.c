@@ -94,12 +94,14 @@ static move neighbour_of(const ebm_diff *diff, const move *each, const move *bes
     return beside && beside->addresses[OLD] - segments[OLD]->address < segments[OLD]->size ? *beside : edge;
 }
 
-static bool has_strayed(const ebm_diff *diff, const move_list *moves, size_t index) {
+/* A variable may leave its neighbours if another takes its place. `taken` holds the new addresses. */
+static bool has_strayed(const ebm_diff *diff, const move_list *moves, const map *taken, size_t index) {
     const move *each = &moves->items[index];
     move before = neighbour_of(diff, each, index ? each - 1 : NULL, false);
     move after = neighbour_of(diff, each, index + 1 < moves->count ? each + 1 : NULL, true);
+    bool stays = each->addresses[NEW] >= before.addresses[NEW] && each->addresses[NEW] <= after.addresses[NEW];
     return each->use != USE_INDEXED && shift_of(&before) == shift_of(&after) && shift_of(each) != shift_of(&before) &&
-           each->addresses[NEW] >= before.addresses[NEW] && each->addresses[NEW] <= after.addresses[NEW];
+           (stays || map_get(taken, each->addresses[OLD] + shift_of(&before)) == MAP_ABSENT);
 }
 
 bool variables_place(ebm_diff *diff) {
@@ -108,9 +110,13 @@ bool variables_place(ebm_diff *diff) {
     credit_company(&moves);
     outvote(&moves, NEW);
     outvote(&moves, OLD);
+    map taken = {0};
+    array_each (each, &moves) map_put(&taken, each->addresses[NEW], 0);
     for (size_t i = 0; i < moves.count; i++)
-        if (moves.items[i].is_outvoted || has_strayed(diff, &moves, i))
+        if (moves.items[i].is_outvoted || has_strayed(diff, &moves, &taken, i))
             map_put(&diff->misplaced, hash_pair(moves.items[i].addresses[OLD], moves.items[i].addresses[NEW]), 0);
+    bool failed = moves.failed || taken.failed;
     array_free(&moves);
-    return !moves.failed && !diff->misplaced.failed;
+    map_free(&taken);
+    return !failed && !diff->misplaced.failed;
 }
