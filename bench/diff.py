@@ -2,7 +2,8 @@
 
 The truth comes from Debian's sources: the functions whose text the new patches change. In the stripped file, one is
 found by its exported name, by `ebm match` with the update's own static libraries, or by a string that no other function
-of the source has. One that is found in no such way may have been inlined, so its callers stand for it if they changed. An update is scored if any is found.
+of the source has. One that is found in no such way may have been inlined, so its callers stand for it if they changed.
+An update is scored if any is found.
 """
 
 import argparse
@@ -194,9 +195,9 @@ def main() -> None:
                 counts += score(options.ebm, update, old, new)
         total += counts + Counter(updates=bool(counts), always=bool(counts) and counts["first"] == counts["pairs"])
     print(
-        f"A patched function is in the first {FIRST} for {total['first']} of {total['pairs']} pairs of files, and on every "
-        f"CPU for {total['always']} of {total['updates']} updates. {total['folded']} of {total['changes']} changes are "
-        f"folded, {total['hidden']} of them in patched functions."
+        f"A patched function is in the first {FIRST} for {total['first']} of {total['pairs']} pairs of files, "
+        f"and on every CPU for {total['always']} of {total['updates']} updates. "
+        f"{total['folded']} of {total['changes']} changes are folded, {total['hidden']} of them in patched functions."
     )
 
 

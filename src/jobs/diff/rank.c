@@ -3,25 +3,46 @@
 
 #include "jobs/diff/noise.h"
 
-typedef enum { TRAIT_CHECK, TRAIT_CALL, TRAIT_STRING, TRAIT_CONSTANT, TRAIT_WORK, TRAIT_KINDS } trait_kind;
+/* A string that no function of OLD has is also a TRAIT_FRESH_STRING. Inlining does not explain that. */
+typedef enum {
+    TRAIT_CHECK,
+    TRAIT_CALL,
+    TRAIT_STRING,
+    TRAIT_FRESH_STRING,
+    TRAIT_CONSTANT,
+    TRAIT_WORK,
+    TRAIT_KINDS
+} trait_kind;
 enum { TRAIT_BITS = 3 };
 
 /* Each weighs the logarithm of a count, so that several kinds of evidence beat much of one. Most patches add a check.
  * Compilers vary the other work most, so that does little but break ties. `bench/diff.py --fitted` tries them. */
 #define CHECK_WEIGHT 3.0f
 #define CALL_WEIGHT 2.0f
-#define STRING_WEIGHT 2.0f
+#define STRING_WEIGHT 1.0f
+#define FRESH_STRING_WEIGHT 2.0f
 #define CONSTANT_WEIGHT 1.0f
 #define OTHER_WEIGHT 0.3f
+/* A patch mostly adds, where another compiler takes away about as much. That leaves at least a share of the score. */
+#define LOSS_WEIGHT 1.5f
+#define LEAST_SHARE 0.1f
+/* All of an added function is new, but it is the function that calls it that shows what it is for. */
+#define ADDED_SHARE 0.5f
 
 typedef struct {
     ebm_diff *diff;
     noise_survey survey;
+    map old_strings;
     ARRAY(uint64_t) traits[SIDES]; /* hashes, with their kind in the low bits */
 } ranker;
 
 static void add_trait(ranker *job, unsigned side, trait_kind kind, uint64_t hash) {
     array_push(&job->traits[side], hash << TRAIT_BITS | kind);
+}
+
+static uint64_t hash_message(const char *string) {
+    uint64_t hash = hash_without_line(string);
+    return hash ? hash : hash_string(string);
 }
 
 static void add_reference(ranker *job, unsigned side, code_reference to) {
@@ -32,8 +53,9 @@ static void add_reference(ranker *job, unsigned side, code_reference to) {
     } else if (target.kind == REFERS_TO_IMPORT && to.use == USE_CALL) {
         if (!import_is(target.name, IMPORT_INSTRUMENTATION)) add_trait(job, side, TRAIT_CALL, hash_string(target.name));
     } else if (target.kind == REFERS_TO_STRING && to.use == USE_ADDRESS) {
-        uint64_t hash = hash_without_line(target.name);
-        add_trait(job, side, TRAIT_STRING, hash ? hash : hash_string(target.name));
+        uint64_t hash = hash_message(target.name);
+        add_trait(job, side, TRAIT_STRING, hash);
+        if (map_get(&job->old_strings, hash) == MAP_ABSENT) add_trait(job, side, TRAIT_FRESH_STRING, hash);
     }
 }
 
@@ -104,16 +126,24 @@ static trait_balance compare_traits(const ranker *job) {
     return found;
 }
 
+static float damped(uint32_t count) {
+    return log1pf((float)count);
+}
+
 static void weigh(const ranker *job, ebm_rating *rating) {
     trait_balance found = compare_traits(job);
     rating->new_checks = found.more[NEW][TRAIT_CHECK];
     rating->new_calls = found.more[NEW][TRAIT_CALL];
     rating->new_strings = found.novel[TRAIT_STRING];
     const uint32_t *lost = found.more[OLD];
+    float gain = CHECK_WEIGHT * damped(rating->new_checks) + CALL_WEIGHT * damped(rating->new_calls) +
+                 STRING_WEIGHT * damped(rating->new_strings) +
+                 FRESH_STRING_WEIGHT * damped(found.novel[TRAIT_FRESH_STRING]) +
+                 CONSTANT_WEIGHT * damped(found.novel[TRAIT_CONSTANT]);
+    float loss = LOSS_WEIGHT * damped(lost[TRAIT_CHECK] + lost[TRAIT_CALL] + lost[TRAIT_CONSTANT]);
     uint32_t others = found.more[NEW][TRAIT_WORK] + lost[TRAIT_WORK] + lost[TRAIT_CHECK] + lost[TRAIT_CALL];
-    rating->score = CHECK_WEIGHT * log1pf((float)rating->new_checks) + CALL_WEIGHT * log1pf((float)rating->new_calls) +
-                    STRING_WEIGHT * log1pf((float)rating->new_strings) +
-                    CONSTANT_WEIGHT * log1pf((float)found.novel[TRAIT_CONSTANT]) + OTHER_WEIGHT * log1pf((float)others);
+    rating->score = MAX(gain - loss, LEAST_SHARE * gain) + OTHER_WEIGHT * damped(others);
+    if (rating->change->status == EBM_ADDED) rating->score *= ADDED_SHARE;
 }
 
 static bool rate(ranker *job, ebm_rating *rating, uint32_t index) {
@@ -140,6 +170,9 @@ static int compare_ratings(const void *a, const void *b) {
 
 static ebm_status rate_all(ranker *job, ebm_rating *ratings, ebm_error *error) {
     ebm_diff *diff = job->diff;
+    const program *old = diff->sides[OLD].analysed;
+    for (const program_function *each = old->functions; each < old->functions + old->function_count; each++)
+        for (uint32_t i = 0; i < each->string_count; i++) map_put(&job->old_strings, hash_message(each->strings[i]), 0);
     for (uint32_t i = 0; i < diff->changes.count; i++) {
         ratings[i].change = &diff->changes.items[i];
         if (ratings[i].change->status == EBM_SAME) continue;
@@ -149,7 +182,7 @@ static ebm_status rate_all(ranker *job, ebm_rating *ratings, ebm_error *error) {
     for (ebm_rating *each = ratings; each < ratings + diff->changes.count; each++)
         if (each->noise) *each = (ebm_rating){.change = each->change, .noise = each->noise};
     qsort(ratings, diff->changes.count, sizeof *ratings, compare_ratings);
-    return diff_has_failed(diff) ? fail_memory(error) : EBM_OK;
+    return job->old_strings.failed || diff_has_failed(diff) ? fail_memory(error) : EBM_OK;
 }
 
 ebm_status ebm_diff_rank(ebm_diff *diff, ebm_error *error) {
@@ -158,6 +191,7 @@ ebm_status ebm_diff_rank(ebm_diff *diff, ebm_error *error) {
     ebm_rating *ratings = calloc(diff->changes.count + 1, sizeof *ratings);
     ebm_status status = ratings ? rate_all(&job, ratings, error) : fail_memory(error);
     noise_free(&job.survey);
+    map_free(&job.old_strings);
     for (unsigned side = OLD; side < SIDES; side++) array_free(&job.traits[side]);
     return hand_over(&diff->ratings, ratings, free, status);
 }
