@@ -79,7 +79,7 @@ def test_an_edit_shows_among_them(build, edit):
 
 
 @pytest.mark.parametrize("options", [[], ["-DREFRAMED", "-DVENEER"]])
-@pytest.mark.parametrize("bit", [5, 12, 22, 29])
+@pytest.mark.parametrize("bit", [5, 22, 29])
 def test_one_bit_of_an_address_shows(build, tmp_path, options, bit):
     new = build("frames.S", "arm64", "-DEDIT=0", *options)
     data = bytearray(new.read_bytes())

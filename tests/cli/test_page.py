@@ -165,7 +165,7 @@ def test_a_diff_marks_what_the_command_reports(report, built, edited, tmp_path):
     assert "report_error" in report.filter("purge_cache").texts(".side:last-child a")
     assert report.filter("seal_secret").lines("first") == shown_by_command(edited / "edited.elf", "seal_secret")
     output("diff", edited / "edited.stripped", built / "x86_64.stripped", "--html", tmp_path / "page.html")
-    report.open(tmp_path / "page.html").filter("removed")
+    report.open(tmp_path / "page.html").filter(f"removed {symbols(edited / 'edited.elf')['greet']:#x}")
     assert report.lines("first") == shown_by_command(edited / "edited.elf", "greet")
 
 

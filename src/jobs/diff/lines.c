@@ -95,7 +95,8 @@ static unsigned find_omissions(const line_maker *maker, const printed_part *show
         if (marks & MARK_PLACE_MOVES)
             omitted |= maker->graph.nodes.items[node->left].known == KNOWN_NUMBER ? OMIT_PLACE : OMIT_OFFSET;
         if (marks & MARK_MOVES && step->right == REG_IMMEDIATE) omitted |= OMIT_NUMBER;
-        if (marks & MARK_MOVES && node->known == KNOWN_NUMBER && step->out != REG_FLAGS + 1)
+        bool is_cut_short = node->is_address && step->size < maker->analysed->loaded.cpu.pointer_size;
+        if (marks & MARK_MOVES && node->known == KNOWN_NUMBER && !is_cut_short && step->out != REG_FLAGS + 1)
             builds = true;
         else
             does_more |= step->operation != OP_MOVE || step->right < REG_TEMPORARY || step->right >= REG_FLAGS ||

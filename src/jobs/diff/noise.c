@@ -10,8 +10,14 @@
 enum { FUNCTIONS_OF_FIELD = 2, FIELDS_OF_STRUCTURE = 2, FUNCTIONS_OF_STRUCTURE = 3 };
 /* An argument is a line if this many different numbers there have all shifted by one amount. */
 enum { LINES_OF_ARGUMENT = 3 };
-/* Blocks. The states of a larger function would take tens of megabytes. */
-enum { MAX_BLOCKS = 1 << 16 };
+/* A larger function is never folded. Each block takes 400 bytes, and a switch takes the square of its arms in time. */
+enum { MAX_BLOCKS = 1 << 16, MAX_ARMS = 1 << 10 };
+
+static bool is_too_large(const flow_graph *graph) {
+    array_each (each, &graph->blocks)
+        if (each->arm_count > MAX_ARMS) return true;
+    return graph->blocks.count > MAX_BLOCKS;
+}
 
 static bool only_line_differs(ebm_diff *diff, const loose_item *old, const loose_item *new) {
     reference targets[] = {target_at(&diff->sides[OLD].resolver, old->to.address),
@@ -64,7 +70,7 @@ bool noise_examine(noise_survey *survey, ebm_rating *rating, uint32_t change) {
         rating->noise = is_lone_jump(&sides[side], pair.functions[side]) ? EBM_NOISE_VENEERS : 0;
         return true;
     }
-    if (MAX(sides[OLD].maker.graph.blocks.count, sides[NEW].maker.graph.blocks.count) > MAX_BLOCKS) return true;
+    if (is_too_large(&sides[OLD].maker.graph) || is_too_large(&sides[NEW].maker.graph)) return true;
     for (unsigned loosens_offsets = 0; loosens_offsets < 2 && !rating->noise; loosens_offsets++) {
         for (unsigned side = OLD; side < SIDES; side++)
             if (!essence_find(&survey->essences[side], &sides[side].maker, &sides[side].resolver, loosens_offsets))
