@@ -89,20 +89,25 @@ ebm_status context_load_model_for_files(ebm_context *context, ebm_error *error) 
     return EBM_MODEL_ERROR;
 }
 
-ebm_status context_analyse(program **out, ebm_context *context, const input *source, ebm_error *error) {
+ebm_status context_analyse_around(program **out, ebm_context *context, const input *source, const program_focus *focus,
+                                  ebm_error *error) {
     unsigned version;
     TRY(context_sentence_version(&version, context, error));
-    return context_analyse_as(out, context, source, version, error);
+    return context_analyse_as(out, context, source, (analysis_options){version, focus}, error);
 }
 
-ebm_status context_analyse_as(program **out, ebm_context *context, const input *source, unsigned version,
+ebm_status context_analyse_as(program **out, ebm_context *context, const input *source, analysis_options options,
                               ebm_error *error) {
     program *analysed;
-    TRY(program_analyse_as(&analysed, source, MIN(version, SENTENCE_VERSION), context->workers, &context->observer,
-                           error));
-    ebm_status status =
-        version == PAPER_SENTENCE_VERSION ? program_use_paper_sentence(analysed, context->workers, error) : EBM_OK;
+    bool is_paper = options.sentence_version == PAPER_SENTENCE_VERSION;
+    options.sentence_version = MIN(options.sentence_version, SENTENCE_VERSION);
+    TRY(program_analyse_as(&analysed, source, options, context->workers, &context->observer, error));
+    ebm_status status = is_paper ? program_use_paper_sentence(analysed, context->workers, error) : EBM_OK;
     return hand_over(out, analysed, program_free, status);
+}
+
+ebm_status context_analyse(program **out, ebm_context *context, const input *source, ebm_error *error) {
+    return context_analyse_around(out, context, source, NULL, error);
 }
 
 static void pass_progress(void *user, const char *stage, uint64_t done, uint64_t total) {

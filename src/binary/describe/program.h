@@ -72,8 +72,16 @@ typedef struct {
 /* The program may borrow from `source`, which must outlive it. Errors name the file. */
 ebm_status program_analyse(program **out, const input *source, pool *workers, const ebm_observer *observer,
                            ebm_error *error);
-/* The same, with the sentences and anchors of a version from OLDEST_SENTENCE_VERSION to SENTENCE_VERSION. */
-ebm_status program_analyse_as(program **out, const input *source, unsigned sentence_version, pool *workers,
+/* The one function that is wanted of a program. `find` yields the one of the file's starts that it is, or NULL. */
+typedef struct {
+    const char *wanted;
+    const image_start *(*find)(const image *loaded, const char *wanted);
+} program_focus;
+typedef struct {
+    unsigned sentence_version;  /* from OLDEST_SENTENCE_VERSION to SENTENCE_VERSION; it decides the anchors too */
+    const program_focus *focus; /* unless it is NULL, only that function and those near it need be described */
+} analysis_options;
+ebm_status program_analyse_as(program **out, const input *source, analysis_options options, pool *workers,
                               const ebm_observer *observer, ebm_error *error);
 void program_free(program *analysed);
 

@@ -56,7 +56,9 @@ static ebm_status describe_file(corpus_file *file, corpus_job *job, ebm_error *e
     input source = {0};
     program *analysed = NULL;
     ebm_status status = input_read(&source, file->row->path, &own.observer, error);
-    if (status == EBM_OK) status = context_analyse_as(&analysed, &own, &source, job->sentence_version, error);
+    if (status == EBM_OK)
+        status = context_analyse_as(&analysed, &own, &source,
+                                    (analysis_options){.sentence_version = job->sentence_version}, error);
     if (status == EBM_OK) status = write_rows(file, analysed, error);
     program_free(analysed);
     input_free(&source);

@@ -4,13 +4,17 @@
 /* Real programs compare each byte of their data a few times at most. */
 enum { COMPARISONS_PER_BYTE = 64, LEAST_ALLOWANCE = 1 << 24 };
 
-static bool is_same(ebm_diff *diff, function_pair pair) {
+bool outlines_agree(ebm_diff *diff, function_pair pair) {
     const outline *old = &diff->sides[OLD].outlines[pair.functions[OLD]];
     const outline *new = &diff->sides[NEW].outlines[pair.functions[NEW]];
     bool agrees = old->shape == new->shape && old->reference_count == new->reference_count;
     for (uint32_t i = 0; agrees && i < old->reference_count; i++)
         agrees = references_agree(diff, pair, old->references[i].to, new->references[i].to);
     return agrees;
+}
+
+static bool is_same(ebm_diff *diff, function_pair pair) {
+    return diff->is_patched ? !diff->is_patched[pair.functions[OLD]] : outlines_agree(diff, pair);
 }
 
 static void list_changes(ebm_diff *diff) {
@@ -28,21 +32,44 @@ static void list_changes(ebm_diff *diff) {
             array_push(&diff->changes, (ebm_change){EBM_ADDED, EBM_NO_FUNCTION, i});
 }
 
-static ebm_status compare(ebm_diff *diff, const program *const *analysed, const char *name, ebm_error *error) {
+bool diff_has_failed(const ebm_diff *diff) {
+    return diff->compared.failed || diff->sides[OLD].resolver.string.failed || diff->sides[NEW].resolver.string.failed;
+}
+
+static ebm_status outline_sides(ebm_diff *diff, const program *const *analysed, ebm_error *error) {
     for (unsigned side = OLD; side < SIDES; side++) {
         observer_progress(&diff->context->observer, "comparing", side, SIDES);
-        TRY(side_outline(&diff->sides[side], analysed[side], diff->context, error));
-        array_each (segment, &analysed[side]->loaded.segments)
-            if (segment->bytes) diff->allowance += COMPARISONS_PER_BYTE * segment->size;
+        side_free(&diff->sides[side], pool_size(diff->context->workers));
+        TRY(side_outline(&diff->sides[side], analysed[side], diff->is_patched, diff->context, error));
     }
     observer_progress(&diff->context->observer, "comparing", SIDES, SIDES);
-    TRY(pair_functions(diff, error));
+    return EBM_OK;
+}
+
+static ebm_status outline_and_pair(ebm_diff *diff, const program *const *analysed, ebm_error *error) {
+    diff->is_patched = calloc(analysed[OLD]->function_count + 1, sizeof *diff->is_patched);
+    if (!diff->is_patched) return fail_memory(error);
+    if (unmoved_find(diff->is_patched, analysed[OLD], analysed[NEW])) {
+        bool is_paired;
+        TRY(outline_sides(diff, analysed, error));
+        if (!unmoved_pair(&is_paired, diff)) return fail_memory(error);
+        if (is_paired) return EBM_OK;
+    }
+    free(diff->is_patched);
+    diff->is_patched = NULL;
+    TRY(outline_sides(diff, analysed, error));
+    return pair_functions(diff, error);
+}
+
+static ebm_status compare(ebm_diff *diff, const program *const *analysed, const char *name, ebm_error *error) {
+    for (unsigned side = OLD; side < SIDES; side++)
+        array_each (segment, &analysed[side]->loaded.segments)
+            if (segment->bytes) diff->allowance += COMPARISONS_PER_BYTE * segment->size;
+    TRY(outline_and_pair(diff, analysed, error));
     if (!variables_place(diff)) return fail_memory(error);
     list_changes(diff);
     TRY(observer_check(&diff->context->observer, error));
-    bool failed = diff->changes.failed || diff->compared.failed || diff->sides[OLD].resolver.string.failed ||
-                  diff->sides[NEW].resolver.string.failed;
-    if (failed) return fail_memory(error);
+    if (diff->changes.failed || diff_has_failed(diff)) return fail_memory(error);
     return diff->allowance ? EBM_OK
                            : fail(error, EBM_TOO_LARGE, "%s: has data that overlaps too much to be compared", name);
 }
@@ -84,6 +111,8 @@ void ebm_diff_free(ebm_diff *diff) {
     map_free(&diff->misplaced);
     array_free(&diff->changes);
     array_free(&diff->absorbed);
+    free(diff->is_patched);
+    free(diff->ratings);
     free(diff);
 }
 

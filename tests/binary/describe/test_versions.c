@@ -72,7 +72,10 @@ static void add_file(digest *sum, const char *cpu, const char *ending, bool has_
         assert_int_equal(program_use_paper_sentence(analysed, workers, NULL), EBM_OK);
         add_sentences(&sum->paper_sentences, analysed);
         program_free(analysed);
-        assert_int_equal(program_analyse_as(&analysed, &source, OLDEST_SENTENCE_VERSION, workers, NULL, NULL), EBM_OK);
+        assert_int_equal(program_analyse_as(&analysed, &source,
+                                            (analysis_options){.sentence_version = OLDEST_SENTENCE_VERSION}, workers,
+                                            NULL, NULL),
+                         EBM_OK);
         add_sentences(&sum->oldest_sentences, analysed);
     }
     program_free(analysed);
