@@ -9,13 +9,24 @@ void print_add_counts(const ebm_add_counts *counts) {
            plural(counts->added), counts->functions, plural(counts->functions), counts->present, counts->skipped);
 }
 
+typedef struct {
+    const char *cpe, *purl;
+} index_flags;
+
+static const flag own_flags[] = {
+    {"cpe", "NAME", &text_value, offsetof(index_flags, cpe),
+     "their CPE, as VENDOR:PRODUCT, or none (default: a well-known library's)", 0},
+    {"purl", "URL", &text_value, offsetof(index_flags, purl), "their package URL (default: a package's own)", 0},
+};
+
 /* One bad file does not stop the others, but a bad index or model does. `database` is NULL for the user's own. */
 static int add_files(ebm_context *context, const char *database, const arguments *given) {
     size_t first = database != NULL, count = given->operand_count - first;
     if (count > 1 && (given->target.functions || given->target.debug_file))
         return report_usage(database ? "index" : "learn", "--functions and --debug-file describe a single FILE");
     interruptions_catch();
-    const ebm_add_options options = {given->library, given->version, given->target};
+    const index_flags *own = given->own;
+    const ebm_add_options options = {given->library, given->version, given->target, own->cpe, own->purl};
     ebm_add_counts counts = {0};
     ebm_index *index = NULL;
     ebm_error error;
@@ -46,6 +57,7 @@ const command index_command = {
                    "wheel, tar or zip) gives its binaries, under the library and version that it states.",
     .flags = INPUT_FLAGS | TAKES(FLAG_LIBRARY) | TAKES(FLAG_VERSION) | TAKES(FLAG_DEVICE),
     .run = run_index,
+    OWN_FLAGS(own_flags, index_flags),
 };
 
 const command learn_command = {
@@ -57,4 +69,5 @@ const command learn_command = {
         "its functions. That index is $EBM_INDEX, or else ebm/index.db under $XDG_DATA_HOME or ~/.local/share.",
     .flags = INPUT_FLAGS | TAKES(FLAG_LIBRARY) | TAKES(FLAG_VERSION) | TAKES(FLAG_DEVICE),
     .run = run_learn,
+    OWN_FLAGS(own_flags, index_flags),
 };

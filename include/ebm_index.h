@@ -27,6 +27,8 @@ typedef struct {
     const char *library; /* by default, the project that a package states, or each file's name less its extension */
     const char *version; /* by default, the one that a package states, or none */
     ebm_open_options open;
+    const char *cpe;  /* VENDOR:PRODUCT, a CPE 2.3 name or "none"; by default, that of a well-known library */
+    const char *purl; /* a package URL; by default, the one that a package states */
 } ebm_add_options;
 
 typedef struct {
@@ -35,7 +37,7 @@ typedef struct {
 } ebm_add_counts;
 
 /* Adds a file, or all the binaries in a folder or a package, and adds to `counts`. Each file goes in whole or not at
- * all, and one that is there under the same library and version changes nothing. If it comes with other `open` options,
+ * all, and one that is there under the same library and version changes nothing but its CPE and purl. If it comes with other `open` options,
  * it replaces that entry, with a notice, and keeps the options that it leaves out. In a folder or a package, what
  * cannot be read is skipped with a notice. A package's members that are no binaries get none. */
 EBM_API ebm_status ebm_index_add(ebm_index *index, const char *path, const ebm_add_options *options,
@@ -51,6 +53,7 @@ typedef struct {
     const char *version; /* or NULL */
     const char *file;
     size_t function_count;
+    const char *cpe, *purl; /* or NULL */
 } ebm_index_entry;
 
 /* Calls `visit` for each indexed file, earliest first. An entry lives only during its call. */

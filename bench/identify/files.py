@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from corpus.debian import Apt
+from corpus.debian import RELEASE, Apt, Repository
 from corpus.objects import Definitions, read_definitions
 from corpus.system import run, scratch_beside, write_text
 
@@ -17,11 +17,13 @@ CASES = tomllib.loads(Path(__file__).with_name("cases.toml").read_text())
 LIBRARIES: dict[str, list[str]] = CASES["halves"]["a"] | CASES["halves"]["b"]
 RUNTIME = {
     "crt1": ["libc6-dev", "crt1.o"],
-    "libgcc": ["libgcc-12-dev", "libgcc.a"],
-    "libgcc_eh": ["libgcc-12-dev", "libgcc_eh.a"],
-    "libstdc++": ["libstdc++-12-dev", "libstdc++.a"],
+    "libgcc": ["libgcc-{gcc}-dev", "libgcc.a"],
+    "libgcc_eh": ["libgcc-{gcc}-dev", "libgcc_eh.a"],
+    "libstdc++": ["libstdc++-{gcc}-dev", "libstdc++.a"],
 }
-ARCHITECTURES = ("amd64", "i386", "arm64", "armhf", "mipsel")
+GCC = {"bullseye": 10, "bookworm": 12, "trixie": 14}
+# Each is one of Debian's, and may have a release after a slash.
+ARCHITECTURES = sorted({name for targets in CASES["targets"].values() for name in targets["mixed"]})
 LIBRARIES_A_PROGRAM = 4
 MOST_CALLS = 40
 LINK = ["ld.lld", "--threads=1", "-static", "-s", "--unresolved-symbols=ignore-all", "-z", "muldefs"]
@@ -53,10 +55,9 @@ def validation_programs(corpus: Path, settings: list[str]) -> list[Program]:
 class Files:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.apt = Apt(folder / "apt")
 
     def debian(self, architecture: str, name: str) -> Path:
-        return self.folder / "debian" / architecture / name
+        return self.folder / "debian" / architecture.replace("/", "-") / name
 
     def fetch_debian(self, architecture: str) -> None:
         wanted = LIBRARIES | RUNTIME
@@ -65,17 +66,25 @@ class Files:
         absent = {name: case for name, case in wanted.items() if not self.debian(architecture, name).exists()}
         if not absent:
             return
+        cpu, release, *_ = *architecture.split("/"), RELEASE
+        packages = {name: case[0].format(gcc=GCC[release]) for name, case in absent.items()}
+        apt = Apt(self.folder / f"apt-{release}-{cpu}", [cpu], Repository(release, kinds=("deb",)))
+        offered = {package for package, _ in apt.binary_packages(cpu)} & set(packages.values())
         with scratch_beside(self.debian(architecture, "packages")) as scratch:
-            self.apt.get(["download", *{case[0] for case in absent.values()}], architecture, scratch)
-            for name, (package, file, *_) in absent.items():
-                if not (scratch / package).exists():
-                    run(["dpkg-deb", "-x", next(scratch.glob(f"{package}_*.deb")), scratch / package])
-                find(scratch / package, file).replace(self.debian(architecture, name))
+            apt.get(["download", *offered], cpu, scratch)
+            for package in offered:
+                run(["dpkg-deb", "-x", next(scratch.glob(f"{package}_*.deb")), scratch / package])
+            for name, package in packages.items():
+                if release == RELEASE or any((scratch / package).rglob(absent[name][1])):
+                    find(scratch / package, absent[name][1]).replace(self.debian(architecture, name))
+                else:
+                    # An empty archive stands for one that another release lacks.
+                    write_text(self.debian(architecture, name), "!<arch>\n")
 
-    def conda(self, library: str, version: str) -> Path:
+    def conda(self, library: str, version: str, table: str = "versions") -> Path:
         output = self.folder / "conda" / f"{library}-{version}"
         if not output.exists():
-            package, file, _ = CASES["versions"][library]
+            package, file, _ = CASES[table][library]
             with scratch_beside(output) as scratch:
                 options = ["--yes", "--quiet", "--no-deps", "--always-copy", "--override-channels", "-c", "conda-forge"]
                 run(["micromamba", "create", *options, "--prefix", scratch / "prefix", f"{package}=={version}"])
@@ -107,7 +116,7 @@ class Files:
         random.Random(architecture).shuffle(names)
         programs = []
         for first in range(0, len(names), LIBRARIES_A_PROGRAM):
-            path = self.folder / "mixed" / f"{architecture}-{first // LIBRARIES_A_PROGRAM}"
+            path = self.folder / "mixed" / f"{architecture.replace('/', '-')}-{first // LIBRARIES_A_PROGRAM}"
             if not path.exists():
                 called = names[first : first + LIBRARIES_A_PROGRAM]
                 self.link(path, architecture, [call for name in called for call in self.draw_calls(architecture, name)])
@@ -118,6 +127,13 @@ class Files:
         return [
             Program(self.debian(architecture, f"{name}.shipped"), "shipped", dict.fromkeys(inside))
             for name, (_, _, inside) in CASES["shipped"].items()
+        ]
+
+    def distant_programs(self) -> list[Program]:
+        return [
+            Program(self.conda(library, version, "distant"), "distant", {library: None})
+            for library, (_, _, versions) in CASES["distant"].items()
+            for version in versions
         ]
 
     def whole_library(self, architecture: str, library: str) -> Path:

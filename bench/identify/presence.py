@@ -74,8 +74,9 @@ def measure(files: Files, runner: Runner, corpus: Path) -> list[Case]:
     for half, libraries in CASES["halves"].items():
         index = runner.index(half, [(files.debian("amd64", name), name, "debian") for name in libraries])
         targets = CASES["targets"][half]
-        batches = {f"mixed-{name}": files.mixed_programs(name) for name in targets["mixed"]}
+        batches = {f"mixed-{name.replace('/', '-')}": files.mixed_programs(name) for name in targets["mixed"]}
         batches["shipped"] = files.shipped_programs(targets["shipped"])
+        batches["distant"] = files.distant_programs()
         if validation := validation_programs(corpus, targets["validation"]):
             batches["validation"] = validation
         for batch, programs in batches.items():

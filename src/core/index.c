@@ -4,6 +4,7 @@
 #include "core/embed.h"
 #include "core/index.h"
 #include "core/known.h"
+#include "core/products.h"
 
 /* Takes the store, whatever happens. */
 static ebm_status wrap(ebm_index **out, ebm_context *context, store *kept, ebm_error *error) {
@@ -183,11 +184,17 @@ typedef struct {
 } entry_lister;
 
 static ebm_status list_entry(void *user, const entry_visit *at, ebm_error *error) {
-    (void)error;
     const entry_lister *job = user;
     const input_label *label = &at->entry->label;
-    job->visit(job->user, &(ebm_index_entry){label->library, label->version, label->file, at->entry->function_count});
-    return EBM_OK;
+    arena memory = {0};
+    size_t cpe_count;
+    const char *const *cpes = product_cpes(&cpe_count, label, label->version, &memory);
+    ebm_status status = memory.failed ? fail_memory(error) : EBM_OK;
+    if (status == EBM_OK)
+        job->visit(job->user, &(ebm_index_entry){label->library, label->version, label->file, at->entry->function_count,
+                                                 cpe_count ? cpes[0] : NULL, label->purl});
+    arena_free(&memory);
+    return status;
 }
 
 ebm_status ebm_index_list(ebm_index *index, void (*visit)(void *user, const ebm_index_entry *entry), void *user,

@@ -21,6 +21,8 @@ ebm_status input_lend(const input_walk *walk, input *source, input_label label, 
     if (!stem) return fail_memory(error);
     if (walk->options.library) label.library = walk->options.library;
     if (walk->options.version) label.version = walk->options.version;
+    if (walk->options.cpe) label.cpe = walk->options.cpe;
+    if (walk->options.purl) label.purl = walk->options.purl;
     if (!label.library) label.library = stem;
     ebm_status status = walk->visit(walk->user, source, &label, error);
     free(stem);

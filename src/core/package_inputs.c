@@ -107,7 +107,7 @@ static ebm_status lend_member(package_visit *job, input *source, const package_m
     TRY(status);
     const upstream *origin = member->origin;
     input_label label = {origin->name[0] ? origin->name : NULL, origin->version[0] ? origin->version : NULL,
-                         member->path};
+                         member->path, .purl = origin->purl[0] ? origin->purl : NULL};
     return input_lend(job->walk, source, label, error);
 }
 

@@ -29,7 +29,7 @@ static void hide(store *distractors, const labelled_set *reference, uint8_t numb
         blocks_encode(&blocks, functions, set->count, set->vectors, set->dimensions, &error) == EBM_OK &&
             distractors->kind->add_input(&id, distractors, &(input){0}, &(input_digest){{number}}, &error) == EBM_OK &&
             distractors->kind->add_blocks(distractors, id, &blocks, &error) == EBM_OK &&
-            distractors->kind->add_entry(distractors, id, &(input_label){"hidden", NULL, "hidden"}, &error) == EBM_OK,
+            distractors->kind->add_entry(distractors, id, &(input_label){"hidden", .file = "hidden"}, &error) == EBM_OK,
         error.message);
     blocks_free(&blocks);
     free(functions);

@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <jansson.h>
+#include <stdio.h>
 
 #include "base/array.h"
-#include "base/text.h"
 
 static bool is_digit(char letter) {
     return letter >= '0' && letter <= '9';
@@ -76,6 +76,24 @@ static void set_upstream(upstream *out, span name, span version) {
     for (size_t i = 0; i < version.length; i++) out->version[i] = version.start[i] == '~' ? '-' : version.start[i];
 }
 
+static bool holds(span text, const char *part) {
+    return span_before(text, part).length < text.length;
+}
+
+/* `place` is the type and any namespace. Every type here has its names in lower case. */
+static void set_purl(upstream *out, const char *place, span name, span version, const char *qualifiers) {
+    size_t longest = strlen("pkg:/@") + strlen(place) + 3 * (name.length + version.length) + strlen(qualifiers);
+    if (!is_made_of(name, "+-._") || !is_made_of(version, "+-._~:!") || longest >= sizeof out->purl) return;
+    char *end = out->purl + sprintf(out->purl, "pkg:%s/", place);
+    for (size_t i = 0; i <= name.length + version.length; i++) {
+        int letter = i < name.length ? name.start[i] : i == name.length ? '@' : version.start[i - name.length - 1];
+        if (i < name.length && letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+        if (letter == '_' && i < name.length && strcmp(place, "pypi") == 0) letter = '-';
+        end += sprintf(end, letter == '+' || letter == '!' ? "%%%02X" : "%c", letter);
+    }
+    memcpy(end, qualifiers, strlen(qualifiers) + 1);
+}
+
 /* The value on the first line that is `KEY: VALUE`, or has another separator there; or "". */
 static span field(reader text, const char *key, const char *separator) {
     line_reader lines = lines_of(text);
@@ -85,6 +103,26 @@ static span field(reader text, const char *key, const char *separator) {
             return span_trim(span_from(line, head.length + strlen(separator)));
     }
     return span_of("");
+}
+
+/* Advisories go by the source package. A package does not state its distribution, but its maintainer or version often
+ * does. Advisories of another source, which a cross compiler or a static program was built with, would be missed. */
+static void set_debian_purl(upstream *out, reader text) {
+    span source = field(text, "Source", ":"), name = span_before(source, " ("), version = field(text, "Version", ":");
+    if (name.length < source.length) version = span_before(span_from(source, name.length + strlen(" (")), ")");
+    if (!name.length) name = field(text, "Package", ":");
+    span maintainer = field(text, "Maintainer", ":");
+    size_t mark = MIN(span_before(version, "+deb").length, span_before(version, "~deb").length) + strlen("+deb");
+    span release = span_before(span_from(version, MIN(mark, version.length)), "u");
+    char qualifiers[48] = "?arch=source";
+    bool is_update = release.length && release.length <= 2 && is_digit(release.start[0]) && is_made_of(release, "");
+    if (field(text, "Built-Using", ":").length) return;
+    if (holds(maintainer, "ubuntu.com") || holds(version, "ubuntu")) {
+        set_purl(out, "deb/ubuntu", name, version, qualifiers);
+    } else if (is_update || holds(maintainer, "debian.org") || holds(maintainer, "debian.net")) {
+        if (is_update) snprintf(qualifiers, sizeof qualifiers, "?arch=source&distro=debian-%.*s", (int)release.length, release.start);
+        set_purl(out, "deb/debian", name, version, qualifiers);
+    }
 }
 
 /* Debian writes `Source: NAME`, then `(VERSION)` if the package has another. OpenWrt writes its recipe's folder there,
@@ -102,6 +140,7 @@ static ebm_status read_control(upstream *out, reader text) {
     if (is_made_of(name, "+-._/")) name = after_last(name, '/');
     if (!is_made_of(name, "+-._") || span_is(name, "toolchain")) name = field(text, "Package", ":");
     set_upstream(out, name, before_last(version, '-'));
+    set_debian_purl(out, text);
     return EBM_OK;
 }
 
@@ -110,11 +149,14 @@ static ebm_status read_pkginfo(upstream *out, reader text) {
     static const char *const keys[] = {"pkgname", "pkgbase", "origin"};
     span version = before_last(field(text, "pkgver", " = "), '-');
     for (size_t i = 0; i < COUNT_OF(keys); i++) set_upstream(out, field(text, keys[i], " = "), version);
+    if (holds(field(text, "packager", " = "), "alpinelinux.org"))
+        set_purl(out, "apk/alpine", field(text, "origin", " = "), field(text, "pkgver", " = "), "");
     return EBM_OK;
 }
 
 static ebm_status read_wheel(upstream *out, reader text) {
     set_upstream(out, field(text, "Name", ":"), field(text, "Version", ":"));
+    set_purl(out, "pypi", field(text, "Name", ":"), field(text, "Version", ":"), "");
     return EBM_OK;
 }
 
@@ -126,6 +168,7 @@ static ebm_status read_conda(upstream *out, reader text) {
     const char *name = json_string_value(json_object_get(index, "name"));
     const char *version = json_string_value(json_object_get(index, "version"));
     if (name) set_upstream(out, without_endings(span_of(name), flavours), span_of(version ? version : ""));
+    if (name && version) set_purl(out, "conda", span_of(name), span_of(version), "");
     json_decref(index);
     return EBM_OK;
 }
@@ -195,8 +238,7 @@ void upstream_read_rpm(upstream *out, reader file) {
     if (name.length < source.length) set_upstream(out, name, after_last(source, '-'));
 }
 
-/* The length of the dotted number that starts the text, as in `1.1.1w` or `2.0-rc1`, or 0. */
-static size_t version_length(span text) {
+size_t version_length(span text) {
     static const char *const stages[] = {"-rc", "-beta", "-alpha", "-pre"};
     if (!text.length || !is_digit(text.start[0])) return 0;
     size_t length = 0, dots = 0;

@@ -6,6 +6,7 @@
 
 #include "core/debug_file.h"
 #include "core/inputs.h"
+#include "core/products.h"
 #include "jobs/learn/rivals.h"
 #include "model/kernels/backend.h"
 
@@ -81,7 +82,8 @@ static ebm_status keep_member(void *user, input *source, const input_label *labe
     adder *job = user;
     queued_file next = {keep_text(job, label->file), .size = input_size(source),
                         .member = arena_copy(&job->memory, source, 1, sizeof *source)};
-    next.label = (input_label){keep_text(job, label->library), keep_text(job, label->version), next.path};
+    next.label = (input_label){keep_text(job, label->library), keep_text(job, label->version), next.path,
+ keep_text(job, label->cpe), keep_text(job, label->purl)};
     if (job->memory.failed || !array_push(&job->unpacked, next)) return fail_memory(error);
     *source = (input){0};
     return EBM_OK;
@@ -107,7 +109,7 @@ static ebm_status gather_file(const adder *job, addition *file) {
     const ebm_observer keeper = {.notice = keep_notice, .user = file};
     file->stem = library_of_path(file->file.path);
     file->label =
-        (input_label){job->options.library ? job->options.library : file->stem, job->options.version, file->file.path};
+        (input_label){job->options.library ? job->options.library : file->stem, job->options.version, file->file.path, job->options.cpe, job->options.purl};
     return file->stem ? input_gather(&file->source, file->file.path, &job->options.open, &keeper, &file->cause)
                       : fail_memory(&file->cause);
 }
@@ -192,7 +194,7 @@ static void analyse_batch(adder *job) {
 static ebm_status write_addition(addition *file, store *kept, ebm_error *error) {
     TRY(rivals_drop(&file->has_replaced, kept, &file->replaced, &file->digest, &file->label, error));
     TRY(look_up(file, kept, error));
-    if (file->is_listed) return EBM_OK;
+    if (file->is_listed) return kept->kind->update_entry(kept, file->id, &file->label, error);
     if (!file->id) {
         if (!file->is_analysed) return fail(error, EBM_INDEX_ERROR, "%s: lost a file meanwhile; try again", kept->name);
         TRY(kept->kind->add_input(&file->id, kept, &file->source, &file->digest, error));
@@ -231,8 +233,9 @@ static ebm_status store_file(adder *job, addition *file, ebm_error *error) {
     if (file->status != EBM_OK && !ebm_blames_input(file->status))
         return fail(error, file->status, "%s", file->cause.message);
     bool has_rivals = file->replaced.all.count > 0;
-    if (file->status == EBM_OK && (!file->is_listed || has_rivals)) {
-        store *kept = job->index->kept;
+    store *kept = job->index->kept;
+    bool may_update = kept->writable && (file->label.cpe || file->label.purl);
+    if (file->status == EBM_OK && (!file->is_listed || has_rivals || may_update)) {
         TRY(index_begin(job->index, has_rivals ? STORE_ALTER : STORE_ADD, error));
         TRY(store_end(kept, write_addition(file, kept, error), error));
     }
@@ -318,6 +321,7 @@ static ebm_status add_queue(adder *job, ebm_error *error) {
 
 static ebm_status add_operands(adder *job, size_t count, ebm_error *error) {
     if (store_is_fixed(job->index->kept)) return job->index->kept->kind->begin(job->index->kept, STORE_ADD, error);
+    TRY(product_check(job->options.cpe, job->options.purl, error));
     job->tallies = arena_new(&job->memory, count, sizeof *job->tallies);
     if (!job->tallies) return fail_memory(error);
     TRY(pool_new(&job->lone_thread, 1, error));

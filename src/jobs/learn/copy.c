@@ -68,6 +68,7 @@ static ebm_status copy_verified(transfer *job, const store_entry *entry, const i
     bool is_present;
     TRY(to->kind->find_input(&id, to, digest, error));
     TRY(to->kind->has_entry(&is_present, to, id, &entry->label, error));
+    if (is_present) TRY(to->kind->update_entry(to, id, &entry->label, error));
     if (!is_present) TRY(displace_rivals(&is_present, job, &entry->label, source, digest, error));
     ++*(is_present ? &job->counts.present : &job->counts.added);
     if (is_present) return EBM_OK;

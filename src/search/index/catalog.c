@@ -124,8 +124,9 @@ ebm_status catalog_add_program(catalog *known, const program *analysed, const fu
 
 ebm_status catalog_add_label(catalog *known, size_t input_number, const input_label *label, ebm_error *error) {
     catalog_input *owner = &known->inputs.items[input_number];
-    input_label kept = {arena_string(&known->memory, label->library), arena_string(&known->memory, label->version),
-                        arena_string(&known->memory, label->file)};
+    input_label kept = {.library = arena_string(&known->memory, label->library),
+                        .version = arena_string(&known->memory, label->version),
+                        .file = arena_string(&known->memory, label->file)};
     if (known->memory.failed || !array_push(&known->labels, (struct catalog_label){kept, owner->last_label}))
         return fail_memory(error);
     owner->last_label = known->labels.count - 1;

@@ -8,6 +8,7 @@
 
 typedef struct {
     const char *library, *version, *file; /* `version` may be NULL */
+    const char *cpe, *purl;               /* as they were given, or NULL; a catalog drops them */
 } input_label;
 
 typedef struct {

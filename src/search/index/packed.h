@@ -4,8 +4,8 @@
  * Numbers are little-endian. After PACKED_MAGIC come the size of the table of contents, as a u64, and that table as a
  * zstd frame with a checksum. The table holds the stamp as six u64; the counts of inputs and of entries as u32; each
  * input's count of functions as a u32; each entry's input as a u32, then its library, version and file as texts that
- * end with a zero byte; and, for each kind of block, the size of each slice's as a u32. The blocks follow in that
- * order, each as a zstd frame. */
+ * end with a zero byte; for each kind of block, the size of each slice's as a u32; and, unless it ends there, each
+ * entry's CPE and purl as texts. The blocks follow in the order of their sizes, each as a zstd frame. */
 #pragma once
 
 #include "search/index/store.h"

@@ -12,7 +12,7 @@ typedef struct {
     pool *workers;
     block_set set; /* of the current input */
     uint32_t input_count, entry_count;
-    writer inputs, entries, sizes[BLOCK_KIND_COUNT], blocks[BLOCK_KIND_COUNT];
+    writer inputs, entries, products, sizes[BLOCK_KIND_COUNT], blocks[BLOCK_KIND_COUNT];
 } packer;
 
 /* Leaves the buffer empty if memory runs out. */
@@ -59,6 +59,8 @@ static ebm_status pack_entry(void *user, const entry_visit *at, ebm_error *error
     write_text(&job->entries, at->entry->label.library);
     write_text(&job->entries, at->entry->label.version);
     write_text(&job->entries, at->entry->label.file);
+    write_text(&job->products, at->entry->label.cpe);
+    write_text(&job->products, at->entry->label.purl);
     job->entry_count++;
     ebm_status status = at->is_new_input ? pack_input(job, at->entry->input_id, error) : EBM_OK;
     blocks_free(&job->set);
@@ -82,6 +84,7 @@ static writer assemble(packer *job, const index_stamp *stamp) {
     move_to(&table, &job->inputs);
     move_to(&table, &job->entries);
     for (block_kind kind = 0; kind < BLOCK_KIND_COUNT; kind++) move_to(&table, &job->sizes[kind]);
+    move_to(&table, &job->products);
     buffer contents = {table.items, table.count};
     compress_in_place(&contents, true);
     write_bytes(&file, PACKED_MAGIC, PACKED_MAGIC_SIZE);

@@ -68,6 +68,14 @@ static void read_labels(packed_file *packed, reader *from, uint32_t count) {
     }
 }
 
+static void read_products(packed_file *packed, reader *from) {
+    array_each (entry, &packed->entries) {
+        const char *cpe = read_string(from), *purl = read_string(from);
+        entry->label.cpe = *cpe ? cpe : NULL;
+        entry->label.purl = *purl ? purl : NULL;
+    }
+}
+
 /* The blocks start at `offset`. */
 static ebm_status read_table(packed_file *packed, uint64_t offset, ebm_error *error) {
     reader from = {.bytes = packed->table.bytes, .size = packed->table.size};
@@ -90,6 +98,7 @@ static ebm_status read_table(packed_file *packed, uint64_t offset, ebm_error *er
         offset += read_u32(&from);
         array_push(&packed->offsets, offset);
     }
+    if (from.position < from.size) read_products(packed, &from);
     if (packed->entries.failed || packed->offsets.failed) return fail_memory(error);
     return from.failed || offset != (uint64_t)packed->file.st_size ? fail_damaged(&packed->base, error) : EBM_OK;
 }

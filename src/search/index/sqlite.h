@@ -12,6 +12,7 @@ enum { CHUNK_SIZE = 16 << 20 };
 typedef struct {
     store base;
     sqlite3 *database;
+    int64_t format;     /* its version, in this transaction */
     bool owes_rollback; /* the last one lacked memory */
     int claims;         /* the descriptor that holds them, or -1 */
     bool unlocked;      /* read without locks, which is sound only while the file stays as `when_opened` */
@@ -48,7 +49,7 @@ void sql_fail(connection *link, ebm_status status, const char *cause);
 void sql_fail_memory(connection *link);
 ebm_status sql_finish(connection *link, ebm_error *error);
 
-extern const char sqlite_schema[];
+extern const char sqlite_schema[], sqlite_upgrade[];
 
 ebm_status sqlite_recognises(bool *out, const char *path, ebm_error *error);
 ebm_status sqlite_open(store **out, const char *path, bool create, const struct stat *like,

@@ -16,7 +16,7 @@
 #include "base/reader.h"
 #include "search/index/sqlite.h"
 
-enum { APPLICATION_ID = 0x65626d69 /* "ebmi" */, FORMAT_VERSION = 1 };
+enum { APPLICATION_ID = 0x65626d69 /* "ebmi" */, FORMAT_VERSION = 2 };
 enum { HEADER_SIZE = 100, USER_VERSION_OFFSET = 60, APPLICATION_ID_OFFSET = 68 };
 enum { WAIT_MILLISECONDS = 20, FOLDER_LOCK_ATTEMPTS = 250 };
 /* Only a long statement gets this far, so a cancelled call can still roll back and close. */
@@ -113,16 +113,22 @@ static void use_write_ahead_log(connection *link) {
     sql_check(link, code);
 }
 
+/* It runs within a transaction that writes, so an index stays as it was if that fails. */
+static void upgrade(connection *link) {
+    sql_check(link, sqlite3_exec(link->database, sqlite_upgrade, NULL, NULL, NULL));
+    link->format = FORMAT_VERSION;
+}
+
 static void create_tables(connection *link) {
     char marks[96];
-    snprintf(marks, sizeof marks, "PRAGMA application_id = %d; PRAGMA user_version = %d", APPLICATION_ID,
-             FORMAT_VERSION);
+    snprintf(marks, sizeof marks, "PRAGMA application_id = %d; PRAGMA user_version = 1", APPLICATION_ID);
     sql_run(link, "PRAGMA page_size = 8192", NULL);
     sql_run(link, "BEGIN IMMEDIATE", NULL);
     /* Another process may have been quicker. */
     if (sql_run(link, "SELECT count(*) FROM sqlite_schema", NULL) == 0 && link->status == EBM_OK &&
-        sql_check(link, sqlite3_exec(link->database, sqlite_schema, NULL, NULL, NULL)))
-        sql_check(link, sqlite3_exec(link->database, marks, NULL, NULL, NULL));
+        sql_check(link, sqlite3_exec(link->database, sqlite_schema, NULL, NULL, NULL)) &&
+        sql_check(link, sqlite3_exec(link->database, marks, NULL, NULL, NULL)))
+        upgrade(link);
     sql_run(link, "COMMIT", NULL);
 }
 
@@ -280,7 +286,9 @@ ebm_status sqlite_begin(store *opened, store_mode mode, ebm_error *error) {
     if (write) use_write_ahead_log(link);
     sql_run(link, write ? "BEGIN IMMEDIATE" : "BEGIN", NULL);
     int64_t application = sql_run(link, "PRAGMA application_id", NULL);
-    check_format(link, application, sql_run(link, "PRAGMA user_version", NULL));
+    link->format = sql_run(link, "PRAGMA user_version", NULL);
+    check_format(link, application, link->format);
+    if (write && link->status == EBM_OK && link->format < FORMAT_VERSION) upgrade(link);
     if (link->status != EBM_OK) sqlite_rollback(opened);
     return sql_finish(link, error);
 }

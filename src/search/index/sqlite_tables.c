@@ -4,7 +4,7 @@
 
 #include "search/index/sqlite.h"
 
-/* Format version 1. A change here needs a new version, and a way up from this one. */
+/* Format version 1, which a new index starts as. A change needs a new version, and a step in the upgrade. */
 const char sqlite_schema[] =
     "CREATE TABLE inputs (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, arch TEXT NOT NULL, base INTEGER);"
     "CREATE TABLE parts (input INTEGER NOT NULL, position INTEGER NOT NULL, role TEXT NOT NULL, name TEXT NOT NULL,"
@@ -20,6 +20,10 @@ const char sqlite_schema[] =
     "CREATE TABLE profile_blocks (id INTEGER PRIMARY KEY, bytes BLOB NOT NULL);"
     "CREATE TABLE vector_blocks (id INTEGER PRIMARY KEY, bytes BLOB NOT NULL);"
     "CREATE TABLE key_blocks (id INTEGER PRIMARY KEY, bytes BLOB NOT NULL);";
+
+const char sqlite_upgrade[] = "ALTER TABLE entries ADD cpe TEXT NOT NULL DEFAULT '';"
+                              "ALTER TABLE entries ADD purl TEXT NOT NULL DEFAULT '';"
+                              "PRAGMA user_version = 2";
 
 static void write_chunks(connection *link, int64_t id, size_t position, const buffer *data) {
     for (size_t start = 0; start < data->size; start += CHUNK_SIZE)
@@ -140,9 +144,13 @@ static ebm_status remove_input(store *opened, int64_t id, ebm_error *error) {
     return sql_finish(link, error);
 }
 
+static sql_value text_or_empty(const char *text) {
+    return SQL_TEXT(text ? text : "");
+}
+
 /* No version is stored as "", because UNIQUE lets NULLs repeat. */
 static sql_value version_of(const input_label *label) {
-    return SQL_TEXT(label->version ? label->version : "");
+    return text_or_empty(label->version);
 }
 
 static ebm_status has_entry(bool *out, store *opened, int64_t id, const input_label *label, ebm_error *error) {
@@ -152,10 +160,21 @@ static ebm_status has_entry(bool *out, store *opened, int64_t id, const input_la
     return sql_finish(link, error);
 }
 
+static ebm_status update_entry(store *opened, int64_t id, const input_label *label, ebm_error *error) {
+    connection *link = (connection *)opened;
+    sql_run(link,
+            "UPDATE entries SET cpe = iif(?4 = '', cpe, ?4), purl = iif(?5 = '', purl, ?5)"
+            " WHERE input = ?1 AND library = ?2 AND version = ?3 AND NOT (?4 IN ('', cpe) AND ?5 IN ('', purl))",
+            SQL_VALUES(SQL_INTEGER(id), SQL_TEXT(label->library), version_of(label), text_or_empty(label->cpe),
+                       text_or_empty(label->purl)));
+    return sql_finish(link, error);
+}
+
 static ebm_status add_entry(store *opened, int64_t id, const input_label *label, ebm_error *error) {
     connection *link = (connection *)opened;
-    sql_run(link, "INSERT INTO entries (input, library, version, file) VALUES (?, ?, ?, ?)",
-            SQL_VALUES(SQL_INTEGER(id), SQL_TEXT(label->library), version_of(label), SQL_TEXT(label->file)));
+    sql_run(link, "INSERT INTO entries (input, library, version, file, cpe, purl) VALUES (?, ?, ?, ?, ?, ?)",
+            SQL_VALUES(SQL_INTEGER(id), SQL_TEXT(label->library), version_of(label), SQL_TEXT(label->file),
+                       text_or_empty(label->cpe), text_or_empty(label->purl)));
     return sql_finish(link, error);
 }
 
@@ -205,20 +224,19 @@ static ebm_status find_variants(store_listings *out, store *opened, const input 
 
 static ebm_status list_entries(entry_list *out, store *opened, ebm_error *error) {
     connection *link = (connection *)opened;
-    sqlite3_stmt *query =
-        sql_query(link,
-                  "SELECT input, library, version, file, max(functions, 0), id, ifnull(functions, -1) < 0 FROM entries"
-                  " LEFT JOIN block_sets USING (input) ORDER BY id",
-                  NULL);
+#define LISTING(names)                                                                                                 \
+    "SELECT id, input, max(functions, 0), ifnull(functions, -1) < 0, library, version, file, " names                   \
+    " FROM entries LEFT JOIN block_sets USING (input) ORDER BY id"
+    sqlite3_stmt *query = sql_query(link, link->format > 1 ? LISTING("cpe, purl") : LISTING("'', ''"), NULL);
     while (sql_next_row(link, query)) {
+        const char *texts[LABEL_TEXTS];
+        for (int i = 0; i < LABEL_TEXTS; i++) texts[i] = arena_string(&out->memory, sql_text(query, 4 + i));
         store_entry entry = {
-            .id = sqlite3_column_int64(query, 5),
-            .input_id = sqlite3_column_int64(query, 0),
-            .label.library = arena_string(&out->memory, sql_text(query, 1)),
-            .label.version = sql_text(query, 2)[0] ? arena_string(&out->memory, sql_text(query, 2)) : NULL,
-            .label.file = arena_string(&out->memory, sql_text(query, 3)),
-            .function_count = (size_t)sqlite3_column_int64(query, 4),
-            .lacks_blocks = sqlite3_column_int(query, 6),
+            .id = sqlite3_column_int64(query, 0),
+            .input_id = sqlite3_column_int64(query, 1),
+            .label = store_label(texts),
+            .function_count = (size_t)sqlite3_column_int64(query, 2),
+            .lacks_blocks = sqlite3_column_int(query, 3),
         };
         if (out->memory.failed || !array_push(&out->entries, entry)) sql_fail_memory(link);
     }
@@ -271,6 +289,7 @@ const store_kind sqlite_store = {
     .find_keys = sqlite_find_keys,
     .has_entry = has_entry,
     .add_entry = add_entry,
+    .update_entry = update_entry,
     .relabel_entry = relabel_entry,
     .remove_entry = remove_entry,
     .find_variants = find_variants,

@@ -64,6 +64,12 @@ ebm_status store_read_whole(block_set *out, store *opened, int64_t id, size_t fu
     return blocks_are_whole(out) ? EBM_OK : fail(error, EBM_INDEX_ERROR, "%s: " DAMAGED_BLOCKS, opened->name);
 }
 
+input_label store_label(const char *const texts[LABEL_TEXTS]) {
+    const char *given[LABEL_TEXTS];
+    for (size_t i = 0; i < LABEL_TEXTS; i++) given[i] = texts[i] && texts[i][0] ? texts[i] : NULL;
+    return (input_label){texts[0], given[1], texts[2], given[3], given[4]};
+}
+
 ebm_status store_take_failure(const store *opened, ebm_status *first, const ebm_error *cause, ebm_error *error) {
     ebm_status status = *first;
     *first = EBM_OK;

@@ -114,6 +114,8 @@ typedef struct {
     /* An input has at most one entry for each library and version. */
     ebm_status (*has_entry)(bool *out, store *opened, int64_t id, const input_label *label, ebm_error *error);
     ebm_status (*add_entry)(store *opened, int64_t id, const input_label *label, ebm_error *error);
+    /* Gives the entry that has a label's library and version its CPE and purl, but for one that is NULL. */
+    ebm_status (*update_entry)(store *opened, int64_t id, const input_label *label, ebm_error *error);
     /* Sets the library and version, which no other entry of that input may have. */
     ebm_status (*relabel_entry)(store *opened, int64_t entry_id, const input_label *label, ebm_error *error);
     ebm_status (*remove_entry)(store *opened, int64_t entry_id, ebm_error *error);
@@ -158,6 +160,9 @@ ebm_status store_end(store *opened, ebm_status status, ebm_error *error);
 ebm_status store_read_whole(block_set *out, store *opened, int64_t id, size_t function_count, ebm_error *error);
 /* Reads an input, expands it and checks its digest. The caller frees it even after a failure. */
 ebm_status store_read_verified(input *out, input_digest *digest, store *opened, int64_t id, ebm_error *error);
+/* A label from its texts, which a store keeps in the order of its fields, and as "" where there is none. It borrows. */
+enum { LABEL_TEXTS = 5 };
+input_label store_label(const char *const texts[LABEL_TEXTS]);
 ebm_status store_is_empty(bool *out, store *opened, ebm_error *error);
 /* For a store whose failures are sticky: reports the one in `first`, if any, under the store's name, and clears it. */
 ebm_status store_take_failure(const store *opened, ebm_status *first, const ebm_error *cause, ebm_error *error);

@@ -25,7 +25,7 @@ static block_set encode(const program_function *chosen, size_t count) {
 static void add(catalog *known, const program_function *chosen, size_t count, const char *library) {
     block_set set = encode(chosen, count);
     assert_int_equal(catalog_add_input(known, &set, NULL), EBM_OK);
-    assert_int_equal(catalog_add_label(known, known->inputs.count - 1, &(input_label){library, NULL, "x"}, NULL),
+    assert_int_equal(catalog_add_label(known, known->inputs.count - 1, &(input_label){library, .file = "x"}, NULL),
                      EBM_OK);
     blocks_free(&set);
 }
@@ -100,7 +100,7 @@ TEST(copies_share_their_sources_earliest_first) {
     add(&known, functions, COUNT, "first");
     add(&known, functions, 0, "empty");
     add(&known, functions, COUNT, "second");
-    assert_int_equal(catalog_add_label(&known, 0, &(input_label){"third", "1.0", "y"}, NULL), EBM_OK);
+    assert_int_equal(catalog_add_label(&known, 0, &(input_label){"third", "1.0", .file = "y"}, NULL), EBM_OK);
     add(&known, renamed, COUNT, "renamed");
     assert_int_equal(catalog_link_copies(&known, NULL), EBM_OK);
     static const uint32_t first_copy[] = {0, 1, 2, 0, 1, 2, 6, 1, 2};

@@ -53,7 +53,7 @@ static void add(unsigned project, unsigned build, bool has_names) {
     assert_ok(opened->kind->add_input(&id, opened, &(input){0},
                                       &(input_digest){{(uint8_t)project, (uint8_t)build, has_names}}, NULL));
     assert_ok(opened->kind->add_blocks(opened, id, &set, NULL));
-    assert_ok(opened->kind->add_entry(opened, id, &(input_label){"library", NULL, "file"}, NULL));
+    assert_ok(opened->kind->add_entry(opened, id, &(input_label){"library", .file = "file"}, NULL));
     blocks_free(&set);
 }
 

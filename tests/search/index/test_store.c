@@ -55,7 +55,7 @@ static int64_t begin_adding(store *opened, size_t size) {
     assert_ok(input_compress(&source, NULL));
     assert_ok(opened->kind->begin(opened, STORE_ADD, NULL));
     assert_ok(opened->kind->add_input(&id, opened, &source, &digest, NULL));
-    assert_ok(opened->kind->add_entry(opened, id, &(input_label){"'; DROP TABLE entries; --", NULL, "f"}, NULL));
+    assert_ok(opened->kind->add_entry(opened, id, &(input_label){"'; DROP TABLE entries; --", .file = "f"}, NULL));
     input_free(&source);
     return id;
 }

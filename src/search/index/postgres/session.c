@@ -7,7 +7,7 @@
 #include "search/index/postgres/session.h"
 #include "search/index/postgres_url.h"
 
-enum { FORMAT_VERSION = 1, OLDEST_SERVER = 140000, CREATION_LOCK = 0x65626d69 /* "ebmi" */ };
+enum { FORMAT_VERSION = 2, OLDEST_SERVER = 140000, CREATION_LOCK = 0x65626d69 /* "ebmi" */ };
 
 static void ignore_notice(void *user, const char *message) {
     (void)user;
@@ -92,18 +92,30 @@ static void create_tables(session *link) {
             pg_script(link, "CREATE SCHEMA ebm");
         pg_script(link, postgres_record_tables);
         pg_script(link, postgres_derived_tables);
-        pg_run(link, "INSERT INTO ebm.index_format VALUES ($1)", PG_VALUES(PG_INTEGER(FORMAT_VERSION)));
+        pg_script(link, "INSERT INTO ebm.index_format VALUES (1)");
+        pg_script(link, postgres_upgrade);
     }
     pg_script(link, "COMMIT");
 }
 
 static void check_format(session *link) {
-    int64_t version = pg_run(link, "SELECT max(version) FROM ebm.index_format", NULL);
+    int64_t version = link->format = pg_run(link, "SELECT max(version) FROM ebm.index_format", NULL);
     if (version < 1) pg_fail(link, EBM_INDEX_ERROR, "is damaged (it has no format version)");
     if (version > FORMAT_VERSION && link->status == EBM_OK)
         link->status = fail(&link->cause, EBM_INDEX_ERROR,
                             "needs a newer ebm: its format is version %" PRId64 ", and this ebm reads up to version %d",
                             version, FORMAT_VERSION);
+}
+
+/* Only the tables' owner can. It has a short transaction of its own, as it keeps readers out. */
+static void upgrade(session *link) {
+    if (!pg_run(link, "SELECT count(*) FROM pg_class WHERE oid = 'ebm.entries'::regclass AND pg_has_role(relowner, 'USAGE')",
+                NULL))
+        return;
+    pg_script(link, "BEGIN ISOLATION LEVEL READ COMMITTED; LOCK ebm.stamp IN EXCLUSIVE MODE");
+    check_format(link);
+    if (link->format < FORMAT_VERSION) pg_script(link, postgres_upgrade);
+    pg_script(link, "COMMIT");
 }
 
 static void find_index(session *link, bool create) {
@@ -152,6 +164,7 @@ ebm_status postgres_begin(store *opened, store_mode mode, ebm_error *error) {
     session *link = (session *)opened;
     if (mode != STORE_READ && !opened->writable)
         pg_fail(link, EBM_INDEX_ERROR, "is read-only for this role, or lies on a replica");
+    if (mode != STORE_READ && link->format < FORMAT_VERSION) upgrade(link);
     link->mode = mode;
     link->new_graph = 0;
     pg_script(link, openings[mode]);

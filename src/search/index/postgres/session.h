@@ -13,6 +13,8 @@ typedef struct {
     ARRAY(uint8_t) wire; /* values in PostgreSQL's binary form, on their way out */
     bool is_copying;
     store_mode mode;    /* of the transaction */
+    int64_t format;     /* its version, when it was last looked at */
+    bool has_warned;    /* that this format has no room for a CPE or a purl */
     int64_t vector_oid; /* the type halfvec, whose number depends on the database */
     int64_t new_graph;  /* a generation of vectors that gets its HNSW index when this transaction commits, or 0 */
     ebm_status status;  /* of the first failure since pg_finish, which `cause` explains */
@@ -75,7 +77,7 @@ void pg_fail_quoting(session *link, const char *what, const char *message);
 void pg_check_memory(session *link, bool has_enough);
 ebm_status pg_finish(session *link, ebm_error *error);
 
-extern const char postgres_record_tables[], postgres_derived_tables[];
+extern const char postgres_record_tables[], postgres_upgrade[], postgres_derived_tables[];
 
 int64_t postgres_generation(session *link);
 /* A generation's graph is built just before its transaction commits, and those before it are dropped just after. */
