@@ -22,13 +22,15 @@ static void add_note(table *rows, const ebm_component *component) {
     char *text = NULL;
     size_t size;
     FILE *stream = need(open_memstream(&text, &size));
-    bool is_poor = component->fit == EBM_FIT_POOR;
-    bool lists_best = component->fit == EBM_FIT_AMBIGUOUS || (is_poor && component->versions->version);
-    if (lists_best) fputs(is_poor ? "; closest to " : "; could be ", stream);
+    bool is_tied = component->fit == EBM_FIT_AMBIGUOUS;
+    bool lists_best = is_tied || (!component->version && component->versions->version);
+    if (lists_best) fputs(is_tied ? "; could be " : "; closest to ", stream);
     for (size_t i = 0; lists_best && i < component->version_count && component->versions[i].is_best; i++) {
         const char *version = component->versions[i].version;
         fprintf(stream, "%s%s", i ? " or " : "", version ? version : "-");
     }
+    if (component->version_after) fprintf(stream, "; after %s", component->version_after);
+    if (component->version_before) fprintf(stream, "; before %s", component->version_before);
     if (component->version_string) fprintf(stream, "; says \"%.60s\"", component->version_string);
     if (component->within) fprintf(stream, "; within %s", component->within);
     for (size_t i = 0; i < component->lookalike_count; i++)
@@ -101,18 +103,14 @@ static const char *database_of(const arguments *given) {
 
 /* One bad file does not stop the others, but a bad index or model does. */
 static int identify_files(identify_output *list, ebm_identifier *identifier, const arguments *given) {
-    int exit_status = EXIT_SUCCESS;
-    ebm_identifier_on_unread(identifier, list_unread, list);
-    for (size_t i = database_of(given) != NULL; i < given->operand_count; i++) {
-        ebm_error error;
-        ebm_status status = ebm_identify_path(identifier, given->operands[i], &given->target, given->min_confidence,
-                                              list_inventory, list, &error);
-        if (status == EBM_OK) continue;
-        exit_status = report_failure(status, &error);
-        if (!ebm_blames_input(status)) return exit_status;
-    }
+    size_t first = database_of(given) != NULL;
     ebm_error error;
-    ebm_status status =
+    ebm_identifier_on_unread(identifier, list_unread, list);
+    ebm_status status = ebm_identify_paths(identifier, given->operands + first, given->operand_count - first,
+                                           &given->target, given->min_confidence, list_inventory, list, &error);
+    int exit_status = report_failure(status, &error);
+    if (status != EBM_OK && !ebm_blames_input(status)) return exit_status;
+    status =
         list->page && list->file_count + list->unread_count ? ebm_page_save(list->page, &error) : EBM_OK;
     return status == EBM_OK ? exit_status : report_failure(status, &error);
 }
@@ -160,10 +158,9 @@ const command identify_command = {
     .name = "identify",
     .operands = "[DB] FILE...",
     .summary = "list the indexed libraries inside binaries",
-    .description = "Lists the libraries of the index DB whose code is inside each FILE, with the version that fits\n"
-                   "best. A FILE may be a folder, such as unpacked firmware. A version is given only if it fits\n"
-                   "well and stands out from the other indexed ones. --json adds the evidence. Without DB, it\n"
-                   "looks for those of the starter and your own index.",
+    .description = "Lists the libraries of the index DB whose code is inside each FILE. A FILE may be a folder or a\n"
+                   "firmware image. A version is given only if the file states it, or the code shows it. --json\n"
+                   "adds the evidence. Without DB, it looks for those of the starter and your own index.",
     .flags = INPUT_FLAGS | TAKES(FLAG_MIN_CONFIDENCE) | TAKES(FLAG_JSON),
     .run = run_identify,
     OWN_FLAGS(own_flags, identify_options),

@@ -24,9 +24,11 @@ typedef enum {
 
 typedef enum {
     EBM_FIT_EXACT,      /* the matched functions are identical */
-    EBM_FIT_CONSISTENT, /* it beats the other indexed versions, and little speaks against it */
+    EBM_FIT_CONSISTENT, /* it beats the releases just before and after it, and little speaks against it */
     EBM_FIT_AMBIGUOUS,  /* several versions cannot be told apart */
     EBM_FIT_POOR,       /* even the best differs too much, so the program's is probably not indexed */
+    EBM_FIT_STATED,     /* the program states it, and it need not be indexed */
+    EBM_FIT_UNPROVEN,   /* one indexed version fits best, but a release that is not indexed may fit as well */
 } ebm_version_fit;
 
 typedef struct {
@@ -43,9 +45,9 @@ typedef struct {
 
 typedef struct {
     const char *library;
-    const char *version; /* NULL unless the fit is exact or consistent, and the index names a version */
+    const char *version; /* NULL unless the fit is stated, or is exact or consistent and the index names one */
     ebm_version_fit fit;
-    const char *version_string; /* with a poor fit, a string that seems to state another version; or NULL */
+    const char *version_string; /* the string, or the number in decimal, that states the version; or NULL */
     float coverage;             /* the share of the library's functions that were found */
     float confidence;           /* the probability that the library is there */
     const char *within;         /* another component that has this one's code among its own, or NULL */
@@ -57,6 +59,14 @@ typedef struct {
     const ebm_version_score *versions;  /* the best first */
     const char *const *strings;         /* those that are shared */
     const char *const *lookalikes;      /* indexed libraries that have the same code, and fit no better */
+
+    /* Without a version, the indexed ones that it seems to lie between. Either may be NULL. */
+    const char *version_after, *version_before;
+
+    size_t cpe_count;
+    const char *const *cpes;               /* CPE 2.3 names with the version, the usual one first */
+    const char *purl;                      /* a distribution's only if the code is that package's own build */
+    const char *package, *package_version; /* what a distribution's purl names, or NULL */
 } ebm_component;
 
 /* Opens an index once, for many programs. */
@@ -95,5 +105,10 @@ EBM_API void ebm_identifier_on_unread(ebm_identifier *identifier, ebm_unread_vis
  * universal file gets a call of its own, unless `options` choose the CPU. */
 EBM_API ebm_status ebm_identify_path(ebm_identifier *identifier, const char *path, const ebm_open_options *options,
                                      float min_confidence, ebm_inventory_visitor *visit, void *user, ebm_error *error);
+/* The same for several paths, which is quicker than a call for each. The calls of the visitors come in order, on the
+ * caller's thread. If paths fail, the rest are still read; the last failure is returned, and the others are notices. */
+EBM_API ebm_status ebm_identify_paths(ebm_identifier *identifier, const char *const *paths, size_t count,
+                                      const ebm_open_options *options, float min_confidence,
+                                      ebm_inventory_visitor *visit, void *user, ebm_error *error);
 
 #endif

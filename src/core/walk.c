@@ -148,7 +148,7 @@ static ebm_status take_program(const program_walk *job, const walked_file *file,
     status = job->visitor->take(job->visitor->user, path, opened, error);
     array_each (gap, &opened->analysed->loaded.gaps)
         if (status == EBM_OK) miss(job->visitor, path, slice_name, *gap);
-    ebm_program_close(opened);
+    if (status != EBM_OK || !job->visitor->keeps) ebm_program_close(opened);
     return status;
 }
 

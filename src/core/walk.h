@@ -15,6 +15,7 @@ typedef struct {
     ebm_status (*take)(void *user, const char *path, const ebm_program *opened, ebm_error *error);
     ebm_unread_visitor *miss; /* may be NULL */
     void *user;
+    bool keeps; /* a `take` that succeeds closes the program, though not before its next call or the walk's end */
 } program_visitor;
 
 /* Walks as files_walk does, opens each binary, in a container too, and each slice of a universal one, and lends it to

@@ -29,10 +29,23 @@ static void put_property(json_writer *out, const char *name, const char *value) 
     if (value) json_put(out, "{name:'ebm:%s' value:%s}", name, value);
 }
 
+static void put_version_properties(json_writer *out, const ebm_component *found) {
+    put_property(out, "version_fit", ebm_fit_name(found->fit));
+    put_property(out, "version_string", found->version_string);
+    put_property(out, "version_after", found->version_after);
+    put_property(out, "version_before", found->version_before);
+    for (size_t i = 0; !found->version && i < found->version_count; i++)
+        if (found->versions[i].is_best) put_property(out, "closest_version", found->versions[i].version);
+}
+
 static void add_library(ebm_cyclonedx *bill, const char *path, const ebm_component *found) {
     json_writer *out = &bill->components;
-    json_put(out, "{type:'library' name:%s version?%s", found->library,
-             found->version && strlen(found->version) <= MAX_VERSION_BYTES ? found->version : NULL);
+    /* Scanners compare these two with a distribution's advisories, whatever the purl says. */
+    const char *name = found->package ? found->package : found->library;
+    const char *version = found->package ? found->package_version : found->version;
+    json_put(out, "{type:'library' name:%s version?%s cpe?%s purl:%s", name,
+             version && strlen(version) <= MAX_VERSION_BYTES ? version : NULL, found->cpe_count ? found->cpes[0] : NULL,
+             found->purl);
     json_put(out, "evidence:{identity:[{field:'name' confidence:%.3g concludedValue:%s", found->confidence,
              found->library);
     json_put(out, "methods:[{technique:'binary-analysis' confidence:%.3g", found->confidence);
@@ -43,10 +56,11 @@ static void add_library(ebm_cyclonedx *bill, const char *path, const ebm_compone
     snprintf(coverage, sizeof coverage, "%.3f", found->coverage);
     json_fix_point(coverage);
     put_property(out, "coverage", coverage);
-    put_property(out, "version_fit", ebm_fit_name(found->fit));
-    for (size_t i = 0; !found->version && i < found->version_count; i++)
-        if (found->versions[i].is_best) put_property(out, "closest_version", found->versions[i].version);
+    put_version_properties(out, found);
     put_property(out, "within", found->within);
+    /* A component has room for one CPE. Syft and Grype read more from here, and take a file's path from the last. */
+    for (size_t i = 1; i < found->cpe_count; i++) json_put(out, "{name:'syft:cpe23' value:%s}", found->cpes[i]);
+    json_put(out, "{name:'syft:location:0:path' value:%s}", path);
     for (size_t i = 0; i < found->lookalike_count; i++) put_property(out, "lookalike", found->lookalikes[i]);
     json_put(out, "] bom-ref:" REFERENCE "}", ++bill->component_count);
 }

@@ -14,6 +14,8 @@ static void put_component(FILE *stream, const char *path, const char *slice, con
     json_put(&out, "{file:%s slice?%s library:%s version:%s", path, slice, found->library, found->version);
     json_put(&out, "coverage:%.3g confidence:%.3g version_fit:%s version_string:%s within:%s", found->coverage,
              found->confidence, ebm_fit_name(found->fit), found->version_string, found->within);
+    json_put(&out, "version_after:%s version_before:%s cpe:%s purl:%s", found->version_after, found->version_before,
+             found->cpe_count ? found->cpes[0] : NULL, found->purl);
     json_put_texts(&out, "lookalikes", found->lookalikes, found->lookalike_count);
     json_put(&out, "functions:%zu library_functions:%zu evidence:{", found->match_count, found->library_function_count);
     for (size_t clue = 0; clue < EBM_CLUE_COUNT; clue++)

@@ -13,15 +13,10 @@ typedef struct {
     version_match *held;
     const catalog *known;
     const identify_target *sought;
-    uint32_t *places; /* by known function: its function in the target, or MAP_ABSENT */
-    map counted;      /* an anchor counts once, for the first function that has it */
+    const uint32_t *places;
+    map counted; /* an anchor counts once, for the first function that has it */
     map expected;
 } clue_gatherer;
-
-static bool has_anchor(const function_profile *profile, anchor key) {
-    size_t place = lower_bound(profile->anchors, profile->anchor_count, sizeof key, key);
-    return place < profile->anchor_count && profile->anchors[place] == key;
-}
 
 static void count_anchors(finding *found, clue_gatherer *work, const function_profile *theirs,
                           const function_profile *ours) {
@@ -33,7 +28,6 @@ static void count_anchors(finding *found, clue_gatherer *work, const function_pr
                 evidence[has_anchor(ours, key) ? EBM_SHARED_CONSTANTS : EBM_MISSING_CONSTANTS]++;
         } else if (kind_of(key) == ANCHOR_STRING) {
             bool is_missing = !set_has(&work->sought->strings, key);
-            found->lacks_string |= is_missing;
             if (is_missing)
                 evidence[EBM_MISSING_STRINGS] += (float)set_add(&work->counted, key);
             else if (has_anchor(ours, key))
@@ -77,29 +71,13 @@ static void expect_strings(clue_gatherer *work, const function_profile *profile)
     }
 }
 
-/* A string that a table points to has the string's hash, under another kind. */
-static bool lacks_version(const clue_gatherer *work, const function_profile *theirs, const function_profile *ours) {
-    if (!work->held->version) return false;
-    anchor text = anchor_of_string(work->held->version), listed = text - ANCHOR_STRING + ANCHOR_DATA;
-    return has_anchor(theirs, listed) && !has_anchor(ours, listed) && !set_has(&work->sought->strings, text);
-}
-
-static bool place_functions(clue_gatherer *work, const uint32_t *counterparts) {
-    size_t count = work->known->profiles.count;
-    work->places = calloc(count + 1, sizeof *work->places);
-    if (!work->places) return false;
-    for (size_t i = 0; i < count; i++) work->places[i] = MAP_ABSENT;
-    for (uint32_t i = 0; i < work->sought->functions.count; i++)
-        if (counterparts[i] != MAP_ABSENT) work->places[counterparts[i]] = i;
-    return true;
-}
-
-bool evidence_gather(version_match *held, const library_build *loaded, const identify_target *sought,
-                     const uint32_t *counterparts) {
+bool evidence_gather(version_match *held, const function_pairs *pairs) {
+    const library_build *loaded = pairs->loaded;
+    const identify_target *sought = pairs->sought;
+    const uint32_t *counterparts = pairs->counterparts;
     const function_profile *profiles = loaded->known.profiles.items;
-    clue_gatherer work = {.held = held, .known = &loaded->known, .sought = sought};
-    bool has_room = place_functions(&work, counterparts);
-    for (size_t number = 0; has_room && number < held->findings.count; number++) {
+    clue_gatherer work = {.held = held, .known = &loaded->known, .sought = sought, .places = pairs->places};
+    for (size_t number = 0; number < held->findings.count; number++) {
         finding *each = &held->findings.items[number];
         size_t function = each->match.function;
         const function_profile *theirs = &profiles[counterparts[function]],
@@ -109,13 +87,11 @@ bool evidence_gather(version_match *held, const library_build *loaded, const ide
         count_anchors(each, &work, theirs, ours);
         count_calls(each->evidence, &work, theirs, ours);
         count_neighbour(each->evidence, &work, counterparts[function], function);
-        held->lacks_own_version |= lacks_version(&work, theirs, ours);
         expect_strings(&work, theirs);
         for (size_t i = 0; i < theirs->callee_count; i++)
             if (!loaded->is_runtime.items[theirs->callees[i]]) expect_strings(&work, &profiles[theirs->callees[i]]);
     }
-    bool failed = !has_room || work.counted.failed || work.expected.failed || held->missing.failed;
-    free(work.places);
+    bool failed = work.counted.failed || work.expected.failed || held->missing.failed;
     map_free(&work.counted);
     map_free(&work.expected);
     return !failed;

@@ -1,69 +1,42 @@
 /* The steps of identify.h, in order, for one program. */
-#include <sha2.h>
-#include <string.h>
-
-#include "core/known.h"
 #include "jobs/identify/identify.h"
 
-enum { NOMINATING_HITS = 5 };
-/* If the version with the most votes is less likely than this, the others get no match of their own. */
-#define HOPELESS 0.01f
-
-struct ebm_inventory {
-    ARRAY(ebm_component) components;
-    char sha256[SHA256_DIGEST_STRING_LENGTH];
-    const char *slice;
-    arena memory;
-};
-
 typedef struct {
-    ebm_index *index;
+    const index_lookup *index;
     identify_target sought;
+    nomination made;
     ARRAY(claimant) claimants;
     arena *memory;
 } inquiry;
 
-ebm_status ebm_identifier_open(ebm_identifier **out, ebm_context *context, const char *index, ebm_error *error) {
-    ebm_identifier *identifier = calloc(1, sizeof *identifier);
-    if (!identifier) return fail_memory(error);
-    ebm_status status = ebm_reference_open(&identifier->reference, context, index, NULL, error);
-    if (status == EBM_OK && !(identifier->index = identifier->reference->index))
-        status = index ? fail(error, EBM_BAD_INPUT, "%s: is a binary, not an index; 'ebm index' makes one", index)
-                       : fail(error, EBM_INDEX_ERROR, NO_KNOWN_CODE);
-    return hand_over(out, identifier, ebm_identifier_close, status);
-}
-
-void ebm_identifier_close(ebm_identifier *identifier) {
-    if (!identifier) return;
-    ebm_reference_close(identifier->reference);
-    free(identifier);
-}
-
-/* How many of the files, from the first on, have its library, and its version too if `by_version`. */
-static size_t run_length(const nominee *files, size_t count, bool by_version) {
-    const input_label *first = &files->entry->label;
+/* How many of the files, from the first on, have its version. */
+static size_t run_length(const nominee *files, size_t count) {
     size_t length = 1;
-    while (length < count && strcmp(files[length].entry->label.library, first->library) == 0 &&
-           !(by_version && compare_versions(files[length].entry->label.version, first->version)))
-        length++;
+    while (length < count && !compare_versions(files[length].entry->label.version, files->entry->label.version)) length++;
     return length;
 }
 
-/* `files` are those of one library. */
-static ebm_status try_library(inquiry *work, const nominee *files, size_t count, const excerpt *part,
-                              ebm_error *error) {
-    size_t favourite = 0, tried = 1, evidence[EBM_CLUE_COUNT];
+/* The first file of the version that has the most votes. */
+static size_t find_favourite(const nominee *files, size_t count) {
+    size_t favourite = 0;
     for (size_t i = 0; i < count; i++)
         if (files[i].votes > files[favourite].votes) favourite = i;
+    return favourite;
+}
+
+/* `files` are those of one library. If the favourite finds a stated version, only that one is worth another match. */
+static ebm_status try_library(inquiry *work, const nominee *files, size_t count, excerpt *part, ebm_error *error) {
+    size_t favourite = find_favourite(files, count), tried = 1;
     version_match *version_matches = calloc(count + 1, sizeof *version_matches);
     if (!version_matches) return fail_memory(error);
     ebm_status status =
-        version_match_run(version_matches, files + favourite, run_length(files + favourite, count - favourite, true),
+        version_match_run(version_matches, files + favourite, run_length(files + favourite, count - favourite),
                           part, work->index, work->memory, error);
-    bool has_hope = status == EBM_OK && evidence_weigh(evidence, version_matches, NULL) >= HOPELESS;
+    bool has_hope = status == EBM_OK && version_match_has_hope(version_matches);
     for (size_t first = 0, length; has_hope && status == EBM_OK && first < count; first += length) {
-        length = run_length(files + first, count - first, true);
-        if (first != favourite)
+        length = run_length(files + first, count - first);
+        const char *stated = version_matches->stated;
+        if (first != favourite && (!stated || version_is_stated(files[first].entry->label.version, stated)))
             status = version_match_run(&version_matches[tried++], files + first, length, part, work->index,
                                        work->memory, error);
     }
@@ -80,28 +53,29 @@ static ebm_status try_library(inquiry *work, const nominee *files, size_t count,
     return status;
 }
 
-/* Runs within a transaction. */
-static ebm_status try_nominees(inquiry *work, const ebm_results *results, ebm_error *error) {
-    entry_list entries = {0};
-    nomination made = {0};
-    ebm_status status = work->index->kept->kind->list_entries(&entries, work->index->kept, error);
-    if (status == EBM_OK) status = nominate(&made, &entries, results, &work->sought, error);
-    for (size_t first = 0, length; status == EBM_OK && first < made.files.count; first += length) {
-        const nominee *files = made.files.items + first;
-        length = run_length(files, made.files.count - first, false);
-        size_t lead_count;
-        const lead *leads = nomination_leads(&lead_count, &made, files->entry->label.library);
-        excerpt part;
-        status = excerpt_cut(&part, &work->sought, leads, lead_count) ? try_library(work, files, length, &part, error)
-                                                                      : fail_memory(error);
-        arena_free(&part.memory);
-        observer_progress(&work->index->context->observer, "trying libraries", first + length, made.files.count);
+static bool cut_excerpt(excerpt *part, const nominated_library *library) {
+    for (const lead *each = library->leads; each < library->leads + library->lead_count; each++)
+        if (each->is_supported && !excerpt_add_lead(part, each->function)) return false;
+    return excerpt_cut(part, library->is_doubtful);
+}
+
+static ebm_status try_nominees(inquiry *work, ebm_error *error) {
+    bool *explained = arena_new(&work->sought.memory, work->sought.functions.count + 1, sizeof *explained);
+    if (!explained) return fail_memory(error);
+    array_each (library, &work->made.libraries) {
+        observer_progress(&work->sought.context->observer, "trying libraries",
+                          (size_t)(library - work->made.libraries.items), work->made.libraries.count);
+        if (!nomination_stands(library, explained)) continue;
+        excerpt part = {.whole = &work->sought};
+        ebm_status status = cut_excerpt(&part, library) ? try_library(work, library->files, library->file_count, &part, error)
+                                                        : fail_memory(error);
+        excerpt_free(&part);
+        TRY(status);
+        const version_match *best = &work->claimants.items[work->claimants.count - 1].best;
+        if (evidence_weigh((size_t[EBM_CLUE_COUNT]){0}, best, NULL) < ebm_default_confidence()) continue;
+        array_each (each, &best->findings) explained[each->match.function] = true;
     }
-    array_free(&made.files);
-    array_free(&made.leads);
-    array_free(&entries.entries);
-    arena_free(&entries.memory);
-    return status;
+    return EBM_OK;
 }
 
 static bool list_strings(ebm_component *component, const version_match *best, const program *target, arena *memory) {
@@ -123,10 +97,19 @@ static bool list_strings(ebm_component *component, const version_match *best, co
     return !failed;
 }
 
+static void name_product(ebm_component *out, const version_match *best, arena *memory) {
+    const input_label *label = best->label;
+    out->cpes = product_cpes(&out->cpe_count, label, out->version, memory);
+    bool is_package = best->is_own_build && out->fit == EBM_FIT_EXACT &&
+                      product_package(&out->package, &out->package_version, label->purl, memory);
+    out->purl = is_package ? arena_string(memory, label->purl) : product_purl(label, out->version, memory);
+}
+
 static bool publish(ebm_inventory *inventory, const claimant *one, const program *target) {
     const version_match *best = &one->best;
     ebm_component component = one->component;
     ebm_component_match *matches = arena_new(&inventory->memory, best->findings.count, sizeof *matches);
+    name_product(&component, best, &inventory->memory);
     if (!matches || !list_strings(&component, best, target, &inventory->memory)) return false;
     array_each (each, &best->findings) matches[component.match_count++] = each->match;
     component.matches = matches;
@@ -150,23 +133,21 @@ static ebm_status conclude(ebm_inventory *inventory, inquiry *work, float least,
     return EBM_OK;
 }
 
-ebm_status ebm_identify(ebm_inventory **out, ebm_identifier *identifier, const ebm_program *target,
-                        float min_confidence, ebm_error *error) {
+ebm_status inventory_make(ebm_inventory **out, ebm_context *context, const index_lookup *index,
+                          const ebm_program *target, float min_confidence, ebm_error *error) {
     ebm_inventory *inventory = calloc(1, sizeof *inventory);
     if (!inventory) return fail_memory(error);
     const buffer *contents = &target->source.parts.items[0].contents;
     SHA256Data(contents->bytes, contents->size, inventory->sha256);
 
-    inquiry work = {.index = identifier->index, .memory = &inventory->memory};
-    ebm_results *results = NULL;
-    ebm_status status = target_prepare(&work.sought, work.index->context, target->analysed, error);
-    if (status == EBM_OK)
-        status = reference_search(&results, identifier->reference, &work.sought.functions, NOMINATING_HITS, error);
-    if (status == EBM_OK) status = index_begin(work.index, STORE_READ, error);
-    if (status == EBM_OK) status = store_end(work.index->kept, try_nominees(&work, results, error), error);
+    inquiry work = {.index = index, .memory = &inventory->memory};
+    ebm_status status = nominate(&work.made, index, target->analysed, error);
+    if (status == EBM_OK && work.made.libraries.count)
+        status = target_prepare(&work.sought, context, target, index->dimensions, error);
+    if (status == EBM_OK) status = try_nominees(&work, error);
     if (status == EBM_OK)
         status = conclude(inventory, &work, min_confidence < 0 ? ebm_default_confidence() : min_confidence, error);
-    ebm_results_free(results);
+    nomination_free(&work.made);
     array_each (each, &work.claimants) version_match_free(&each->best);
     array_free(&work.claimants);
     target_free(&work.sought);
@@ -190,38 +171,4 @@ void ebm_inventory_free(ebm_inventory *inventory) {
     array_free(&inventory->components);
     arena_free(&inventory->memory);
     free(inventory);
-}
-
-void ebm_identifier_on_unread(ebm_identifier *identifier, ebm_unread_visitor *visit, void *user) {
-    identifier->visit_unread = visit;
-    identifier->unread_user = user;
-}
-
-typedef struct {
-    ebm_identifier *identifier;
-    float min_confidence;
-    ebm_inventory_visitor *visit;
-    void *user;
-} identify_walk;
-
-static ebm_status identify_program(void *user, const char *path, const ebm_program *target, ebm_error *error) {
-    const identify_walk *job = user;
-    ebm_inventory *inventory = NULL;
-    TRY(ebm_identify(&inventory, job->identifier, target, job->min_confidence, error));
-    inventory->slice = target->slice;
-    job->visit(job->user, path, target, inventory);
-    ebm_inventory_free(inventory);
-    return EBM_OK;
-}
-
-static void pass_on_unread(void *user, const ebm_unread *unread) {
-    const ebm_identifier *identifier = ((const identify_walk *)user)->identifier;
-    if (identifier->visit_unread) identifier->visit_unread(identifier->unread_user, unread);
-}
-
-ebm_status ebm_identify_path(ebm_identifier *identifier, const char *path, const ebm_open_options *options,
-                             float min_confidence, ebm_inventory_visitor *visit, void *user, ebm_error *error) {
-    identify_walk job = {identifier, min_confidence, visit, user};
-    return programs_walk(identifier->index->context, identifier->index->kept, path, options,
-                         &(program_visitor){identify_program, pass_on_unread, &job}, error);
 }

@@ -1,98 +1,77 @@
-/* Turns a search's hits into the libraries that deserve a match of its own. Builds and versions of one function are
- * rivals in a search, and share its confidence, so a library's votes are summed over all of them. */
-#include <math.h>
-#include <string.h>
-
+/* Chooses the libraries that deserve a match of their own. That costs far more than all else, so a library with few
+ * votes is screened first. */
 #include "jobs/identify/identify.h"
 
-/* A function of this many words has a whole vote. */
-#define FULL_VOTE_WORDS 40.0f
-#define LEAST_CONFIDENCE 0.05f
-#define LEAST_VOTES 0.5f
-
-int compare_versions(const char *a, const char *b) {
-    return strverscmp(a ? a : "", b ? b : "");
-}
-
-static uint64_t library_key(const char *library) {
-    return hash_bytes(library, strlen(library), 0);
-}
-
-static uint64_t input_key(int64_t id) {
-    return hash_bytes(&id, sizeof id, 1);
-}
-
-/* Votes for libraries and for inputs, by their keys. */
-typedef struct {
-    float votes;
-    const ebm_hit *last; /* a hit counts once, however many of its sources have the key */
-} vote_tally;
-
-typedef struct {
-    map numbers;
-    ARRAY(vote_tally) tallies;
-} ballot;
-
-/* Returns whether it counted. */
-static bool vote(ballot *box, uint64_t key, const ebm_hit *hit, float weight) {
-    if (!set_has(&box->numbers, key) &&
-        !(array_push(&box->tallies, (vote_tally){0}) && map_put(&box->numbers, key, (uint32_t)box->tallies.count - 1)))
-        return false;
-    vote_tally *counted = &box->tallies.items[map_get(&box->numbers, key)];
-    if (counted->last == hit) return false;
-    *counted = (vote_tally){counted->votes + weight * hit->confidence, hit};
-    return true;
-}
-
-static float votes_for(const ballot *box, uint64_t key) {
-    uint32_t number = map_get(&box->numbers, key);
-    return number < box->tallies.count ? box->tallies.items[number].votes : 0;
-}
-
-static void count_votes(ballot *box, nomination *made, const ebm_results *results, const identify_target *sought) {
-    for (size_t function = 0; function < sought->functions.count; function++) {
-        float weight = fminf((float)sought->functions.profiles[function].length / FULL_VOTE_WORDS, 1);
-        const ebm_hit *hit;
-        for (size_t rank = 0; (hit = ebm_results_hit(results, function, rank)); rank++) {
-            for (size_t i = 0; hit->confidence >= LEAST_CONFIDENCE && i < hit->source_count; i++) {
-                const ebm_source *source = &hit->sources[i];
-                uint64_t library = library_key(source->library);
-                if (vote(box, library, hit, weight)) array_push(&made->leads, (lead){library, (uint32_t)function});
-                vote(box, input_key(source->input), hit, weight);
-            }
-        }
-    }
-}
+/* A library with this many votes needs no screening, and is matched even if others explain its code. */
+#define SURE_VOTES 8.0f
+/* What a screening must score for a library with no votes. */
+#define LEAST_SCORE 2.0f
 
 int compare_nominees(const void *left, const void *right) {
     const nominee *a = left, *b = right;
-    int order = strcmp(a->entry->label.library, b->entry->label.library);
-    if (!order) order = compare_versions(a->entry->label.version, b->entry->label.version);
+    int order = compare_versions(a->entry->label.version, b->entry->label.version);
     if (!order) order = ORDER(b->votes, a->votes);
     return order ? order : ORDER(a->position, b->position);
 }
 
-ebm_status nominate(nomination *out, const entry_list *entries, const ebm_results *results,
-                    const identify_target *sought, ebm_error *error) {
-    ballot box = {0};
-    count_votes(&box, out, results, sought);
-    for (size_t i = 0; i < entries->entries.count; i++) {
-        const store_entry *entry = &entries->entries.items[i];
-        if (votes_for(&box, library_key(entry->label.library)) >= LEAST_VOTES)
-            array_push(&out->files, (nominee){entry, i, votes_for(&box, input_key(entry->input_id))});
-    }
-    array_sort(&out->files, compare_nominees);
-    array_sort(&out->leads, compare_keys);
-    bool failed = out->files.failed || out->leads.failed || box.numbers.failed || box.tallies.failed;
-    map_free(&box.numbers);
-    array_free(&box.tallies);
-    return failed ? fail_memory(error) : EBM_OK;
+static int compare_libraries(const void *left, const void *right) {
+    const nominated_library *a = left, *b = right;
+    return a->votes != b->votes ? ORDER(b->votes, a->votes) : ORDER(a->files->position, b->files->position);
 }
 
-const lead *nomination_leads(size_t *count, const nomination *made, const char *library) {
-    uint64_t key = library_key(library);
-    size_t first = array_lower_bound(&made->leads, key), end = first;
-    while (end < made->leads.count && made->leads.items[end].library == key) end++;
-    *count = end - first;
-    return made->leads.items + first;
+/* Each function votes once, however many builds it points to. `excluded` may be NULL. */
+static float count_votes(const lead *leads, size_t count, const bool *excluded) {
+    float votes = 0;
+    uint32_t last = MAP_ABSENT;
+    for (const lead *each = leads; each < leads + count; each++) {
+        if (!each->is_supported || each->function == last || (excluded && excluded[each->function])) continue;
+        votes += each->weight;
+        last = each->function;
+    }
+    return votes;
+}
+
+static bool list_files(nominated_library *out, const index_lookup *index, arena *memory) {
+    const store_entry *entries = index->listed.entries.items;
+    ARRAY(nominee) files = {0};
+    map numbers = {0};
+    for (size_t i = 0; i < index->listed.entries.count; i++)
+        if (index->libraries[i] == out->leads->library && array_push(&files, (nominee){&entries[i], i, 0}))
+            map_put(&numbers, i, (uint32_t)files.count - 1);
+    bool has_room = !files.failed && !numbers.failed && files.count;
+    for (const lead *each = out->leads; has_room && each < out->leads + out->lead_count; each++)
+        if (each->is_supported) files.items[map_get(&numbers, (uint64_t)(each->entry - entries))].votes += each->weight;
+    array_sort(&files, compare_nominees);
+    out->files = has_room ? arena_copy(memory, files.items, files.count, sizeof *files.items) : NULL;
+    out->file_count = files.count;
+    array_free(&files);
+    map_free(&numbers);
+    return out->files;
+}
+
+ebm_status nominate(nomination *out, const index_lookup *index, const program *analysed, ebm_error *error) {
+    if (!leads_find(&out->leads, index, analysed)) return fail_memory(error);
+    for (size_t first = 0, end = 0; first < out->leads.count; first = end) {
+        lead *leads = out->leads.items + first;
+        while (end < out->leads.count && out->leads.items[end].library == leads->library) end++;
+        nominated_library made = {leads, end - first, .votes = count_votes(leads, end - first, NULL)};
+        float score = 0;
+        made.is_doubtful = made.votes < SURE_VOTES;
+        if (made.is_doubtful) TRY(leads_screen(&score, leads, made.lead_count, index, analysed, error));
+        if (score / LEAST_SCORE + made.votes / SURE_VOTES < 1) continue;
+        if (!list_files(&made, index, &out->memory) || !array_push(&out->libraries, made)) return fail_memory(error);
+    }
+    array_sort(&out->libraries, compare_libraries);
+    return EBM_OK;
+}
+
+void nomination_free(nomination *made) {
+    array_free(&made->libraries);
+    array_free(&made->leads);
+    arena_free(&made->memory);
+}
+
+bool nomination_stands(const nominated_library *library, const bool *explained) {
+    return !library->is_doubtful || 2 * count_votes(library->leads, library->lead_count, explained) >=
+                                               count_votes(library->leads, library->lead_count, NULL);
 }

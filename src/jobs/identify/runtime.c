@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "binary/format/loader.h"
 #include "binary/names/imports.h"
 #include "jobs/identify/identify.h"
 
@@ -35,9 +36,15 @@ static const char *const helpers[] = {"__*[sdt][ifc][234]",
                                       "_nl_*",
                                       "_obstack_*"};
 
+/* Compares the plain start of a pattern, which turns most names away far sooner than fnmatch does. */
+static bool may_fit(const char *name, const char *pattern) {
+    while (*pattern && *pattern == *name) pattern++, name++;
+    return !*pattern || *pattern == '[' || (*pattern == '*' && (strpbrk(pattern + 1, "[*") || strstr(name, pattern + 1)));
+}
+
 static bool fits(const char *name, const char *const *patterns, size_t count) {
     for (size_t i = 0; i < count; i++)
-        if (fnmatch(patterns[i], name, 0) == 0) return true;
+        if (may_fit(name, patterns[i]) && fnmatch(patterns[i], name, 0) == 0) return true;
     return false;
 }
 
@@ -82,6 +89,30 @@ static bool mark_c_runtime(bool *is_runtime, const catalog *file) {
     return !queue.failed;
 }
 
+/* The crate that a Rust function's source is in, or an empty span. Each of the two manglings puts that first. */
+static span crate_of(const char *name) {
+    const char *at = has_prefix(name, "_R") ? strstr(name, "Cs") : NULL;
+    at = at ? strchr(at, '_') : is_rust_name(name) && has_prefix(name, "_ZN") ? name + 2 : NULL;
+    if (!at) return span_of("");
+    char *start;
+    size_t length = strtoul(at + 1, &start, 10);
+    span first = {start, strnlen(start, length)}, path = span_before(first, "..");
+    if (!has_prefix(start, "_$LT$")) return first;
+    /* A method of a trait starts with its type, or with the trait for a plain type: `_$LT$$RF$T$u20$as$u20$core..`. */
+    const char *sign = memrchr(path.start, '$', path.length);
+    return sign ? span_from(path, (size_t)(sign + 1 - path.start)) : first;
+}
+
+/* Generic code is compiled into each crate that uses it. A member of a crate's archive is named after that crate. */
+static bool is_borrowed_generic(const function_symbol *symbol) {
+    static const char standard[] = "core alloc std hashbrown";
+    span crate = crate_of(symbol->name);
+    if (!crate.length) return false;
+    if (!symbol->member || !strstr(symbol->member, ".rcgu.o")) return words_include(standard, crate);
+    span own = {symbol->member, strcspn(symbol->member, "-.")};
+    return !words_include(standard, own) && (own.length != crate.length || memcmp(own.start, crate.start, own.length) != 0);
+}
+
 bool runtime_mark(bool *is_runtime, const catalog *file) {
     if (!mark_c_runtime(is_runtime, file)) return false;
     /* Where a quarter of a library is runtime code, that is what the library is. */
@@ -90,7 +121,7 @@ bool runtime_mark(bool *is_runtime, const catalog *file) {
     bool owns_templates = defines(file, "__cxa_throw") && !runtime_is_program(file);
     for (size_t i = 0; i < file->symbols.count; i++) {
         const char *name = file->symbols.items[i].name;
-        is_runtime[i] |= name && (fits(name, glue, COUNT_OF(glue)) ||
+        is_runtime[i] |= name && (fits(name, glue, COUNT_OF(glue)) || is_borrowed_generic(&file->symbols.items[i]) ||
                                   (!owns_templates && fits(name, templates, COUNT_OF(templates))));
     }
     return true;

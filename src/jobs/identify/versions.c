@@ -1,8 +1,8 @@
-/* Which version fits. Strings outlive a change of compiler, so they decide first. Code decides only where it is
- * identical, or between two versions that were built alike: otherwise it tells of the compiler more than the source. */
-#include <ctype.h>
-#include <string.h>
-
+/* Which version fits, and whether there is the evidence to give it.
+ *
+ * A version that the program states decides first. Strings outlive a change of compiler, so they come next. Code decides
+ * only where it is identical, or between two versions that were built alike: otherwise it tells of the compiler more
+ * than the source. To beat the other indexed versions is no proof, unless they are the releases on either side. */
 #include "jobs/identify/identify.h"
 
 /* One side wins if it has this many times the other's points, and a margin besides. */
@@ -15,39 +15,17 @@ enum { TELLING_WORDS = 20 };
 /* A build option adds or removes strings. A version does both, so it fits poorly if both counts are this large. */
 enum { POOR_CONFLICTS = 3, SHARED_A_CONFLICT = 10 };
 
-typedef struct {
-    const char *text;
-    anchor key;
-    bool has_number;
-} region_string;
-
 /* The functions of the target that any version matched, and their strings. */
 typedef struct {
     ARRAY(size_t) functions;
-    ARRAY(region_string) strings;
+    ARRAY(anchor) strings;
 } matched_region;
 
 typedef struct {
     version_match *held;
-    size_t identical, foreign, foreign_numbers;
-    bool is_exact, is_best;
+    size_t identical, foreign;
+    bool is_stated, is_exact, is_best;
 } contender;
-
-/* The first number like 1.2.3, or NULL. A path's may name the build's folder, and a format's is a precision. */
-static const char *find_number(size_t *length, const char *text) {
-    for (const char *at = strchr(text, '/') ? "" : text; *at; at += MAX(*length, 1)) {
-        *length = isdigit((unsigned char)*at) ? strspn(at, "0123456789.") : 0;
-        while (*length && at[*length - 1] == '.') --*length;
-        if (memchr(at, '.', *length) && !memchr(text, '%', at - text)) return at;
-    }
-    return NULL;
-}
-
-static bool states_version(const char *text, const char *version) {
-    size_t stated_length, length;
-    const char *stated = find_number(&stated_length, text), *number = find_number(&length, version ? version : "");
-    return stated && number && stated_length == length && memcmp(stated, number, length) == 0;
-}
 
 static bool region_find(matched_region *out, const version_match *version_matches, size_t count,
                         const program *target) {
@@ -58,10 +36,9 @@ static bool region_find(matched_region *out, const version_match *version_matche
             is_matched = version_match_finding(&version_matches[i], function);
         if (!is_matched) continue;
         array_push(&out->functions, function);
-        for (size_t i = 0, length; i < target->functions[function].string_count; i++) {
-            const char *text = target->functions[function].strings[i];
-            region_string string = {text, anchor_of_string(text), find_number(&length, text)};
-            if (set_add(&seen, string.key)) array_push(&out->strings, string);
+        for (size_t i = 0; i < target->functions[function].string_count; i++) {
+            anchor key = anchor_of_string(target->functions[function].strings[i]);
+            if (set_add(&seen, key)) array_push(&out->strings, key);
         }
     }
     bool failed = seen.failed || out->functions.failed || out->strings.failed;
@@ -74,15 +51,12 @@ static bool is_telling(const finding *found, const identify_target *sought) {
            sought->functions.profiles[found->match.function].length >= TELLING_WORDS;
 }
 
-static contender enter(version_match *held, const matched_region *where) {
-    contender made = {.held = held, .foreign_numbers = held->lacks_own_version};
+/* `stated` may be NULL. */
+static contender enter(version_match *held, const matched_region *where, const char *stated) {
+    contender made = {.held = held, .is_stated = stated && version_is_stated(held->version, stated)};
     array_each (each, &held->findings) made.identical += each->is_identical;
-    array_each (each, &where->strings) {
-        bool is_foreign = !set_has(&held->marks.set, each->key);
-        made.foreign += is_foreign;
-        made.foreign_numbers += is_foreign && each->has_number;
-    }
-    made.is_exact = made.identical == held->findings.count && !made.foreign && !held->missing.count;
+    array_each (each, &where->strings) made.foreign += !set_has(&held->marks.set, *each);
+    made.is_exact = held->is_own_build || (made.identical == held->findings.count && !made.foreign && !held->missing.count);
     return made;
 }
 
@@ -90,7 +64,7 @@ static contender enter(version_match *held, const matched_region *where) {
 static size_t string_points(const version_match *a, const version_match *b, const matched_region *where) {
     size_t points = 0;
     array_each (each, &where->strings)
-        points += set_has(&a->marks.set, each->key) && !set_has(&b->marks.set, each->key);
+        points += set_has(&a->marks.set, *each) && !set_has(&b->marks.set, *each);
     array_each (each, &b->missing) points += !set_has(&a->marks.set, *each);
     return points;
 }
@@ -118,33 +92,11 @@ static bool wins_by_code(const version_match *a, const version_match *b, const m
 }
 
 static bool beats(const contender *a, const contender *b, const matched_region *where, const identify_target *sought) {
-    if (a->foreign_numbers != b->foreign_numbers) return a->foreign_numbers < b->foreign_numbers;
+    if (a->is_stated != b->is_stated) return a->is_stated;
     if (a->is_exact != b->is_exact) return a->is_exact && a->identical >= b->identical;
     size_t points = string_points(a->held, b->held, where), lost = string_points(b->held, a->held, where);
     if (points >= ODDS * lost + MARGIN) return true;
     return points >= lost && wins_by_code(a->held, b->held, where, sought);
-}
-
-static bool is_confirmed(const version_match *held, const matched_region *where) {
-    array_each (each, &where->strings)
-        if (states_version(each->text, held->version)) return true;
-    return false;
-}
-
-/* A string with a number that the first lacks, in a function where some version has another string. Or NULL. */
-static const char *find_other_version(const contender *all, size_t count, const program *target) {
-    for (size_t version = 0; version < count; version++) {
-        array_each (each, &all[version].held->findings) {
-            const program_function *function = &target->functions[each->match.function];
-            for (size_t i = 0, length; each->lacks_string && i < function->string_count; i++) {
-                anchor key = anchor_of_string(function->strings[i]);
-                if (find_number(&length, function->strings[i]) && !set_has(&all[version].held->marks.set, key) &&
-                    !set_has(&all->held->marks.set, key))
-                    return function->strings[i];
-            }
-        }
-    }
-    return NULL;
 }
 
 static int compare_contenders(const void *left, const void *right) {
@@ -169,32 +121,67 @@ static void rank(contender *all, size_t count, const matched_region *where, cons
     qsort(all, count, sizeof *all, compare_contenders);
 }
 
-/* `all` is ranked. */
+/* Finds the beaten versions that lie next below and above all of the best. `all` is ranked. */
+static void find_bounds(const char **after, const char **before, const contender *all, size_t count) {
+    const char *lowest = all->held->version, *highest = lowest;
+    *after = *before = NULL;
+    for (const contender *each = all; each < all + count; each++) {
+        const char *version = each->held->version;
+        if (compare_versions(version, lowest) < 0 && each->is_best) lowest = version;
+        if (compare_versions(version, highest) > 0 && each->is_best) highest = version;
+        if (compare_versions(version, lowest) < 0 && compare_versions(version, *after) > 0) *after = version;
+        if (compare_versions(version, highest) > 0 && (!*before || compare_versions(version, *before) < 0)) *before = version;
+    }
+}
+
+/* Labels such as "patched", and those that share a number, have no releases between or around them. */
+static bool is_singled_out(const contender *all, size_t count, const char *after, const char *before) {
+    const char *version = all->held->version;
+    if (all->is_stated) return count > 1 && all[1].is_stated;
+    if (count > 1 && !strpbrk(version ? version : "", "0123456789")) return true;
+    return after && before && !versions_leave_gap(after, version) && !versions_leave_gap(version, before);
+}
+
+/* `all` is ranked. `stating` may be NULL. */
 static void judge_fit(ebm_component *out, const contender *all, size_t count, const matched_region *where,
-                      const program *target, arena *memory) {
-    const contender *best = all;
-    bool is_stated = is_confirmed(best->held, where), is_tied = count > 1 && all[1].is_best;
-    const char *other = is_stated ? NULL : find_other_version(all, count, target);
-    size_t changed = MIN(best->foreign, best->held->missing.count), shared = where->strings.count - best->foreign;
+                      const version_match *stating) {
+    const char *after, *before;
+    find_bounds(&after, &before, all, count);
+    size_t changed = MIN(all->foreign, all->held->missing.count), shared = where->strings.count - all->foreign;
     bool has_changed = changed >= POOR_CONFLICTS && changed * SHARED_A_CONFLICT >= shared;
-    if (!is_stated && (other || has_changed || best->held->lacks_own_version))
-        out->fit = EBM_FIT_POOR;
+    bool is_tied = count > 1 && all[1].is_best, is_contradicted = stating && !all->is_stated && !all->held->is_own_build;
+    bool is_labelled = all->held->version || !stating;
+    if (all->is_exact && !is_tied && !is_contradicted && is_labelled)
+        out->fit = EBM_FIT_EXACT;
+    else if (!has_changed && !is_tied && !is_contradicted && is_singled_out(all, count, after, before))
+        out->fit = EBM_FIT_CONSISTENT;
     else
-        out->fit = is_tied ? EBM_FIT_AMBIGUOUS : best->is_exact ? EBM_FIT_EXACT : EBM_FIT_CONSISTENT;
-    if (out->fit == EBM_FIT_EXACT || out->fit == EBM_FIT_CONSISTENT) out->version = best->held->version;
-    if (other) out->version_string = arena_string(memory, other);
+        out->fit = stating ? EBM_FIT_STATED : has_changed ? EBM_FIT_POOR : is_tied ? EBM_FIT_AMBIGUOUS : EBM_FIT_UNPROVEN;
+    bool is_indexed = out->fit == EBM_FIT_EXACT || out->fit == EBM_FIT_CONSISTENT;
+    out->version = is_indexed ? all->held->version : stating ? stating->stated : NULL;
+    out->version_string = stating ? stating->statement : NULL;
+    out->version_after = out->version ? NULL : after;
+    out->version_before = out->version ? NULL : before;
+}
+
+/* The first match that found a stated version, or NULL. */
+static const version_match *find_stating(const version_match *version_matches, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (version_matches[i].stated) return &version_matches[i];
+    return NULL;
 }
 
 version_match *versions_judge(ebm_component *out, version_match *version_matches, size_t count,
                               const identify_target *sought, arena *memory) {
     ebm_version_score *scores = arena_new(memory, count, sizeof *scores);
     contender *all = arena_new(memory, count, sizeof *all);
+    const version_match *stating = find_stating(version_matches, count);
     matched_region where = {0};
     bool has_room = scores && all && region_find(&where, version_matches, count, sought->analysed);
     if (has_room) {
-        for (size_t i = 0; i < count; i++) all[i] = enter(&version_matches[i], &where);
+        for (size_t i = 0; i < count; i++) all[i] = enter(&version_matches[i], &where, stating ? stating->stated : NULL);
         rank(all, count, &where, sought);
-        judge_fit(out, all, count, &where, sought->analysed, memory);
+        judge_fit(out, all, count, &where, stating);
         for (size_t i = 0; i < count; i++)
             scores[i] = (ebm_version_score){all[i].held->version, all[i].is_best, all[i].held->findings.count,
                                             all[i].identical, all[i].foreign + all[i].held->missing.count};

@@ -36,11 +36,13 @@ function identifyFigures() {
   ];
 }
 
-function componentNote({ fit, bestVersions, versionString, within, lookalikes }) {
-  const versions = bestVersions.map((version) => version ?? "-").join(" or ");
+function componentNote({ version, fit, bestVersions, after, before, versionString, within, lookalikes }) {
+  const versions = bestVersions.map((each) => each ?? "-").join(" or ");
   const notes = [
     fit === "ambiguous" && `could be ${versions}`,
-    fit === "poor" && bestVersions[0] && `closest to ${versions}`,
+    fit !== "ambiguous" && !version && bestVersions[0] && `closest to ${versions}`,
+    after && `after ${after}`,
+    before && `before ${before}`,
     versionString && `says "${versionString.slice(0, 60)}"`,
     within && `within ${within}`,
     lookalikes.length && `also in ${lookalikes.join(", ")}`,
