@@ -110,8 +110,7 @@ static int identify_files(identify_output *list, ebm_identifier *identifier, con
                                            &given->target, given->min_confidence, list_inventory, list, &error);
     int exit_status = report_failure(status, &error);
     if (status != EBM_OK && !ebm_blames_input(status)) return exit_status;
-    status =
-        list->page && list->file_count + list->unread_count ? ebm_page_save(list->page, &error) : EBM_OK;
+    status = list->page && list->file_count + list->unread_count ? ebm_page_save(list->page, &error) : EBM_OK;
     return status == EBM_OK ? exit_status : report_failure(status, &error);
 }
 

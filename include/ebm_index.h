@@ -37,9 +37,9 @@ typedef struct {
 } ebm_add_counts;
 
 /* Adds a file, or all the binaries in a folder or a package, and adds to `counts`. Each file goes in whole or not at
- * all, and one that is there under the same library and version changes nothing but its CPE and purl. If it comes with other `open` options,
- * it replaces that entry, with a notice, and keeps the options that it leaves out. In a folder or a package, what
- * cannot be read is skipped with a notice. A package's members that are no binaries get none. */
+ * all, and one that is there under the same library and version changes nothing but its CPE and purl. If it comes with
+ * other `open` options, it replaces that entry, with a notice, and keeps the options that it leaves out. In a folder or
+ * a package, what cannot be read is skipped with a notice. A package's members that are no binaries get none. */
 EBM_API ebm_status ebm_index_add(ebm_index *index, const char *path, const ebm_add_options *options,
                                  ebm_add_counts *counts, ebm_error *error);
 /* The same for several paths, with many files analysed at once. Other processes may be adding the same files: each is

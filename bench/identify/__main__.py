@@ -22,8 +22,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--ebm", type=Path, default=ROOT / "build/ebm")
     parser.add_argument("--out", type=Path, default=CACHE / "identify", help="for packages, indexes and answers")
     parser.add_argument("--corpus", type=Path, default=CACHE / "corpus", help="its validation programs are used too")
-    parser.add_argument("--only", choices=["libraries", "versions"], help="the versions need micromamba")
-    parser.add_argument("--fit", action="store_true", help="write src/jobs/identify/fitted.inc")
+    parser.add_argument("--only", choices=["libraries", "versions"], help="measure one of the two")
+    parser.add_argument(
+        "--fit", action="store_true", help="measure the libraries, and write src/jobs/identify/fitted.inc"
+    )
     return parser.parse_args()
 
 
@@ -33,8 +35,6 @@ def report_libraries(cases: list[presence.Case], runner: presence.Runner, write:
     fitted = {half: fit.fit([case for case in cases if case.half != half]) for half in {case.half for case in cases}}
     print("Libraries, with the confidence fitted on the other half of them")
     presence.report(cases, lambda case: fit.predict(fitted[case.half], case))
-    given = [case.row["version_fit"] for case in cases if case.row and case.is_there and case.confidence >= 0.5]
-    print(f"The right version, indexed alone, is said to fit poorly: {presence.share(given.count('poor'), len(given))}")
     if write:
         (ROOT / "src/jobs/identify/fitted.inc").write_text(fit.source(fit.fit(cases), cases, runner.model_hash()))
 
@@ -47,9 +47,9 @@ def main() -> None:
     runner = presence.Runner(arguments.ebm.resolve(), files.folder / "runs" / build)
     for architecture in ARCHITECTURES:
         files.fetch_debian(architecture)
-    if arguments.only != "versions":
+    if arguments.only != "versions" or arguments.fit:
         report_libraries(presence.measure(files, runner, arguments.corpus.resolve()), runner, arguments.fit)
-    if arguments.only != "libraries":
+    if arguments.only != "libraries" and not arguments.fit:
         print("Versions")
         versions.report(versions.measure(files, runner))
 

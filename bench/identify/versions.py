@@ -8,15 +8,20 @@ from identify.presence import Row, Runner
 ARCHITECTURES = ("amd64", "armhf", "mipsel")
 
 
+def parts(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]
+
+
 def outcome(row: Row | None, right: str) -> str:
     if row is None:
         return "library not found"
     if row["version"] is not None:
         return "right version" if row["version"] == right else "wrong version"
-    if row["version_fit"] == "poor":
-        return "none fits"
-    is_among = any(score["best"] and score["version"] == right for score in row["versions"])
-    return "ambiguous, the right one among them" if is_among else "ambiguous"
+    after, before = row["version_after"], row["version_before"]
+    if not (after or before):
+        return "no version"
+    is_inside = (not after or parts(after) < parts(right)) and (not before or parts(right) < parts(before))
+    return "right range" if is_inside else "wrong range"
 
 
 def measure(files: Files, runner: Runner) -> dict[str, Counter[str]]:

@@ -15,8 +15,8 @@ static ebm_status add_binary(ebm_reference *reference, const ebm_program *binary
     ebm_status status = stem ? embed_set(&set, titled, binary->analysed, NULL, &memory, error) : fail_memory(error);
     if (status == EBM_OK) status = catalog_add_program(known, binary->analysed, &set, error);
     if (status == EBM_OK)
-        status =
-            catalog_add_label(known, known->inputs.count - 1, label ? label : &(input_label){.library = stem, .file = path}, error);
+        status = catalog_add_label(known, known->inputs.count - 1,
+                                   label ? label : &(input_label){.library = stem, .file = path}, error);
     if (status == EBM_OK && !array_push(&reference->binaries, (ebm_program *)binary)) status = fail_memory(error);
     arena_free(&memory);
     free(stem);

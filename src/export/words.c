@@ -8,10 +8,9 @@ static const char *const verdicts[] = {
     [EBM_UNDETERMINED] = "undetermined", [EBM_VULNERABLE] = "vulnerable", [EBM_FIXED] = "fixed"};
 static const char *const presences[] = {
     [EBM_FOUND] = "found", [EBM_ABSENT] = "absent", [EBM_MISSED] = "missed", [EBM_UNREAD] = "unread"};
-static const char *const fits[] = {[EBM_FIT_EXACT] = "exact",
-                                   [EBM_FIT_CONSISTENT] = "consistent",
-                                   [EBM_FIT_AMBIGUOUS] = "ambiguous",
-                                   [EBM_FIT_POOR] = "poor", [EBM_FIT_STATED] = "stated", [EBM_FIT_UNPROVEN] = "unproven"};
+static const char *const fits[] = {
+    [EBM_FIT_EXACT] = "exact", [EBM_FIT_CONSISTENT] = "consistent", [EBM_FIT_AMBIGUOUS] = "ambiguous",
+    [EBM_FIT_POOR] = "poor",   [EBM_FIT_STATED] = "stated",         [EBM_FIT_UNPROVEN] = "unproven"};
 static const char *const evidences[] = {
     [EBM_EVIDENCE_MODEL] = "model", [EBM_EVIDENCE_ANCHORS] = "anchors", [EBM_EVIDENCE_FULL] = "full"};
 

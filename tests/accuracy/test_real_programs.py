@@ -102,16 +102,18 @@ def test_neither_names_nor_order_give_the_answer_away(case):
 
 def test_identify_tells_the_version(tmp_path):
     index = tmp_path / "known.db"
-    for version in ("5.3", "5.4"):
-        known = program(replace(REFERENCE, libraries=(f"lua{version}",)))
+    for version in ("5.3.6", "5.4.4"):
+        known = program(replace(REFERENCE, libraries=(f"lua{version[:3]}",)))
         output("index", index, known, "--library", "lua", "--version", version)
-    output("index", index, program(replace(REFERENCE, libraries=("libyaml",))), "--library", "yaml", "--version", "0.2")
+    output(
+        "index", index, program(replace(REFERENCE, libraries=("libyaml",))), "--library", "yaml", "--version", "0.2.5"
+    )
 
     def components(target):
         return sorted((row["library"], row["version"]) for row in rows("identify", index, stripped(target)))
 
-    assert components(THUMB) == [("lua", "5.4"), ("yaml", "0.2")]
-    assert components(OLD_LUA) == [("lua", "5.3")]
+    assert components(THUMB) == [("lua", "5.4.4"), ("yaml", "0.2.5")]
+    assert components(OLD_LUA) == [("lua", "5.3.6")]
 
 
 def test_diff_finds_a_fix_of_one_line_and_nothing_else():

@@ -8,9 +8,11 @@ import shutil
 import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
+from packageurl import PackageURL
 
-from harness import mach_o, output, refusal, rows, run, universal
+from harness import mach_o, output, refusal, rows, run, tool, universal
 from libraries import Workshop, source
+from packages import deb
 
 ALPHA, BETA, GAMMA, OWN = map(source, ["alpha", "beta", "gamma", "own"])
 
@@ -44,23 +46,31 @@ def test_finds_the_libraries_that_are_there(common, make, cpu):
     components = found(common[0], target)
     assert list(components) == ["alpha", "beta"]
     for name, row in components.items():
-        assert (row["file"], row["version"], row["version_fit"], row["coverage"]) == (
-            str(target),
-            "1.0",
-            "consistent",
-            1,
-        )
+        assert (row["file"], row["version"], row["version_fit"], row["coverage"]) == (str(target), None, "unproven", 1)
         assert row["confidence"] > 0.9
         assert [match["name"] for match in row["matches"]] == [f"{name}_{number}" for number in range(8)]
         assert row["strings"] == [f"{name} failed at step {number}" for number in range(8)]
         assert (row["evidence"]["shared_calls"], row["evidence"]["missing_strings"]) == (7, 0)
 
 
-def test_the_table_and_the_threads(common):
+def test_the_table(common):
     lines = output("identify", *common).splitlines()
-    assert [line.split()[1:4] for line in lines[1:-1]] == [[name, "1.0", "consistent"] for name in ("alpha", "beta")]
-    assert lines[-1] == "Found 2 components in 1 file"
-    assert rows("identify", *common, "--threads", "1") == rows("identify", *common, "--threads", "3")
+    assert [line.split()[1:4] for line in lines[1:-1]] == [[name, "-", "unproven"] for name in ("alpha", "beta")]
+    assert lines[1].endswith("closest to 1.0") and lines[-1] == "Found 2 components in 1 file"
+
+
+def test_an_answer_depends_on_neither_the_threads_nor_the_other_files(common, make, tmp_path):
+    db, both = common
+    (root := tmp_path / "root").mkdir()
+    programs = [both, make.program("gamma", GAMMA), make.program("own", OWN)]
+    alone = [[row | {"file": ""} for row in rows("identify", db, program)] for program in programs]
+    count = 261  # more than a batch
+    for number in range(count):
+        shutil.copy(programs[min(number % 87, 2)], root / f"{number:03}")
+    for threads in "1", "3":
+        listed = rows("identify", db, root, "--threads", threads)
+        assert [row | {"file": ""} for row in listed] == (alone[0] + alone[1]) * 3
+        assert [row["file"][-3:] for row in listed[-3:]] == ["174", "174", "175"]
 
 
 def test_importing_a_library_is_not_holding_it(common, make):
@@ -131,6 +141,31 @@ def test_templates_are_no_evidence_but_the_runtime_itself_is_found(make, db):
     assert list(found(db, make.program("target", OWN, templates, runtime))) == ["libc"]
 
 
+def test_a_crate_is_not_there_for_the_generic_code_that_it_uses(make, db):
+    def crate(name, *sources):
+        members = [
+            path.rename(path.with_name(f"{name}-1a.{path.stem}.rcgu.o"))
+            for path in make.objects(name, "x86_64", sources)
+        ]
+        tool("llvm-ar", "rc", make.folder / f"{name}.rlib", *members)
+        return make.folder / f"{name}.rlib"
+
+    generic = re.sub(r"generic_(\d)\(", r"_ZN5serde2de2f\g<1>17h0123456789abcdefE(", source("generic"))
+    output("index", db, crate("config", ALPHA, generic))
+    other = make.program("other", OWN, generic)
+    assert found(db, other) == {}
+    output("index", db, crate("serde", generic))
+    assert list(found(db, other)) == ["serde"]
+
+
+def test_a_library_is_there_though_half_of_its_strings_and_constants_have_changed(make, db):
+    library = source("alpha", 80)
+    output("index", db, make.archive("alpha", library))
+    later = re.sub(r"failed at step (\d*[02468])\b", r"gave up on \1", library)
+    later = re.sub(r"\b(\d{7,}[0-4])u", lambda number: f"{int(number[1]) // 3}u", later)
+    assert found(db, make.program("later", later))["alpha"]["version_fit"] == "poor"
+
+
 def stating(version):
     return ALPHA.replace("alpha failed at step 3", f"this is alpha {version}")
 
@@ -150,28 +185,57 @@ def version_of(db, target):
     return row["version"], row["version_fit"], {score["version"] for score in row["versions"] if score["best"]}
 
 
-def test_a_stated_version_decides_and_an_unknown_one_fits_poorly(make, db):
+def test_a_stated_version_is_given_whether_or_not_it_is_indexed(make, db):
     index_versions(make, db, {version: stating(version) for version in ("1.9", "1.10", "2.0")})
-    assert version_of(db, make.program("known", stating("1.10"))) == ("1.10", "consistent", {"1.10"})
+    assert version_of(db, make.program("known", stating("1.10"))) == ("1.10", "stated", {"1.10"})
     unknown = make.program("unknown", stating("3.1"))
-    assert version_of(db, unknown)[:2] == (None, "poor")
+    assert version_of(db, unknown)[:2] == ("3.1", "stated")
     assert 'says "this is alpha 3.1"' in output("identify", db, unknown)
 
 
-def test_a_version_in_a_table_counts(make, db):
-    def listing(version):
-        table = f'const char *const about[] = {{"{version}", "alpha"}};\n'
-        return table + ALPHA.replace("return x; }", "return puts(about[x]); }")
-
-    index_versions(make, db, {"1.52": listing("1.52")})
-    assert version_of(db, make.program("known", listing("1.52")))[:2] == ("1.52", "consistent")
-    assert version_of(db, make.program("unknown", listing("1.55")))[:2] == (None, "poor")
+def returning(value):
+    return ALPHA + f"const void *alpha_version(void) {{ return (const void *){value}; }}\n"
 
 
-def test_a_constant_tells_versions_apart(make, db):
-    index_versions(make, db, {"1": changed(1), "2": changed(2), "3": changed(3)})
-    assert version_of(db, make.program("foreign", changed(2))) == ("2", "consistent", {"2"})
-    assert version_of(db, make.program("native", changed(3), cpu="x86_64")) == ("3", "exact", {"3"})
+def listing(version):
+    table = f'const char *const about[] = {{"{version}", "alpha"}};\n'
+    return table + ALPHA.replace("return x; }", "return puts(about[x]); }")
+
+
+def saying(words):
+    return ALPHA.replace("alpha failed at step 3", words)
+
+
+@pytest.mark.parametrize(
+    ("indexed", "held", "version"),
+    [
+        (returning('"1.2.4"'), returning('"1.3.1w"'), "1.3.1w"),
+        (returning(0x010204), returning(0x010301), "1.3.1"),
+        (returning(10204), returning(21003), "2.10.3"),
+        (saying("10204"), saying("10311"), "1.3.11"),
+        (listing("1.2.4"), listing("1.55.0"), "1.55.0"),
+        (saying("1.2.4 2022-12-11"), saying("1.5 2024-06-07"), "1.5"),
+        (saying("Alpha 1.2.4  5 Jul 2022"), saying("Alpha 1.3.0  1 May 2023"), "1.3.0"),
+        # These are the numbers of something else.
+        (saying("1.6.39"), saying("1.6.40"), None),
+        (returning(0x020000), returning(0x010301), None),
+        (saying("Alpha 1.0.0"), saying("Alpha 1.0.0"), None),
+        (ALPHA, ALPHA + 'const char note[] = "needs alpha 1.1.0 or later";', None),
+    ],
+    ids=range(11),
+)
+def test_only_the_librarys_own_number_is_its_version(make, db, indexed, held, version):
+    index_versions(make, db, {"1.2.4": indexed})
+    assert version_of(db, make.program("target", held))[0] == version
+
+
+def test_a_comparison_gives_a_version_only_between_its_neighbours_and_otherwise_a_range(make, db):
+    index_versions(make, db, {"1.1": changed(1), "1.2": changed(2), "1.3": changed(3), "1.7": changed(7)})
+    assert version_of(db, make.program("foreign", changed(2))) == ("1.2", "consistent", {"1.2"})
+    assert version_of(db, make.program("native", changed(3), cpu="x86_64")) == ("1.3", "exact", {"1.3"})
+    for number, after, before in (1, None, "1.2"), (3, "1.2", "1.7"):
+        (row,) = rows("identify", db, make.program("target", changed(number)))
+        assert (row["version"], row["version_after"], row["version_before"]) == (None, after, before)
 
 
 def test_versions_that_differ_only_in_what_was_not_linked_are_ambiguous(make, db):
@@ -257,9 +321,11 @@ def test_refusals(common, tmp_path):
 
 def test_cyclonedx_is_valid_whatever_the_names(common, make, db):
     name = 'a"\\\x1b[2J\udcff<é>'
-    output("index", db, common[0].with_name("alpha.a"), "--library", name, "--version", "1.0")
+    labels = "--library", name, "--version", "1+0", "--cpe", r"acme:c\+\+"
+    output("index", db, common[0].with_name("alpha.a"), *labels)
     output("index", db, common[0].with_name("beta.a"), "--version", "9" * 2000)
-    targets = [common[1], common[1], make.program("plain", OWN)]
+    native = make.program("native", ALPHA, BETA, cpu="x86_64")
+    targets = [native, native, make.program("plain", OWN)]
     text = output("identify", db, *targets, "--format", "cyclonedx")
     assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(text) is None
     assert "\x1b" not in text + output("identify", db, common[1])
@@ -268,7 +334,63 @@ def test_cyclonedx_is_valid_whatever_the_names(common, make, db):
     components = {component["bom-ref"]: component for component in bill["components"]}
     hashes = [component["hashes"][0]["content"] for component in bill["components"] if component["type"] == "file"]
     assert hashes == [hashlib.sha256(path.read_bytes()).hexdigest() for path in targets]
-    assert [components[link["ref"]]["name"] for link in bill["dependencies"]] == [str(common[1])] * 2
+    assert [components[link["ref"]]["name"] for link in bill["dependencies"]] == [str(native)] * 2
     inside = [components[reference] for reference in bill["dependencies"][0]["dependsOn"]]
-    expected = [(name.replace("\udcff", "\\xff"), "1.0"), ("beta", None)]
+    expected = [(name.replace("\udcff", "\\xff"), "1+0"), ("beta", None)]
     assert [(library["name"], library.get("version")) for library in inside] == expected
+    purl = PackageURL.from_string(inside[0]["purl"])
+    assert (purl.type, purl.name[:7], purl.version) == ("generic", name[:7], "1+0")
+    assert inside[0]["cpe"] == r"cpe:2.3:a:acme:c\+\+:1\+0:*:*:*:*:*:*:*"
+
+
+def libraries_in(db, target):
+    bill = json.loads(output("identify", db, target, "--format", "cyclonedx"))
+    return [component for component in bill["components"] if component["type"] == "library"]
+
+
+def test_a_distributions_purl_is_only_for_its_own_build(make, store, tmp_path):
+    own = make.program("libexpat.so.1", stating("2.5.0"), BETA, cpu="x86_64", strip=False)
+    control = "Package: libexpat1\nSource: expat\nVersion: 2.5.0-1+deb12u1\n"
+    (tmp_path / "a.deb").write_bytes(deb({"lib/libexpat.so.1": own.read_bytes()}, control))
+    output("index", store, tmp_path / "a.deb")
+    output("db", "copy", store, tmp_path / "copy.db")
+    output("db", "pack", tmp_path / "copy.db", tmp_path / "packed.db")
+    cpe = "cpe:2.3:a:libexpat_project:libexpat:{}:*:*:*:*:*:*:*".format
+
+    def names(db, target):
+        (library,) = libraries_in(db, target)
+        return library["version"], library["cpe"], library["purl"]
+
+    purl = "pkg:deb/debian/expat@2.5.0-1%2Bdeb12u1?arch=source&distro=debian-12"
+    for db in store, tmp_path / "packed.db":
+        assert names(db, own) == ("2.5.0-1+deb12u1", cpe("2.5.0"), purl)
+    patched = make.program("patched", stating("2.5.0"), BETA.replace("return x; }", "return x + 1; }"), cpu="x86_64")
+    assert names(store, patched) == ("2.5.0", cpe("2.5.0"), "pkg:generic/expat@2.5.0")
+    assert names(store, make.program("later", stating("2.6.1"), BETA)) == (
+        "2.6.1",
+        cpe("2.6.1"),
+        "pkg:generic/expat@2.6.1",
+    )
+
+
+def test_adding_again_sets_the_cpe_and_the_purl(make, store):
+    archive, target = make.archive("curl", stating("7.1")), make.program("target", stating("8.0"))
+
+    def names(*options):
+        output("index", store, archive, "--version", "7.1", *options)
+        (library,) = libraries_in(store, target)
+        others = [each["value"] for each in library["properties"] if each["name"] == "syft:cpe23"]
+        return [cpe.partition(":*")[0] for cpe in (library.get("cpe", ""), *others)], library["purl"]
+
+    assert names() == (["cpe:2.3:a:haxx:libcurl:8.0", "cpe:2.3:a:haxx:curl:8.0"], "pkg:generic/curl@8.0")
+    assert names("--purl", "pkg:conan/fork@7.1", "--cpe", "none") == ([""], "pkg:conan/fork@8.0")
+    assert names("--cpe", "cpe:2.3:o:acme:fork:7.1:*") == (["cpe:2.3:o:acme:fork:8.0"], "pkg:conan/fork@8.0")
+
+
+@pytest.mark.parametrize(
+    "option",
+    ["cpe=zlib", "cpe=a:b:c", "cpe=cpe:/a:b:c", "cpe=a:b+", "cpe=a:b\\", "purl=zlib", "purl=pkg:a/", "purl=pkg:a/b%2"],
+)
+def test_a_malformed_name_is_refused(common, db, option):
+    assert ": is no " in refusal("index", db, common[1], f"--{option}", status=2)
+    assert not db.exists()

@@ -183,8 +183,10 @@ def test_format_version_1_opens(built, store, tmp_path):
     store.sql((FIXTURES / f"{store.kind}-1.sql").read_text())
     listed = [{"library": "tiny", "version": "0.1", "file": "tiny.bin", "functions": 2}]
     assert rows("db", "list", store) == listed
-    assert run("index", store, built / "arm.elf").returncode == 0
-    assert rows("db", "list", store)[:1] == listed
+    assert run("index", store, built / "arm.elf", "--cpe", "acme:kit", "--purl", "pkg:conan/kit").returncode == 0
+    old, new = rows("db", "list", store)
+    assert ([old], new["cpe"], new["purl"]) == (listed, "cpe:2.3:a:acme:kit:*:*:*:*:*:*:*:*", "pkg:conan/kit")
+    assert output("db", "check", store) == "No faults found\n"
     image.write_bytes(bytes.fromhex("5389fbe80800000001d85bc3cccccccc69c793010001c3"))
     found = rows("search", store, image, "--arch", "x86_64", "--base", "0x4000")
     assert names_given([row["matches"][0] | {"address": row["address"]} for row in found]) == {

@@ -208,7 +208,7 @@ def test_one_who_may_only_read_can_do_all_else(built, known, index, tmp_path):
     ("change", "cause"),
     [
         (lambda store: store.disown(), "is another program's database"),
-        (lambda store: store.set_format(2), "needs a newer ebm: its format is version 2"),
+        (lambda store: store.set_format(3), "needs a newer ebm: its format is version 3"),
     ],
     ids=["foreign", "newer"],
 )

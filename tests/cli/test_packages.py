@@ -26,6 +26,11 @@ KINDS = {
     "kit-v1.2.13-linux-x86_64.tar.zst": lambda files: zstd(tar(files)),
     "kit-1.2.13.zip": zipped,
 }
+PURLS = {
+    "a.conda": "pkg:conda/kit-static@1.2.13",
+    "a.tar.bz2": "pkg:conda/kit@1.2.13",
+    "a.whl": "pkg:pypi/kit@1.2.13%2Bcpu",
+}
 
 
 @pytest.fixture
@@ -54,9 +59,25 @@ def test_each_kind_gives_its_binaries_once_under_the_upstream_name(built, binary
     write(name, KINDS[name](others | {"lib/é.so": binary, "lib/copy.so": binary}))
     assert output("index", "known.db", name, env={"PATH": "", "LC_ALL": "C"}).endswith("0 already indexed, 0 skipped\n")
     assert entries() == [("kit", "1.2.13", f"{name}/lib/é.so")]
+    assert rows("db", "list", "known.db")[0].get("purl") == PURLS.get(name)
     assert sorted(os.listdir()) == sorted([name, "known.db"])
     assert names_given(rows("match", "known.db", built / "x86_64.stripped")) == symbols(built / "x86_64.elf")
     assert "Added 0 files with 0 functions; 1 already" in output("index", "known.db", name)
+
+
+def test_a_package_has_a_purl_if_it_tells_its_distribution(binary):
+    control = "Package: libkit1\nSource: kit (1:2.0-1)\nVersion: 1:2.0-1+b1\nMaintainer: <a@{}>\n".format
+    alpine = "pkgname = libkit\npkgver = 2.0-r1\norigin = kit\npackager = Buildozer <a@lists.alpinelinux.org>\n"
+    packages = [
+        (deb, control("debian.org"), "pkg:deb/debian/kit@1:2.0-1?arch=source"),
+        (deb, control("lists.ubuntu.com"), "pkg:deb/ubuntu/kit@1:2.0-1?arch=source"),
+        (deb, control("example.com"), None),
+        (deb, control("debian.org") + "Built-Using: glibc (= 2.36-8)\n", None),
+        (apk, alpine, "pkg:apk/alpine/kit@2.0-r1"),
+    ]
+    for number, (kind, metadata, _) in enumerate(packages):
+        output("index", "known.db", write("package", kind({"a.so": binary}, metadata)), "--library", str(number))
+    assert [row.get("purl") for row in rows("db", "list", "known.db")] == [purl for *_, purl in packages]
 
 
 def test_a_package_that_dpkg_built(tmp_path, binary):

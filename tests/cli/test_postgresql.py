@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, names_given, output, refusal, rows, run, start, symbols, tool
+from harness import FIXTURES, ROOT, names_given, output, refusal, rows, run, start, symbols, tool
 from servers import RewritingProxy, Server, SmallDisk, wait_until
 from stores import ServerStore
 
@@ -125,6 +125,23 @@ def test_roles_do_what_they_were_granted(built, known, make_model):
         answers.append(output("search", reader, target, *model))
     assert answers[0] == answers[1]
     assert known.count("pg_indexes WHERE indexdef LIKE '%hnsw%'") == 1
+
+
+def test_a_role_that_cannot_upgrade_or_update_still_adds(built, store):
+    store.sql((FIXTURES / "postgresql-1.sql").read_text())
+    keeper = store.as_role("keeper_of_old", "SELECT, INSERT, UPDATE, DELETE")
+    adder, file = store.as_role("adder_to_old", "SELECT, INSERT"), built / "arm.elf"
+
+    def add(role, purl):
+        done = run("index", role, file, "--purl", purl)
+        assert done.returncode == 0, done
+        return rows("db", "list", adder)[-1].get("purl"), done.stderr
+
+    purl, notices = add(keeper, "pkg:generic/a")
+    assert purl is None and "until the owner" in notices
+    assert add(store, "pkg:generic/b") == add(adder, "pkg:generic/b") == ("pkg:generic/b", "")
+    purl, notices = add(adder, "pkg:generic/c")
+    assert purl == "pkg:generic/b" and "may not update" in notices
 
 
 def test_an_ordinary_role_makes_an_index_beside_other_tables(built, server, store):

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from corpus.system import run
-from harness import EBM, ROOT
-from starter.catalog import load_packages, upstream_version
+from harness import EBM, ROOT, sql
+from starter.catalog import debian_purl, load_packages, upstream_version
 from starter.cli import main
 
 TARGET = run(["gcc", "-dumpmachine"]).strip()
@@ -40,6 +40,7 @@ def binary_package(mirror, name, version, archive, function):
     """Returns its stanza. Beside the archive lie a link to it, a linker script and an archive that no list wants."""
     tree = mirror / "trees" / function
     control = f"Package: {name}\nVersion: {version}\nArchitecture: amd64\nMaintainer: test\nDescription: test\n"
+    control += f"Source: zlib ({version.removesuffix('+b1')})\n" if name == "zlib1g-dev" else ""
     write(tree / "DEBIAN/control", control)
     write_archive(tree / "usr/lib" / archive, function)
     write_archive(tree / "usr/lib/libprofiled.a", "unwanted")
@@ -140,6 +141,34 @@ def test_each_kind_of_package_gets_its_upstream_labels(builder, monkeypatch):
     ]
     assert "5 functions of 4 libraries" in printed
     assert str(builder.folder) not in run([EBM, "db", "list", builder.output])
+
+
+def test_debians_builds_get_their_purls_in_an_older_cache_too(builder):
+    def names():
+        rows = map(json.loads, run([EBM, "db", "list", builder.output, "--json"]).splitlines())
+        return [(row.get("cpe"), row.get("purl")) for row in rows]
+
+    libraries = ZLIB + TINY.replace("files", 'cpe = "acme:tiny", purl = "pkg:github/acme/tiny", files')
+    purl = "pkg:deb/debian/zlib@1:{}?arch=source&distro=debian-{}".format
+    expected = [
+        ("cpe:2.3:a:zlib:zlib:1.2.13:*:*:*:*:*:*:*", purl("1.2.13.dfsg-1", 12)),
+        ("cpe:2.3:a:zlib:zlib:1.3.1:*:*:*:*:*:*:*", purl("1.3.dfsg%2Breally1.3.1-1", 13)),
+        ("cpe:2.3:a:acme:tiny:2.1:*:*:*:*:*:*:*", "pkg:github/acme/tiny"),
+    ]
+    builder.build(libraries)
+    assert names() == expected
+    for path in builder.folder.glob("cache/packages/*/purl"):
+        path.unlink()
+    downgrade = "ALTER TABLE entries DROP cpe; ALTER TABLE entries DROP purl; PRAGMA user_version = 1"
+    sql(builder.folder / "cache/full.db", downgrade)
+    builder.build(libraries)
+    assert names() == expected
+
+
+def test_a_cached_package_keeps_its_own_version_and_a_cross_build_has_no_purl():
+    record = "Package: libkit1\nSource: kit (2:1.0-3)\nVersion: 2:1.0-3+b1\n"
+    assert debian_purl(record, "1.0-2+b4", "trixie") == "pkg:deb/debian/kit@2:1.0-2?arch=source&distro=debian-13"
+    assert debian_purl(record + "Built-Using: glibc (= 2.36-8)\n", "1.0-3+b1", "trixie") == ""
 
 
 def test_what_cannot_be_had_is_skipped_and_counted(builder, monkeypatch):

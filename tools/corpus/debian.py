@@ -82,12 +82,16 @@ class Apt:
             if not self.updated.exists():
                 self.update()
 
-    def get(self, arguments: list[str], architecture: str, folder: Path) -> None:
+    def show(self, package: str, architecture: str) -> str:
+        """Its record in the package list."""
+        return self.get(["show", "--no-all-versions", package], architecture, self.folder, "apt-cache")
+
+    def get(self, arguments: list[str], architecture: str, folder: Path, program: str = "apt-get") -> str:
         self.prepare()
         # A cache for each architecture: with all in one, apt takes ten times as long to start.
         view = [f"-oAPT::Architecture={architecture}", f"-oAPT::Architectures={architecture}"]
         view.append(f"-oDir::Cache::pkgcache={architecture}.bin")
-        run(["apt-get", "-c", self.configuration, *view, *arguments], folder)
+        return run([program, "-c", self.configuration, *view, *arguments], folder)
 
     def update(self) -> None:
         for name in ("lists/partial", "cache/archives/partial", "empty"):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from corpus.debian import RELEASE
 from corpus.system import CorpusError, stable_hash
@@ -19,6 +20,8 @@ SPELLINGS = {
     "conda": r"(?P<name>\w[\w.-]*)=(?P<version>\d[\w.]*)",
 }
 LISTS = {*SPELLINGS, "files", "targets"}
+LABELS = ("cpe", "purl")
+DISTROS = {"bullseye": "debian-11", "bookworm": "debian-12", "trixie": "debian-13"}
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Package:
     version: str = ""
     recipe: str = ""
     target: str = ""
+    cpe: str = ""
+    purl: str = ""
 
     def __str__(self) -> str:
         return f"{self.spelling} for {self.target}" if self.target else self.spelling
@@ -42,13 +47,14 @@ class Package:
     @property
     def key(self) -> str:
         """Its folder in the cache. It changes with whatever decides the folder's contents."""
-        digest = stable_hash(self.library, self.kind, str(self), self.recipe, *self.files)
+        labels = filter(None, (self.cpe, self.purl))
+        digest = stable_hash(self.library, self.kind, str(self), self.recipe, *self.files, *labels)
         return re.sub(r"[:/= ]", "_", str(self)) + f"-{digest >> 40:06x}"
 
 
 def read_entry(library: str, entry: dict[str, Any], folder: Path) -> Iterator[Package]:
     for field, value in entry.items():
-        if field not in {*LISTS, "recipe"}:
+        if field not in {*LISTS, *LABELS, "recipe"}:
             raise ValueError(f"{library} has the unknown field {field}")
         if field in LISTS and not (isinstance(value, list) and all(isinstance(word, str) for word in value)):
             raise ValueError(f"{library} needs a list of strings as {field}")
@@ -61,6 +67,7 @@ def read_entry(library: str, entry: dict[str, Any], folder: Path) -> Iterator[Pa
             if not (match := re.fullmatch(pattern, spelling)):
                 raise ValueError(f"{library} misspells the {kind} package {spelling}")
             parts = {part: text for part, text in match.groupdict().items() if text}
+            parts |= {label: str(entry[label]) for label in LABELS if label in entry}
             if kind == "source":
                 parts["recipe"] = (folder / str(entry["recipe"])).read_text()
             for target in entry["targets"] if kind == "source" else [""]:
@@ -84,6 +91,21 @@ def load_packages(path: Path) -> list[Package]:
         return list(dict.fromkeys(read_sections(tomllib.loads(path.read_text("utf-8-sig")), path.parent)))
     except ValueError as error:
         raise CorpusError(f"{path}: {error}") from error
+
+
+def debian_purl(record: str, version: str, release: str) -> str:
+    """The purl of a binary package's source, which is what advisories go by. `record` is apt's, and `version` is the
+    cached one, which has no epoch and may be older. There is none for a package that was built from another's source."""
+    fields = dict(re.findall(r"^(Package|Source|Version|Built-Using): (.*)", record.partition("\n\n")[0], re.MULTILINE))
+    name, _, stated = fields.get("Source", fields["Package"]).rstrip(")").partition(" (")
+    if "Built-Using" in fields or re.search("-cross|mingw", fields["Package"]):
+        return ""
+    epoch, colon, _ = (source_version := stated or fields["Version"]).rpartition(":")
+    if fields["Version"].rpartition(":")[2] != version:
+        source_version = epoch + colon + re.sub(r"\+b\d+$", "", version)
+    return (
+        f"pkg:deb/debian/{quote(name)}@{quote(source_version, ':')}?arch=source&distro={DISTROS.get(release, release)}"
+    )
 
 
 def upstream_version(version: str) -> str:

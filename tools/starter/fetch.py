@@ -9,15 +9,16 @@ from pathlib import Path
 
 from corpus.debian import Apt, Repository
 from corpus.system import CorpusError, attempt, first_error, run, write_text
-from starter.catalog import Package, upstream_version
+from starter.catalog import Package, debian_purl, upstream_version
 
 
 @dataclass(frozen=True)
 class Build:
-    """A package's files, relative to the cache's folder of them, and their upstream version."""
+    """A package's files, relative to the cache's folder of them, their upstream version, and any purl."""
 
     version: str
     files: list[str]
+    purl: str
 
 
 def choose_files(tree: Path, patterns: tuple[str, ...]) -> list[Path]:
@@ -50,7 +51,20 @@ class Fetcher:
         if not folder.exists():
             self.fetch(package, folder)
         files = sorted(str(path.relative_to(self.kept)) for path in folder.glob("*/**/*") if path.is_file())
-        return Build((folder / "version").read_text(), files)
+        return Build((folder / "version").read_text(), files, package.purl or self.find_purl(package, folder))
+
+    def find_purl(self, package: Package, folder: Path) -> str:
+        """It is kept beside the files. A cache that lacks it gets it from the package lists, once they can be had."""
+        if package.kind != "debian":
+            return ""
+        if not (folder / "purl").exists():
+            version = next(path.name for path in folder.iterdir() if path.is_dir())
+            try:
+                record = self.apt(package).show(package.name, package.architecture)
+            except CorpusError:
+                return ""
+            write_text(folder / "purl", debian_purl(record, version, package.release) if record else "")
+        return (folder / "purl").read_text()
 
     def fetch(self, package: Package, folder: Path) -> None:
         unpack = {"debian": self.unpack_debian, "source": self.compile_source, "conda": self.unpack_conda}

@@ -49,6 +49,7 @@ class Index:
             if entry.file not in build.files or entry.version != build.version:
                 self.remove(entry)
         options = ["--library", package.library, "--version", build.version, "--threads", str(self.jobs)]
+        options += [f"--{label}={text}" for label, text in (("cpe", package.cpe), ("purl", build.purl)) if text]
         run([self.ebm, "index", self.path, *build.files, *options], self.kept)
 
     def pack(self, output: Path) -> None:

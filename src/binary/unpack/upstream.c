@@ -120,7 +120,9 @@ static void set_debian_purl(upstream *out, reader text) {
     if (holds(maintainer, "ubuntu.com") || holds(version, "ubuntu")) {
         set_purl(out, "deb/ubuntu", name, version, qualifiers);
     } else if (is_update || holds(maintainer, "debian.org") || holds(maintainer, "debian.net")) {
-        if (is_update) snprintf(qualifiers, sizeof qualifiers, "?arch=source&distro=debian-%.*s", (int)release.length, release.start);
+        if (is_update)
+            snprintf(qualifiers, sizeof qualifiers, "?arch=source&distro=debian-%.*s", (int)release.length,
+                     release.start);
         set_purl(out, "deb/debian", name, version, qualifiers);
     }
 }

@@ -24,12 +24,13 @@ static json_t *component_json(ebm_page *page, const ebm_component *component) {
         page->failed |= json_array_append_new(best, page_text(component->versions[i].version)) != 0;
     for (size_t i = 0; i < component->lookalike_count; i++)
         page->failed |= json_array_append_new(lookalikes, page_text(component->lookalikes[i])) != 0;
-    return json_pack("{sI so ss so sf sf sI sI so so so so so}", "group", (json_int_t)page_group(page, component->library),
-                     "version", page_text(component->version), "fit", ebm_fit_name(component->fit), "bestVersions", best,
-                     "coverage", (double)component->coverage, "confidence", (double)component->confidence, "functions",
-                     (json_int_t)component->match_count, "strings", (json_int_t)component->string_count, "within",
-                     page_text(component->within), "lookalikes", lookalikes, "versionString",
-                     page_text(component->version_string), "after", page_text(component->version_after), "before", page_text(component->version_before));
+    return json_pack("{sI so ss so sf sf sI sI so so so so so}", "group",
+                     (json_int_t)page_group(page, component->library), "version", page_text(component->version), "fit",
+                     ebm_fit_name(component->fit), "bestVersions", best, "coverage", (double)component->coverage,
+                     "confidence", (double)component->confidence, "functions", (json_int_t)component->match_count,
+                     "strings", (json_int_t)component->string_count, "within", page_text(component->within),
+                     "lookalikes", lookalikes, "versionString", page_text(component->version_string), "after",
+                     page_text(component->version_after), "before", page_text(component->version_before));
 }
 
 static ebm_status add_inventory(ebm_page *page, const ebm_program *target, const ebm_inventory *inventory,

@@ -49,8 +49,8 @@ void ebm_json_unread(void *stream, const ebm_unread *unread) {
 }
 
 void ebm_json_index_entry(void *stream, const ebm_index_entry *entry) {
-    json_put(&(json_writer){.stream = stream}, "{library:%s version:%s file:%s functions:%zu cpe?%s purl?%s}\n", entry->library,
-             entry->version, entry->file, entry->function_count, entry->cpe, entry->purl);
+    json_put(&(json_writer){.stream = stream}, "{library:%s version:%s file:%s functions:%zu cpe?%s purl?%s}\n",
+             entry->library, entry->version, entry->file, entry->function_count, entry->cpe, entry->purl);
 }
 
 void ebm_json_index_library(void *stream, const ebm_index_library *library) {

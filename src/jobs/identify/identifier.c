@@ -1,5 +1,5 @@
-/* Identifies programs a batch at a time. A batch takes one pass over the index's keys, and its programs are then matched
- * side by side. No answer depends on what else is in the batch. */
+/* Identifies programs a batch at a time. A batch takes one pass over the index's keys, and its programs are then
+ * matched side by side. No answer depends on what else is in the batch. */
 #include "core/known.h"
 #include "core/walk.h"
 #include "jobs/identify/identify.h"
@@ -71,7 +71,8 @@ static void identify_alone(void *user, size_t number, unsigned worker) {
     ebm_context own = *batch->identifier->index->context;
     own.workers = batch->identifier->lone_thread;
     own.observer = (ebm_observer){.cancel = own.observer.cancel};
-    item->status = inventory_make(&item->inventory, &own, &batch->lookup, item->target, batch->min_confidence, &item->cause);
+    item->status =
+        inventory_make(&item->inventory, &own, &batch->lookup, item->target, batch->min_confidence, &item->cause);
 }
 
 /* A program gets all the threads if it would keep one busy after the others had finished. */
@@ -145,7 +146,8 @@ static ebm_status finish_batch(program_batch *batch, ebm_error *error) {
 
 static ebm_status take_program(void *user, const char *path, const ebm_program *target, ebm_error *error) {
     program_batch *batch = user;
-    if (batch->items.count >= BATCH_ITEMS || batch->function_count >= BATCH_FUNCTIONS || batch->byte_count >= BATCH_BYTES)
+    if (batch->items.count >= BATCH_ITEMS || batch->function_count >= BATCH_FUNCTIONS ||
+        batch->byte_count >= BATCH_BYTES)
         TRY(finish_batch(batch, error));
     batch->function_count += target->analysed->function_count;
     batch->byte_count += input_size(&target->source);

@@ -50,8 +50,8 @@ typedef struct {
     pthread_mutex_t *lock; /* for the store */
     size_t dimensions;
     entry_list listed;
-    map first_entries; /* by the id of an input */
-    uint64_t *libraries; /* by entry: a hash of its library's name */
+    map first_entries;      /* by the id of an input */
+    uint64_t *libraries;    /* by entry: a hash of its library's name */
     uint32_t *next_entries; /* by entry: another of the same input, or 0 */
     map key_numbers;
     ARRAY(key_run) runs; /* by key */
@@ -82,9 +82,9 @@ typedef struct {
     ebm_context *context;
     function_set functions; /* a function gets its vector when it is first matched */
     bool *has_vector;
-    map strings;      /* the anchors of those that it uses or holds */
-    map fingerprints; /* of its functions */
-    map names;        /* its functions, by the identities of those that it names */
+    map strings;                     /* the anchors of those that it uses or holds */
+    map fingerprints;                /* of its functions */
+    map names;                       /* its functions, by the identities of those that it names */
     ARRAY(numbered_string) numbered; /* sorted */
     arena memory;
 } identify_target;
@@ -168,9 +168,9 @@ int compare_nominees(const void *left, const void *right);
 
 typedef struct {
     catalog known;
-    ARRAY(bool) is_runtime;             /* by function */
+    ARRAY(bool) is_runtime;            /* by function */
     ARRAY(const input_label *) labels; /* by input */
-    size_t function_count;              /* less runtime code and copies */
+    size_t function_count;             /* less runtime code and copies */
     bool is_program;
 } library_build;
 

@@ -12,7 +12,8 @@ typedef struct {
 /* How many of the files, from the first on, have its version. */
 static size_t run_length(const nominee *files, size_t count) {
     size_t length = 1;
-    while (length < count && !compare_versions(files[length].entry->label.version, files->entry->label.version)) length++;
+    while (length < count && !compare_versions(files[length].entry->label.version, files->entry->label.version))
+        length++;
     return length;
 }
 
@@ -30,8 +31,8 @@ static ebm_status try_library(inquiry *work, const nominee *files, size_t count,
     version_match *version_matches = calloc(count + 1, sizeof *version_matches);
     if (!version_matches) return fail_memory(error);
     ebm_status status =
-        version_match_run(version_matches, files + favourite, run_length(files + favourite, count - favourite),
-                          part, work->index, work->memory, error);
+        version_match_run(version_matches, files + favourite, run_length(files + favourite, count - favourite), part,
+                          work->index, work->memory, error);
     bool has_hope = status == EBM_OK && version_match_has_hope(version_matches);
     for (size_t first = 0, length; has_hope && status == EBM_OK && first < count; first += length) {
         length = run_length(files + first, count - first);
@@ -67,8 +68,9 @@ static ebm_status try_nominees(inquiry *work, ebm_error *error) {
                           (size_t)(library - work->made.libraries.items), work->made.libraries.count);
         if (!nomination_stands(library, explained)) continue;
         excerpt part = {.whole = &work->sought};
-        ebm_status status = cut_excerpt(&part, library) ? try_library(work, library->files, library->file_count, &part, error)
-                                                        : fail_memory(error);
+        ebm_status status = cut_excerpt(&part, library)
+                                ? try_library(work, library->files, library->file_count, &part, error)
+                                : fail_memory(error);
         excerpt_free(&part);
         TRY(status);
         const version_match *best = &work->claimants.items[work->claimants.count - 1].best;

@@ -95,7 +95,8 @@ bool leads_find(lead_array *out, const index_lookup *index, const program *analy
         uint64_t keys[MAX_FUNCTION_KEYS];
         for (size_t i = lookup_keys_of(keys, &analysed->functions[function]); i-- > 0;) {
             uint32_t key = map_get(&index->key_numbers, keys[i]);
-            if (index->runs.items[key].count) map_put(&askers, key, set_has(&askers, key) ? map_get(&askers, key) + 1 : 1);
+            if (index->runs.items[key].count)
+                map_put(&askers, key, set_has(&askers, key) ? map_get(&askers, key) + 1 : 1);
         }
     }
     for (uint32_t function = 0; function < analysed->function_count; function++)
@@ -147,7 +148,8 @@ static void screen_lead(screening *job, lead *each, const function_profile *thei
         if (function >= job->analysed->function_count || known >= count) continue;
         const function_profile *a = &job->analysed->functions[function].profile, *b = &theirs[known];
         size_t shared = count_shared(&total, a, b);
-        if ((float)shared < LEAST_LIKENESS * (float)(total + 1) || MAX(a->length, b->length) / 2 > MIN(a->length, b->length))
+        if ((float)shared < LEAST_LIKENESS * (float)(total + 1) ||
+            MAX(a->length, b->length) / 2 > MIN(a->length, b->length))
             continue;
         each->is_supported = true;
         if (set_add(&job->credited, function)) job->score += (float)MIN(shared, TELLING_ANCHORS) / TELLING_ANCHORS;

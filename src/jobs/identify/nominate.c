@@ -73,5 +73,5 @@ void nomination_free(nomination *made) {
 
 bool nomination_stands(const nominated_library *library, const bool *explained) {
     return !library->is_doubtful || 2 * count_votes(library->leads, library->lead_count, explained) >=
-                                               count_votes(library->leads, library->lead_count, NULL);
+                                        count_votes(library->leads, library->lead_count, NULL);
 }

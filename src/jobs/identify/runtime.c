@@ -39,7 +39,8 @@ static const char *const helpers[] = {"__*[sdt][ifc][234]",
 /* Compares the plain start of a pattern, which turns most names away far sooner than fnmatch does. */
 static bool may_fit(const char *name, const char *pattern) {
     while (*pattern && *pattern == *name) pattern++, name++;
-    return !*pattern || *pattern == '[' || (*pattern == '*' && (strpbrk(pattern + 1, "[*") || strstr(name, pattern + 1)));
+    return !*pattern || *pattern == '[' ||
+           (*pattern == '*' && (strpbrk(pattern + 1, "[*") || strstr(name, pattern + 1)));
 }
 
 static bool fits(const char *name, const char *const *patterns, size_t count) {
@@ -110,7 +111,8 @@ static bool is_borrowed_generic(const function_symbol *symbol) {
     if (!crate.length) return false;
     if (!symbol->member || !strstr(symbol->member, ".rcgu.o")) return words_include(standard, crate);
     span own = {symbol->member, strcspn(symbol->member, "-.")};
-    return !words_include(standard, own) && (own.length != crate.length || memcmp(own.start, crate.start, own.length) != 0);
+    return !words_include(standard, own) &&
+           (own.length != crate.length || memcmp(own.start, crate.start, own.length) != 0);
 }
 
 bool runtime_mark(bool *is_runtime, const catalog *file) {

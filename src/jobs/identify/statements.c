@@ -92,8 +92,9 @@ static void read_string_of(statement_search *search, const char *text, const fun
     for (span number = {text, 0}; (number = version_number_in(text, number.start + number.length)).length;) {
         bool is_bare = number.length == strlen(text);
         /* A label may have no number, or only the start of one. */
-        bool extends_label = !indexed.length || (number.length > indexed.length && number.start[indexed.length] == '.' &&
-                                                 memcmp(number.start, indexed.start, indexed.length) == 0);
+        bool extends_label =
+            !indexed.length || (number.length > indexed.length && number.start[indexed.length] == '.' &&
+                                memcmp(number.start, indexed.start, indexed.length) == 0);
         /* "1.0" may be the version of anything. */
         if (is_bare && !is_named && count_dots(number) < 2) continue;
         if (is_bare && is_named && extends_label && theirs->length < SHORT_WORDS)
@@ -163,7 +164,8 @@ static uint32_t place_by_neighbour(const function_pairs *pairs, uint32_t known, 
 static uint32_t counterpart_of(const function_pairs *pairs, uint32_t known, bool is_named) {
     const catalog *all = &pairs->loaded->known;
     uint32_t place = pairs->places[known];
-    uint32_t namesake = is_named ? map_get(&pairs->sought->names, identity_of(all->symbols.items[known].name, 0)) : MAP_ABSENT;
+    uint32_t namesake =
+        is_named ? map_get(&pairs->sought->names, identity_of(all->symbols.items[known].name, 0)) : MAP_ABSENT;
     if (namesake != MAP_ABSENT) return namesake;
     if (all->profiles.items[known].length >= SHORT_WORDS) return place;
     for (int step = -BESIDE; place != MAP_ABSENT && step <= BESIDE; step++) {

@@ -3,7 +3,8 @@
 
 static void add_string(identify_target *out, const char *text) {
     anchor key = anchor_of_string(text);
-    if (set_add(&out->strings, key) && may_state_version(text)) array_push(&out->numbered, (numbered_string){key, text});
+    if (set_add(&out->strings, key) && may_state_version(text))
+        array_push(&out->numbered, (numbered_string){key, text});
 }
 
 /* One build uses a string directly where another reaches it through a table, so all that lie in the data count. */
@@ -106,7 +107,8 @@ static void set_vector(identify_target *sought, size_t function, const int8_t *v
     sought->has_vector[function] = true;
 }
 
-ebm_status excerpt_embed(function_set *out, const excerpt *part, const catalog *known, arena *memory, ebm_error *error) {
+ebm_status excerpt_embed(function_set *out, const excerpt *part, const catalog *known, arena *memory,
+                         ebm_error *error) {
     identify_target *sought = part->whole;
     uint32_t *lacking = arena_new(memory, part->numbers.count, sizeof *lacking), count = 0;
     if (!lacking) return fail_memory(error);

@@ -61,7 +61,8 @@ static const uint32_t *find_pins(const function_set *ours, const catalog *known,
     }
     for (uint32_t i = 0; i < known->profiles.count; i++) {
         uint64_t key = known->profiles.items[i].fingerprint;
-        if (map_get(&askers, key) < SEVERAL) map_put(&holders, key, set_has(&holders, key) ? SEVERAL : known->first_copy[i]);
+        if (map_get(&askers, key) < SEVERAL)
+            map_put(&holders, key, set_has(&holders, key) ? SEVERAL : known->first_copy[i]);
     }
     for (size_t i = 0; pins && i < ours->count; i++) {
         uint32_t holder = map_get(&holders, ours->profiles[i].fingerprint);
@@ -82,7 +83,8 @@ static ebm_status match_excerpt(function_pairs *pairs, version_match *held, cons
     arena spare = {0};
     ebm_status status = excerpt_embed(&ours, part, known, &spare, error);
     if (status == EBM_OK && !(options.pins = find_pins(&ours, known, &spare))) status = fail_memory(error);
-    if (status == EBM_OK) status = match_rank(&ranked, &theirs, &ours, &options, part->whole->context->workers, NULL, error);
+    if (status == EBM_OK)
+        status = match_rank(&ranked, &theirs, &ours, &options, part->whole->context->workers, NULL, error);
     if (status == EBM_OK) status = pair_functions(pairs, held, part, &ranked, memory, error);
     ranking_free(&ranked);
     arena_free(&spare);
@@ -139,7 +141,8 @@ ebm_status version_match_run(version_match *out, const nominee *files, size_t co
                             arena_new(&loaded.known.memory, loaded.known.profiles.count, sizeof(uint32_t))};
     if (status == EBM_OK)
         status = loaded.known.memory.failed ? fail_memory(error) : match_widening(&pairs, out, part, memory, error);
-    if (status == EBM_OK && !(judge_build(out, &pairs) && statement_find(out, &pairs, memory))) status = fail_memory(error);
+    if (status == EBM_OK && !(judge_build(out, &pairs) && statement_find(out, &pairs, memory)))
+        status = fail_memory(error);
     library_build_free(&loaded);
     return status;
 }

@@ -1,8 +1,8 @@
 /* Which version fits, and whether there is the evidence to give it.
  *
- * A version that the program states decides first. Strings outlive a change of compiler, so they come next. Code decides
- * only where it is identical, or between two versions that were built alike: otherwise it tells of the compiler more
- * than the source. To beat the other indexed versions is no proof, unless they are the releases on either side. */
+ * A version that the program states decides first. Strings outlive a change of compiler, so they come next. Code
+ * decides only where it is identical, or between two versions that were built alike: otherwise it tells of the compiler
+ * more than the source. To beat the other indexed versions is no proof, unless they are the releases on either side. */
 #include "jobs/identify/identify.h"
 
 /* One side wins if it has this many times the other's points, and a margin besides. */
@@ -56,15 +56,15 @@ static contender enter(version_match *held, const matched_region *where, const c
     contender made = {.held = held, .is_stated = stated && version_is_stated(held->version, stated)};
     array_each (each, &held->findings) made.identical += each->is_identical;
     array_each (each, &where->strings) made.foreign += !set_has(&held->marks.set, *each);
-    made.is_exact = held->is_own_build || (made.identical == held->findings.count && !made.foreign && !held->missing.count);
+    made.is_exact =
+        held->is_own_build || (made.identical == held->findings.count && !made.foreign && !held->missing.count);
     return made;
 }
 
 /* What speaks for `a` and against `b`. */
 static size_t string_points(const version_match *a, const version_match *b, const matched_region *where) {
     size_t points = 0;
-    array_each (each, &where->strings)
-        points += set_has(&a->marks.set, *each) && !set_has(&b->marks.set, *each);
+    array_each (each, &where->strings) points += set_has(&a->marks.set, *each) && !set_has(&b->marks.set, *each);
     array_each (each, &b->missing) points += !set_has(&a->marks.set, *each);
     return points;
 }
@@ -130,7 +130,8 @@ static void find_bounds(const char **after, const char **before, const contender
         if (compare_versions(version, lowest) < 0 && each->is_best) lowest = version;
         if (compare_versions(version, highest) > 0 && each->is_best) highest = version;
         if (compare_versions(version, lowest) < 0 && compare_versions(version, *after) > 0) *after = version;
-        if (compare_versions(version, highest) > 0 && (!*before || compare_versions(version, *before) < 0)) *before = version;
+        if (compare_versions(version, highest) > 0 && (!*before || compare_versions(version, *before) < 0))
+            *before = version;
     }
 }
 
@@ -149,14 +150,18 @@ static void judge_fit(ebm_component *out, const contender *all, size_t count, co
     find_bounds(&after, &before, all, count);
     size_t changed = MIN(all->foreign, all->held->missing.count), shared = where->strings.count - all->foreign;
     bool has_changed = changed >= POOR_CONFLICTS && changed * SHARED_A_CONFLICT >= shared;
-    bool is_tied = count > 1 && all[1].is_best, is_contradicted = stating && !all->is_stated && !all->held->is_own_build;
+    bool is_tied = count > 1 && all[1].is_best,
+         is_contradicted = stating && !all->is_stated && !all->held->is_own_build;
     bool is_labelled = all->held->version || !stating;
     if (all->is_exact && !is_tied && !is_contradicted && is_labelled)
         out->fit = EBM_FIT_EXACT;
     else if (!has_changed && !is_tied && !is_contradicted && is_singled_out(all, count, after, before))
         out->fit = EBM_FIT_CONSISTENT;
     else
-        out->fit = stating ? EBM_FIT_STATED : has_changed ? EBM_FIT_POOR : is_tied ? EBM_FIT_AMBIGUOUS : EBM_FIT_UNPROVEN;
+        out->fit = stating       ? EBM_FIT_STATED
+                   : has_changed ? EBM_FIT_POOR
+                   : is_tied     ? EBM_FIT_AMBIGUOUS
+                                 : EBM_FIT_UNPROVEN;
     bool is_indexed = out->fit == EBM_FIT_EXACT || out->fit == EBM_FIT_CONSISTENT;
     out->version = is_indexed ? all->held->version : stating ? stating->stated : NULL;
     out->version_string = stating ? stating->statement : NULL;
@@ -179,7 +184,8 @@ version_match *versions_judge(ebm_component *out, version_match *version_matches
     matched_region where = {0};
     bool has_room = scores && all && region_find(&where, version_matches, count, sought->analysed);
     if (has_room) {
-        for (size_t i = 0; i < count; i++) all[i] = enter(&version_matches[i], &where, stating ? stating->stated : NULL);
+        for (size_t i = 0; i < count; i++)
+            all[i] = enter(&version_matches[i], &where, stating ? stating->stated : NULL);
         rank(all, count, &where, sought);
         judge_fit(out, all, count, &where, stating);
         for (size_t i = 0; i < count; i++)

@@ -83,7 +83,7 @@ static ebm_status keep_member(void *user, input *source, const input_label *labe
     queued_file next = {keep_text(job, label->file), .size = input_size(source),
                         .member = arena_copy(&job->memory, source, 1, sizeof *source)};
     next.label = (input_label){keep_text(job, label->library), keep_text(job, label->version), next.path,
- keep_text(job, label->cpe), keep_text(job, label->purl)};
+                               keep_text(job, label->cpe), keep_text(job, label->purl)};
     if (job->memory.failed || !array_push(&job->unpacked, next)) return fail_memory(error);
     *source = (input){0};
     return EBM_OK;
@@ -108,8 +108,8 @@ static void keep_notice(void *user, const char *message) {
 static ebm_status gather_file(const adder *job, addition *file) {
     const ebm_observer keeper = {.notice = keep_notice, .user = file};
     file->stem = library_of_path(file->file.path);
-    file->label =
-        (input_label){job->options.library ? job->options.library : file->stem, job->options.version, file->file.path, job->options.cpe, job->options.purl};
+    file->label = (input_label){job->options.library ? job->options.library : file->stem, job->options.version,
+                                file->file.path, job->options.cpe, job->options.purl};
     return file->stem ? input_gather(&file->source, file->file.path, &job->options.open, &keeper, &file->cause)
                       : fail_memory(&file->cause);
 }

@@ -149,7 +149,8 @@ static ebm_status judge(inspection *job, const store_entry *entry, ebm_status st
     const char *fault = cause->message + (strncmp(cause->message, kept->name, length) == 0 ? length + strlen(": ") : 0);
     ebm_index_entry shown = {0};
     if (entry)
-        shown = (ebm_index_entry){.library = entry->label.library, entry->label.version, entry->label.file, entry->function_count};
+        shown = (ebm_index_entry){
+            .library = entry->label.library, entry->label.version, entry->label.file, entry->function_count};
     if (job->report) job->report(job->user, entry ? &shown : NULL, fault);
     job->fault_count++;
     return EBM_OK;

@@ -251,8 +251,8 @@ static void report_unread(void *user, const ebm_unread *unread) {
 ebm_status ebm_scan(ebm_fix *fix, const char *path, const ebm_open_options *options,
                     void (*visit)(void *user, const ebm_finding *finding), void *user, ebm_error *error) {
     scanner scan = {.fix = fix, .visit = visit, .user = user};
-    ebm_status status =
-        programs_walk(fix->context, NULL, path, options, &(program_visitor){scan_program, report_unread, .user = &scan}, error);
+    ebm_status status = programs_walk(fix->context, NULL, path, options,
+                                      &(program_visitor){scan_program, report_unread, .user = &scan}, error);
     array_free(&scan.sightings);
     array_free(&scan.findings);
     return status;

@@ -161,9 +161,10 @@ static ebm_status update_entry(store *opened, int64_t id, const input_label *lab
     if (!stores_cpe_or_purl(link, label) || !pg_run(link, "SELECT count(*) FROM ebm.entries" DIFFERS, values))
         return pg_finish(link, error);
     if (pg_run(link, "SELECT 1::bigint WHERE has_table_privilege('ebm.entries', 'UPDATE')", NULL))
-        pg_run(link,
-               "UPDATE ebm.entries SET cpe = coalesce(nullif($4, ''), cpe), purl = coalesce(nullif($5, ''), purl)" DIFFERS,
-               values);
+        pg_run(
+            link,
+            "UPDATE ebm.entries SET cpe = coalesce(nullif($4, ''), cpe), purl = coalesce(nullif($5, ''), purl)" DIFFERS,
+            values);
     else
         observer_notice(opened->observer, "%s: kept its CPE and purl, as this role may not update", label->file);
     return pg_finish(link, error);
@@ -173,7 +174,8 @@ static ebm_status add_entry(store *opened, int64_t id, const input_label *label,
     session *link = (session *)opened;
     pg_value library = pg_text(label->library), version = pg_text(label->version), file = pg_text(label->file);
     if (stores_cpe_or_purl(link, label))
-        pg_run(link, "INSERT INTO ebm.entries (input, library, version, file, cpe, purl) VALUES ($1, $2, $3, $4, $5, $6)",
+        pg_run(link,
+               "INSERT INTO ebm.entries (input, library, version, file, cpe, purl) VALUES ($1, $2, $3, $4, $5, $6)",
                PG_VALUES(PG_INTEGER(id), library, version, file, pg_text(label->cpe), pg_text(label->purl)));
     else
         pg_run(link, "INSERT INTO ebm.entries (input, library, version, file) VALUES ($1, $2, $3, $4)",

@@ -109,7 +109,8 @@ static void check_format(session *link) {
 
 /* Only the tables' owner can. It has a short transaction of its own, as it keeps readers out. */
 static void upgrade(session *link) {
-    if (!pg_run(link, "SELECT count(*) FROM pg_class WHERE oid = 'ebm.entries'::regclass AND pg_has_role(relowner, 'USAGE')",
+    if (!pg_run(link,
+                "SELECT count(*) FROM pg_class WHERE oid = 'ebm.entries'::regclass AND pg_has_role(relowner, 'USAGE')",
                 NULL))
         return;
     pg_script(link, "BEGIN ISOLATION LEVEL READ COMMITTED; LOCK ebm.stamp IN EXCLUSIVE MODE");
