@@ -9,7 +9,7 @@ from pathlib import Path
 
 from corpus.debian import Apt, Repository
 from corpus.system import CorpusError, attempt, first_error, run, write_text
-from starter.catalog import Package, upstream_version
+from starter.catalog import Package, debian_purl, upstream_version
 from starter.declarations import compile_declarations
 
 DECLARATIONS = "declarations.o"
@@ -17,11 +17,12 @@ DECLARATIONS = "declarations.o"
 
 @dataclass(frozen=True)
 class Build:
-    """A package's files, relative to the cache's folder of them, their upstream version, and any debug file."""
+    """A package's files, relative to the cache's folder of them, their upstream version, any debug file and any purl."""
 
     version: str
     files: list[str]
     declarations: str | None
+    purl: str
 
 
 def choose_files(tree: Path, patterns: tuple[str, ...]) -> list[Path]:
@@ -55,12 +56,14 @@ class Fetcher:
             self.fetch(package, folder)
         files = sorted(str(path.relative_to(self.kept)) for path in folder.glob("*/**/*") if path.is_file())
         declarations = f"{package.key}/{DECLARATIONS}" if (folder / DECLARATIONS).exists() else None
-        return Build((folder / "version").read_text(), files, declarations)
+        purl = package.purl or ((folder / "purl").read_text() if package.kind == "debian" else "")
+        return Build((folder / "version").read_text(), files, declarations, purl)
 
     def fetch(self, package: Package, folder: Path) -> None:
         unpack = {"debian": self.unpack_debian, "source": self.compile_source, "conda": self.unpack_conda}
         with tempfile.TemporaryDirectory(dir=self.work) as name:
             tree = Path(name) / "tree"
+            (Path(name) / "whole").mkdir()
             version = unpack[package.kind](package, tree)
             files = choose_files(tree, package.files)
             if not files:
@@ -99,6 +102,7 @@ class Fetcher:
     def unpack_debian(self, package: Package, tree: Path) -> str:
         archive = self.apt(package).download_binary(package.name, package.architecture, tree.parent)
         run(["dpkg-deb", "--extract", archive, tree])
+        write_text(tree.parent / "whole/purl", debian_purl(run(["dpkg-deb", "--field", archive]), package.release))
         return run(["dpkg-deb", "--field", archive, "Version"]).strip()
 
     def compile_source(self, package: Package, tree: Path) -> str:

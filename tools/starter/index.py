@@ -49,6 +49,7 @@ class Index:
             if entry.file not in build.files or entry.version != build.version:
                 self.remove(entry)
         options = ["--library", package.library, "--version", build.version, "--threads", str(self.jobs)]
+        options += [f"--{label}={text}" for label, text in (("cpe", package.cpe), ("purl", build.purl)) if text]
         # A debug file goes with one file at a time.
         typed = [file for file in build.files if build.declarations and not file.endswith(".o")]
         for file in typed:

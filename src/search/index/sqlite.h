@@ -12,6 +12,7 @@ enum { CHUNK_SIZE = 16 << 20 };
 typedef struct {
     store base;
     sqlite3 *database;
+    int64_t format;     /* its version, in this transaction */
     bool owes_rollback; /* the last one lacked memory */
     int claims;         /* the descriptor that holds them, or -1 */
     bool unlocked;      /* read without locks, which is sound only while the file stays as `when_opened` */
@@ -48,7 +49,7 @@ void sql_fail(connection *link, ebm_status status, const char *cause);
 void sql_fail_memory(connection *link);
 ebm_status sql_finish(connection *link, ebm_error *error);
 
-extern const char sqlite_schema[];
+extern const char sqlite_schema[], sqlite_upgrade[];
 /* An index whose blocks have an earlier layout may lack this table. */
 #define CREATE_DETAIL_BLOCKS "CREATE TABLE IF NOT EXISTS detail_blocks (id INTEGER PRIMARY KEY, bytes BLOB NOT NULL)"
 
