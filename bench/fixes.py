@@ -2,29 +2,21 @@
 
 import functools
 import shutil
-import sys
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(ROOT / "tools"))
+from updates import CPUS, FOLDER, SIDES  # isort: skip (it puts the tools on the path)
 
-from corpus.debian import Apt  # noqa: E402
-from corpus.system import run, scratch_beside, stable_hash, write_text  # noqa: E402
+from corpus.debian import RELEASE, Apt
+from corpus.system import run, scratch_beside, stable_hash, write_text
 
-SIDES = ("vulnerable", "fixed")
-# A build's tool prefix, compiler and options.
+# A build's tool prefix, compiler and options. Each fix is learned from the first.
 BUILDS = {
     "x86_64-O2": ("", "gcc", "-O2"),
     "x86_64-O0": ("", "gcc", "-O0"),
     "x86_64-clang-O2": ("", "clang", "-O2"),
-    "x86-O2": ("i686-linux-gnu-", "gcc", "-O2"),
-    "arm64-O3": ("aarch64-linux-gnu-", "gcc", "-O3"),
     "thumb-Os": ("arm-linux-gnueabihf-", "gcc", "-Os"),
-    "mips-O2": ("mips-linux-gnu-", "gcc", "-O2"),
-    "ppc-O1": ("powerpc-linux-gnu-", "gcc", "-O1"),
-    "riscv64-O2": ("riscv64-linux-gnu-", "gcc", "-O2"),
 }
 
 
@@ -35,16 +27,15 @@ class Fix:
     files: tuple[str, ...]
     flags: tuple[str, ...]
     empty: tuple[str, ...]
-    tuned: bool
+    left_out: bool
 
 
 def load_fixes() -> list[Fix]:
     packages = tomllib.loads(Path(__file__).with_name("fixes.toml").read_text())
     return [
-        Fix(package, name, tuple(files), tuple(each["flags"].split()), tuple(each.get("empty", ())), kind == "tuned")
+        Fix(package, name, tuple(files), tuple(each["flags"].split()), tuple(each.get("empty", ())), "left_out" in each)
         for package, each in packages.items()
-        for kind in ("tuned", "untuned")
-        for name, files in each.get(kind, {}).items()
+        for name, files in each["fixes"].items()
     ]
 
 
@@ -55,9 +46,9 @@ def c_library_names() -> frozenset[str]:
 
 
 class Builder:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.apt = Apt(folder / "apt")
+    def __init__(self) -> None:
+        self.folder = FOLDER / "built"
+        self.apt = Apt(FOLDER / "apt" / RELEASE, CPUS[RELEASE])
 
     def fixed_source(self, fix: Fix) -> Path:
         tree = self.folder / "sources" / fix.package / "fixed"

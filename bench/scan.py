@@ -1,7 +1,6 @@
-"""Measures `ebm scan` on real security fixes: how many of its verdicts are decided, and how many are wrong.
+"""Measures `ebm scan` on real security fixes, file by file, or with --fit fits its judgement to them.
 
-Each fix is learned from one build and sought, stripped, in every other. The first run downloads and compiles for about
-half an hour of processor time, and goes on where it stopped.
+The first run fetches the binaries of updates.toml and builds those of fixes.toml, in about ten minutes.
 """
 
 import argparse
@@ -9,94 +8,141 @@ import json
 import os
 import subprocess
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from fixes import BUILDS, ROOT, SIDES, Builder, Fix, load_fixes
+import fixes
+import scan_fit
+import updates
+from updates import ROOT, SIDES, Update
+
+SAME_RELEASE, OTHER_RELEASE, CROSSED = "the same release, another CPU", "another release", "A and B from two releases"
 
 
 @dataclass(frozen=True)
-class Case:
-    """One build of one side of a fix, with the verdict on each function that the fix changed."""
-
-    fix: Fix
-    build: str
+class Target:
+    path: Path
     truth: str
-    verdicts: tuple[str, ...]
-
-    def outcomes(self) -> list[str]:
-        return [self.outcome(verdict) for verdict in self.verdicts]
-
-    def outcome(self, verdict: str) -> str:
-        return "undetermined" if verdict == "undetermined" else "right" if verdict == self.truth else f"false {verdict}"
-
-    def file_outcome(self) -> str:
-        """A file is vulnerable if any function is, and else fixed if any is."""
-        return self.outcome(next((side for side in SIDES if side in self.verdicts), "undetermined"))
+    group: str
 
 
-def scan(ebm: str, builder: Builder, fix: Fix, reference: str) -> list[Case]:
-    if not builder.has_effect(fix, reference):
-        return []
-    targets = {
-        str(builder.program(fix, side, build).with_suffix(".stripped")): (build, side)
-        for build in BUILDS
-        for side in SIDES
-        if build != reference and builder.has_effect(fix, build)
-    }
-    references = [f"--{side}={builder.program(fix, side, reference)}" for side in SIDES]
-    command = [ebm, "scan", "--json", "--threads=1", *references, *targets]
-    rows = [json.loads(line) for line in subprocess.check_output(command).splitlines()]
-    return [
-        Case(fix, build, side, tuple(row["verdict"] for row in rows if row["file"] == path))
-        for path, (build, side) in targets.items()
-    ]
+@dataclass(frozen=True)
+class Trial:
+    """Two builds to learn a fix from, and the files to look for it in."""
+
+    name: str
+    package: str
+    left_out: bool
+    builds: tuple[Path, Path]
+    targets: tuple[Target, ...]
 
 
-def describe(outcomes: list[str]) -> str:
-    counts = Counter(outcomes)
-    decided = len(outcomes) - counts["undetermined"]
-    wrong = decided - counts["right"]
-    shares = f"{decided / max(len(outcomes), 1):8.1%} {wrong / max(decided, 1):6.1%}"
-    return f"{len(outcomes):6} {shares} {counts['false fixed']:6} {counts['false vulnerable']:6}"
+def trials_of(update: Update) -> Iterator[Trial]:
+    vulnerable, fixed, *rest = builds = [build for build in update.builds if build.path.exists()]
+    package = update.name.partition("-")[2]
+    if (vulnerable, fixed) != update.builds[:2]:
+        return
+    targets = [Target(b.path, b.truth, SAME_RELEASE if b.release == fixed.release else OTHER_RELEASE) for b in rest]
+    yield Trial(update.name, package, update.left_out, (vulnerable.path, fixed.path), tuple(targets))
+    # Another release with the same upstream version stands in for one side. The compilers then differ too, and in some
+    # targets they point the wrong way.
+    for other in rest:
+        before, after = (vulnerable, other) if other.truth == "fixed" else (other, fixed)
+        is_alike = other.version.rpartition("-")[0] == fixed.version.rpartition("-")[0] and "deb" not in before.version
+        if other.cpu == fixed.cpu and other.release != fixed.release and is_alike:
+            crossed = [b for b in builds if b not in (before, after) and b.cpu in updates.CPUS_OF_OTHERS]
+            targets = [Target(b.path, b.truth, CROSSED) for b in crossed if b.release in (fixed.release, other.release)]
+            name = f"{update.name} with {other.version}"
+            yield Trial(name, package, update.left_out, (before.path, after.path), tuple(targets))
 
 
-def print_row(title: str, cases: list[Case]) -> None:
-    functions = [outcome for case in cases for outcome in case.outcomes()]
-    print(f"{title:36}{describe(functions)}   {describe([case.file_outcome() for case in cases])}")
+def built_trial(builder: fixes.Builder, fix: fixes.Fix) -> Iterator[Trial]:
+    reference, *others = fixes.BUILDS
+    if builder.has_effect(fix, reference):
+        vulnerable, fixed = (builder.program(fix, side, reference) for side in SIDES)
+        targets = [
+            Target(builder.program(fix, side, build).with_suffix(".stripped"), side, f"single files, {build}")
+            for build in others
+            for side in SIDES
+            if builder.has_effect(fix, build)
+        ]
+        package = fix.package.replace(".", "_")
+        yield Trial(f"{fix.package} {fix.name}", package, fix.left_out, (vulnerable, fixed), tuple(targets))
+
+
+def scan(ebm: Path, trial: Trial) -> list[str]:
+    """A verdict for each target. Builds that are refused decide nothing."""
+    builds = [f"--{side}={path}" for side, path in zip(SIDES, trial.builds, strict=True)]
+    command = [str(ebm), "scan", "--json", "--threads=1", *builds, *(str(target.path) for target in trial.targets)]
+    lines = subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout.splitlines()
+    verdicts = {row["file"]: row["file_verdict"] for row in map(json.loads, lines)}
+    return [verdicts.get(str(target.path), "undetermined") for target in trial.targets]
+
+
+def print_row(title: str, outcomes: Counter[tuple[str, str]]) -> None:
+    """Outcomes are pairs of the truth and the verdict. A file in which nothing is found passes every gate."""
+    truths = Counter(truth for truth, _ in outcomes.elements())
+    decided = outcomes.total() - sum(outcomes[side, "undetermined"] for side in SIDES)
+    passes = f"{outcomes['vulnerable', 'fixed'] + outcomes['vulnerable', 'absent']} of {truths['vulnerable']}"
+    alarms = f"{outcomes['fixed', 'vulnerable']} of {truths['fixed']}"
+    print(f"{title:44}{outcomes.total():6}{decided / outcomes.total():9.1%}{passes:>16}{alarms:>16}")
+
+
+def measure(ebm: Path, trials: list[Trial], jobs: int, shows_each: bool) -> None:
+    with ThreadPoolExecutor(jobs) as pool:
+        results = [
+            (trial, target, verdict)
+            for trial, verdicts in zip(trials, pool.map(lambda trial: scan(ebm, trial), trials), strict=True)
+            for target, verdict in zip(trial.targets, verdicts, strict=True)
+        ]
+    for trial, target, verdict in results if shows_each else []:
+        if verdict != target.truth:
+            print(f"{trial.name}: {target.path.name} is called {verdict}")
+    print(f"{'':44} files  decided    false passes    false alarms")
+    for left_out in sorted({trial.left_out for trial in trials}):
+        some = [(trial, target, verdict) for trial, target, verdict in results if trial.left_out == left_out]
+        real = [row for row in some if row[1].group in (SAME_RELEASE, OTHER_RELEASE)]
+        title = f"{len({trial.name for trial, _, _ in real})} updates, {'left out' if left_out else 'fitted'}"
+        print_row(title, Counter((target.truth, verdict) for _, target, verdict in real))
+        for group in dict.fromkeys([SAME_RELEASE, OTHER_RELEASE, *(target.group for _, target, _ in some)]):
+            print_row(f"  {group}", Counter((t.truth, verdict) for _, t, verdict in some if t.group == group))
+
+
+def study(tool: Path, trial: Trial) -> scan_fit.Lesson:
+    """The two builds are among the targets here, and stand for any that the same compiler made."""
+    paths = [*trial.builds, *(target.path for target in trial.targets)]
+    truths = [*SIDES, *(target.truth for target in trial.targets)]
+    rows = subprocess.run([tool, *trial.builds, *paths], stdout=subprocess.PIPE, check=False).stdout
+    return scan_fit.Lesson(trial.package, [1 if truth == "fixed" else -1 for truth in truths], rows)
+
+
+def load_trials() -> list[Trial]:
+    if not updates.FETCHED.exists():
+        updates.main()
+    builder = fixes.Builder()
+    trials = [trial for update in updates.load_updates() for trial in trials_of(update) if trial.targets]
+    return trials + [trial for fix in fixes.load_fixes() for trial in built_trial(builder, fix)]
 
 
 def main() -> None:
-    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--ebm", default=str(ROOT / "build/ebm"))
-    parser.add_argument("--folder", type=Path, default=cache / "ebm/fixes", help="where the builds are kept")
-    parser.add_argument(
-        "--reference", choices=BUILDS, default="x86_64-O2", help="the build that fixes are learned from"
-    )
-    parser.add_argument("--only", choices=["tuned", "untuned"], help="leave out the other fixes")
+    parser.add_argument("--build", type=Path, default=ROOT / "build", help="the folder that ebm was built in")
+    parser.add_argument("--fit", action="store_true", help="write src/jobs/scan/fitted.inc")
+    parser.add_argument("--only", choices=["fitted", "left-out"], help="measure on these packages alone")
+    parser.add_argument("--each", action="store_true", help="list the files that are undetermined or wrong")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
-    parser.add_argument("--each", action="store_true", help="add a row for each fix")
     options = parser.parse_args()
-
-    builder = Builder(options.folder)
-    fixes = [fix for fix in load_fixes() if options.only in (None, "tuned" if fix.tuned else "untuned")]
-    # The fixes of a package share its files, so one job does them all.
-    packages = [[fix for fix in fixes if fix.package == name] for name in dict.fromkeys(fix.package for fix in fixes)]
+    only = "fitted" if options.fit else options.only
+    trials = [trial for trial in load_trials() if only in (None, "left-out" if trial.left_out else "fitted")]
+    if not options.fit:
+        return measure(options.build / "ebm", trials, options.jobs, options.each)
+    tool = options.build / "ebm-bench-witnesses"
+    subprocess.run(["cmake", "--build", options.build, "--target", tool.name], check=True)
     with ThreadPoolExecutor(options.jobs) as pool:
-        found = pool.map(lambda some: [scan(options.ebm, builder, fix, options.reference) for fix in some], packages)
-        cases = [case for package in found for each in package for case in each]
-
-    columns = " count  decided  wrong  false  false"
-    print(f"{'':36}{'Functions':38}Files\n{'':36}{columns}   {columns}\n{'':60}fixed  vuln.{'':27}fixed  vuln.")
-    for tuned in sorted({fix.tuned for fix in fixes}, reverse=True):
-        group = [case for case in cases if case.fix.tuned == tuned]
-        print_row(f"{len({case.fix for case in group})} fixes, {'' if tuned else 'not '}tuned on", group)
-        for build in dict.fromkeys(case.build for case in group):
-            print_row(f"  {build}", [case for case in group if case.build == build])
-        for fix in dict.fromkeys(case.fix for case in group if options.each):
-            print_row(f"  {fix.package} {fix.name}", [case for case in group if case.fix == fix])
+        lessons = list(pool.map(lambda trial: study(tool, trial), trials))
+    (ROOT / "src/jobs/scan/fitted.inc").write_text(scan_fit.fit(lessons, subprocess.check_output([tool], text=True)))
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from corpus.debian import Apt, Repository, find_mirror  # noqa: E402
 from corpus.system import CorpusError, run, scratch_beside  # noqa: E402
 
 FOLDER = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "ebm/updates"
+FETCHED = FOLDER / "fetched"
 SIDES = ("vulnerable", "fixed")
 # Each fix is learned from the first.
 CPUS = {
@@ -44,7 +45,7 @@ class Build:
 
 @dataclass(frozen=True)
 class Update:
-    name: str
+    name: str  # its release, a hyphen, and its source package
     left_out: bool
     functions: tuple[str, ...]
     builds: tuple[Build, ...]  # the first two are the vulnerable and the fixed one for amd64
@@ -91,7 +92,7 @@ def unpack(apt: Apt, wanted: str, builds: list[Build]) -> None:
 
 def fetch(release: str, cpu: str, builds: list[Build]) -> None:
     security = Repository(f"{release}-security", find_mirror("bookworm-security"), kinds=("deb",))
-    for repository in (Repository(release, kinds=("deb",)), security):
+    for repository in (Repository(release), security):
         apt = Apt(FOLDER / "apt" / repository.release, CPUS[release], repository)
         versions = binary_versions(apt, cpu)
         wanted = defaultdict(list)
@@ -111,6 +112,7 @@ def main() -> None:
         for cpu in cpus:
             if some := [b for b in builds if (b.release, b.cpu) == (release, cpu) and not b.path.exists()]:
                 fetch(release, cpu, some)
+    FETCHED.touch()
     print(f"{sum(build.path.exists() for build in builds)} of {len(builds)} files are in {FOLDER / 'files'}")
 
 

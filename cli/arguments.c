@@ -76,7 +76,7 @@ static const flag_kind
 static const flag flags[FLAG_COUNT] = {
     [FLAG_MIN_CONFIDENCE] = {"min-confidence", "P", &probability_value, FIELD(min_confidence),
                              "give only names at least this likely to be right", 0},
-    [FLAG_FUNCTION] = {"function", "F", &text_value, FIELD(function), "print one function, by name or address", 0},
+    [FLAG_FUNCTION] = {"function", "F", &text_value, FIELD(function), "only this function, by name or address", 0},
     [FLAG_TOP] = {"top", "K", &count_value, FIELD(top), "candidates for each function (default: 5)", 0},
     [FLAG_LIBRARY] = {"library", "NAME", &text_value, FIELD(library), "their library (default: each file's stem)", 0},
     [FLAG_VERSION] = {"version", "V", &text_value, FIELD(version), "their version", 0},

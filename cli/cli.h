@@ -118,6 +118,17 @@ void print_command_help(const command *chosen);
 ebm_status open_function(ebm_program **out, size_t *function, ebm_context *context, const char *path,
                          const char *wanted, const arguments *given, ebm_error *error);
 
+/* The own flags of `learn`, and the first of `scan`'s. */
+typedef struct {
+    const char *name, *vulnerable, *fixed;
+} fix_flags;
+#define FIX_FLAGS                                                                                                      \
+    {"fix", "ID", &text_value, offsetof(fix_flags, name), "the name of a fix, such as its CVE", 0},                    \
+        {"vulnerable", "A", &text_value, offsetof(fix_flags, vulnerable), "a binary or package from before the fix", 0}, \
+        {"fixed", "B", &text_value, offsetof(fix_flags, fixed), "the same with the fix", 0}
+/* `learn --fix`. Returns an exit status. */
+int keep_fix(ebm_context *context, const arguments *given);
+
 /* Refuses, before any slow work, outputs that cannot be written or would destroy a file. One whose path is NULL is not
  * wanted. Returns an exit status. */
 int check_outputs(const ebm_context *context, const arguments *given, ebm_output first, ebm_output second);

@@ -32,8 +32,12 @@ static int run_index(ebm_context *context, const arguments *given) {
 }
 
 static int run_learn(ebm_context *context, const arguments *given) {
-    return add_files(context, NULL, given);
+    const fix_flags *fix = given->own;
+    if (fix->name || fix->vulnerable || fix->fixed || given->function) return keep_fix(context, given);
+    return given->operand_count ? add_files(context, NULL, given) : report_usage("learn", "learn needs FILE...");
 }
+
+static const flag learn_flags[] = {FIX_FLAGS};
 
 const command index_command = {
     .name = "index",
@@ -50,11 +54,13 @@ const command index_command = {
 
 const command learn_command = {
     .name = "learn",
-    .operands = "FILE...",
-    .summary = "add files, folders or packages to your own index",
+    .operands = "[FILE...]",
+    .summary = "add files, folders or packages to your own index, or keep a fix",
     .description =
         "Adds each FILE to your own index, as 'ebm index' does, so that 'name', 'identify' and 'search' know\n"
-        "its functions. That index is $EBM_INDEX, or else ebm/index.db under $XDG_DATA_HOME or ~/.local/share.",
-    .flags = INPUT_FLAGS | TAKES(FLAG_LIBRARY) | TAKES(FLAG_VERSION) | TAKES(FLAG_DEVICE),
+        "its functions. That index is $EBM_INDEX, or else ebm/index.db under $XDG_DATA_HOME or ~/.local/share.\n"
+        "With --fix, --vulnerable and --fixed in place of FILE, it keeps that fix for 'scan'.",
+    .flags = INPUT_FLAGS | TAKES(FLAG_FUNCTION) | TAKES(FLAG_LIBRARY) | TAKES(FLAG_VERSION) | TAKES(FLAG_DEVICE),
     .run = run_learn,
+    OWN_FLAGS(learn_flags, fix_flags),
 };

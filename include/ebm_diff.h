@@ -38,7 +38,8 @@ EBM_API ebm_status ebm_diff_instructions(ebm_diff *diff, const ebm_change *chang
 
 typedef struct ebm_fix ebm_fix;
 
-typedef enum { EBM_UNDETERMINED, EBM_VULNERABLE, EBM_FIXED } ebm_verdict;
+/* Only a whole file gets the last: it was read, and shows no sign of the code that a fix changed. */
+typedef enum { EBM_UNDETERMINED, EBM_VULNERABLE, EBM_FIXED, EBM_NOT_PRESENT } ebm_verdict;
 
 /* Whether a file has a function. But for the first, the verdict is EBM_UNDETERMINED. */
 typedef enum {
@@ -57,13 +58,20 @@ typedef struct {
     bool is_inlined;              /* `function` is one of its callers */
     ebm_verdict verdict;
     const char *reason;
-    float vulnerable_evidence, fixed_evidence; /* 1 is about as much as one test or call that only that build has */
+    float vulnerable_evidence, fixed_evidence; /* the weight of what speaks for each build */
     ebm_presence presence;
     const char *slice; /* of a universal file: "x86_64", "arm64e", ...; or NULL */
+    /* The findings of one file and one fix come together, and have these in common. A gate should follow them. */
+    const char *fix; /* its name, or NULL */
+    ebm_verdict file_verdict;
+    const char *file_reason;
+    bool is_first; /* of those findings */
 } ebm_finding;
 
-/* Learns what changed from one build to the other. It fails if no function did. The context and the programs must
- * outlive the result. */
+typedef void ebm_finding_visitor(void *user, const ebm_finding *finding);
+
+/* Learns what changed from one build to the other. It fails if no function did, or if the builds have too little in
+ * common. The context and the programs must outlive the result. */
 EBM_API ebm_status ebm_fix_learn(ebm_fix **out, ebm_context *context, const ebm_program *vulnerable,
                                  const ebm_program *fixed, ebm_error *error);
 EBM_API void ebm_fix_free(ebm_fix *fix);
@@ -72,6 +80,33 @@ EBM_API void ebm_fix_free(ebm_fix *fix);
  * too for whatever may hold code and cannot be read, even if it then fails. A finding lives only during its call. In a
  * folder, what is no binary is skipped with a notice. */
 EBM_API ebm_status ebm_scan(ebm_fix *fix, const char *path, const ebm_open_options *options,
-                            void (*visit)(void *user, const ebm_finding *finding), void *user, ebm_error *error);
+                            ebm_finding_visitor *visit, void *user, ebm_error *error);
+
+/* ---- Fixes by name. ---- */
+
+typedef struct ebm_fixes ebm_fixes;
+
+typedef struct {
+    const char *name;               /* such as a CVE's: letters, digits and `+-._:@`; or NULL if it will not be kept */
+    const char *vulnerable, *fixed; /* two binaries, or two packages, whose files are paired by their paths */
+    const char *functions;          /* NULL, or up to 64 names or addresses in the fixed build, parted by commas */
+    ebm_open_options open;          /* its function list and debug file are for the fixed build alone */
+} ebm_fix_options;
+
+/* Learns one fix from files. The context must outlive the result. */
+EBM_API ebm_status ebm_fixes_learn(ebm_fixes **out, ebm_context *context, const ebm_fix_options *options,
+                                   ebm_error *error);
+/* Keeps what ebm_fixes_learn gave beside the user's own index, in place of any fix of that name. */
+EBM_API ebm_status ebm_fixes_keep(const ebm_fixes *fixes, ebm_error *error);
+/* Opens the kept fix of that name, or all of them for NULL. It fails if there is none, or if one cannot be read. */
+EBM_API ebm_status ebm_fixes_open(ebm_fixes **out, ebm_context *context, const char *name, ebm_error *error);
+EBM_API void ebm_fixes_free(ebm_fixes *fixes);
+/* How many functions they change. */
+EBM_API size_t ebm_fixes_function_count(const ebm_fixes *fixes);
+
+/* As ebm_scan, reading each file once for all the fixes. A file that lacks the code of a kept fix, or cannot be read,
+ * gets only one finding for it. */
+EBM_API ebm_status ebm_fixes_scan(ebm_fixes *fixes, const char *path, const ebm_open_options *options,
+                                  ebm_finding_visitor *visit, void *user, ebm_error *error);
 
 #endif

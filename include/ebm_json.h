@@ -35,9 +35,10 @@ EBM_API const char *ebm_presence_name(ebm_presence presence);
 EBM_API const char *ebm_fit_name(ebm_version_fit fit);
 EBM_API const char *ebm_evidence_name(ebm_evidence evidence);
 
-/* A SARIF 2.1.0 log of one fix's findings, and a CycloneDX 1.6 bill of materials. Each takes results one at a time. If
- * memory runs out meanwhile, writing it fails. */
+/* A SARIF 2.1.0 log and a CycloneDX 1.6 VEX document of a scan's findings, and a CycloneDX 1.6 bill of materials. Each
+ * takes results one at a time. If memory runs out meanwhile, writing it fails. */
 typedef struct ebm_sarif ebm_sarif;
+typedef struct ebm_vex ebm_vex;
 typedef struct ebm_cyclonedx ebm_cyclonedx;
 
 EBM_API ebm_status ebm_sarif_new(ebm_sarif **out, ebm_error *error);
@@ -45,6 +46,11 @@ EBM_API void ebm_sarif_add(ebm_sarif *log, const ebm_finding *finding);
 /* `is_complete` says that every ebm_scan succeeded. A log with an unread file is never marked as complete. */
 EBM_API ebm_status ebm_sarif_write(FILE *stream, const ebm_sarif *log, bool is_complete, ebm_error *error);
 EBM_API void ebm_sarif_free(ebm_sarif *log);
+
+EBM_API ebm_status ebm_vex_new(ebm_vex **out, ebm_error *error);
+EBM_API void ebm_vex_add(ebm_vex *document, const ebm_finding *finding);
+EBM_API ebm_status ebm_vex_write(FILE *stream, const ebm_vex *document, ebm_error *error);
+EBM_API void ebm_vex_free(ebm_vex *document);
 
 EBM_API ebm_status ebm_cyclonedx_new(ebm_cyclonedx **out, ebm_error *error);
 EBM_API void ebm_cyclonedx_add(ebm_cyclonedx *bill, const char *path, const ebm_inventory *inventory);

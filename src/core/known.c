@@ -33,8 +33,7 @@ const char *own_index_location(char room[PATH_MAX]) {
     return length < PATH_MAX ? room : "";
 }
 
-/* A failure is left for the index's opening to explain. */
-static void make_folders_for(const char *path) {
+void make_folders_for(const char *path) {
     char folder[PATH_MAX];
     for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
         snprintf(folder, sizeof folder, "%.*s", (int)(slash - path), path);

@@ -7,6 +7,9 @@
 const char *starter_location(char room[PATH_MAX]);
 const char *own_index_location(char room[PATH_MAX]);
 
+/* Makes the folders that lead to a file. A failure is left for the file's opening to explain. */
+void make_folders_for(const char *path);
+
 /* Opens those that there are as one index, or yields NULL. A notice tells of a starter that is unfit, or is all that is
  * missing. */
 ebm_status known_open(ebm_index **out, ebm_context *context, ebm_error *error);

@@ -159,7 +159,7 @@ bool region_build(region *out, uint32_t function) {
             starts[each->first_block + i + 1] = (uint32_t)out->sites.count;
         }
     }
-    has_room = has_room && !out->sites.failed && !out->line_numbers.failed && sites_find_neighbours(out, starts);
+    has_room = has_room && !out->sites.failed && !out->listed.failed && sites_find_neighbours(out, starts);
     free(starts);
     return has_room;
 }
@@ -168,5 +168,5 @@ void region_free(region *built) {
     array_free(&built->frames);
     array_free(&built->children);
     array_free(&built->sites);
-    array_free(&built->line_numbers);
+    map_free(&built->listed);
 }

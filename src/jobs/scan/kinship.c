@@ -6,6 +6,8 @@
 
 /* From this many words, or with a string of this many bytes, a function seldom has a double in other programs. */
 enum { TELLING_WORDS = 40, TELLING_STRING = 8 };
+/* Long functions of unrelated programs are seldom more alike than this. */
+#define TELLING_SIMILARITY 0.5f
 /* So many telling functions are no chance, however large the library. */
 enum { FEWEST_TELLING = 2, ENOUGH_TELLING = 8 };
 
@@ -35,45 +37,38 @@ bool calls(const program *within, uint32_t caller, uint32_t callee) {
 }
 
 bool is_telling(const ebm_fix *fix, uint32_t identity, uint32_t function) {
-    const program_function *known = &fix->builds[NEW]->analysed->functions[identity];
-    const function_profile *seen = &fix->programs[TARGET].cache.analysed->functions[function].profile;
+    const trait_index *fixed = &fix->programs[NEW]->traits, *target = &fix->programs[TARGET]->traits;
+    const program_function *known = &fixed->analysed->functions[identity];
+    const function_profile *seen = &target->analysed->functions[function].profile;
     for (uint32_t i = 0; i < known->string_count; i++)
         if (strlen(known->strings[i]) >= TELLING_STRING && profile_has_string(seen, known->strings[i])) return true;
-    return !is_short(known);
+    return !is_short(known) && traits_similarity(fixed, identity, target, function) >= TELLING_SIMILARITY;
 }
 
-bool has_telling_kin(const ebm_fix *fix, uint32_t function) {
-    const scanned_program *target = &fix->programs[TARGET];
-    const program *analysed = target->cache.analysed;
-    for (uint32_t other = 0; other < analysed->function_count; other++)
-        if (other != function && target->identities[other] != MAP_ABSENT &&
-            (calls(analysed, other, function) || calls(analysed, function, other)) &&
-            is_telling(fix, target->identities[other], other))
+bool has_telling_kin(const ebm_fix *fix, uint32_t identity, uint32_t function) {
+    const program *fixed = fix->builds[NEW]->analysed, *target = fix->programs[TARGET]->cache.analysed;
+    for (uint32_t kin = 0; kin < fixed->function_count; kin++) {
+        uint32_t other = fix->found.partners[KNOWN][kin];
+        if (kin == identity || other == NO_FUNCTION) continue;
+        if (((calls(fixed, kin, identity) && calls(target, other, function)) ||
+             (calls(fixed, identity, kin) && calls(target, function, other))) &&
+            is_telling(fix, kin, other))
             return true;
+    }
     return false;
 }
 
-bool holds_library(bool *out, const ebm_fix *fix) {
-    enum { UNSEEN, SEEN, SEEN_TELLING };
+bool holds_library(const ebm_fix *fix) {
     const program *fixed = fix->builds[NEW]->analysed;
-    const scanned_program *target = &fix->programs[TARGET];
-    uint8_t *states = calloc(fixed->function_count + 1, sizeof *states);
-    if (!states) return false;
-    for (uint32_t i = 0; i < target->cache.analysed->function_count; i++) {
-        uint32_t identity = target->identities[i];
-        if (identity != MAP_ABSENT && states[identity] != SEEN_TELLING)
-            states[identity] = is_telling(fix, identity, i) ? SEEN_TELLING : SEEN;
-    }
     size_t words = 0, seen_words = 0, long_count = 0, telling_count = 0;
     for (uint32_t i = 0; i < fixed->function_count; i++) {
         if (is_start_up_code(fixed, i)) continue;
         size_t length = MIN(fixed->functions[i].profile.length, TELLING_WORDS);
+        uint32_t partner = fix->found.partners[KNOWN][i];
         words += length;
-        seen_words += states[i] == UNSEEN ? 0 : length;
+        seen_words += partner == NO_FUNCTION ? 0 : length;
         long_count += length == TELLING_WORDS;
-        telling_count += states[i] == SEEN_TELLING;
+        telling_count += partner != NO_FUNCTION && is_telling(fix, i, partner);
     }
-    free(states);
-    *out = 2 * seen_words > words || telling_count >= MAX(FEWEST_TELLING, MIN(long_count / 4, ENOUGH_TELLING));
-    return true;
+    return 2 * seen_words > words || telling_count >= MAX(FEWEST_TELLING, MIN(long_count / 4, ENOUGH_TELLING));
 }

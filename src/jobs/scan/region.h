@@ -22,11 +22,14 @@ typedef enum {
 
 typedef struct {
     uint32_t key;
-    int32_t offset; /* of a field, which lies elsewhere if pointers have another size; else 0 */
+    int32_t value; /* a field's offset or a number that may be a line's, which are left out of the key; else 0 */
     float weight;
+    uint8_t fact;
 } feature;
 
 enum { MAX_FEATURES = 24, MAX_NEIGHBOURS = 6, BEFORE = 0, AFTER = 1 };
+/* Lighter features lie far enough from their site for the compiler to change them. */
+#define HEAVY_FEATURE 0.5f
 
 typedef struct {
     uint8_t kind, feature_count;
@@ -34,9 +37,8 @@ typedef struct {
     uint8_t neighbour_counts[2], nearest_counts[2]; /* the nearest come first, then those one landmark further */
     uint16_t neighbours[2][MAX_NEIGHBOURS];
     uint32_t function;              /* that it is in */
-    uint32_t inlined;               /* for a call that is no landmark, the function that it calls */
     bool may_be_expanded;           /* a call that compilers may replace with the code that it stands for */
-    float weight;                   /* of all its features */
+    bool names_source;              /* it uses the name of a source file */
     feature features[MAX_FEATURES]; /* by key */
 } site;
 
@@ -82,12 +84,13 @@ typedef struct {
     ARRAY(frame) frames;
     ARRAY(uint32_t) children; /* by block: the frame that it calls, or NO_FRAME */
     ARRAY(site) sites;
-    uint32_t current;             /* the function whose sites are being added */
-    ARRAY(value_id) line_numbers; /* what assertions are passed that may be their line */
+    uint32_t current; /* the function whose sites are being added */
+    map listed;       /* the sites that it has only once */
+    bool has_noise;   /* a line number, a version or the like was left out of a site */
     bool failed;
 } region;
 
-enum { MAX_SITES = 3000 };
+enum { MAX_SITES = 20000 };
 
 /* frames.c */
 ebm_status cache_open(graph_cache *out, const program *analysed, ebm_error *error);
@@ -99,8 +102,12 @@ void region_free(region *built);
 /* `other` is a node or a number. */
 uint64_t choice_key(uint32_t node, bool other_is_number, int64_t other);
 
-/* terms.c: the key of the one feature of a string's site. */
-uint32_t string_key(const char *string);
+/* noise.c: the key of the one feature of a string's site. Versions, dates and the folders of sources are left out. */
+typedef struct {
+    uint32_t key;
+    bool is_cut, names_source;
+} steady_string;
+steady_string string_steady(const char *string);
 
 /* sites.c: adds the sites of one block. */
 void sites_add_block(region *built, uint32_t frame_number, uint32_t block_number);

@@ -8,7 +8,7 @@ enum { MAX_CHOICES = 16, MAX_TRUTH_DEPTH = 3, SHORTEST_STRING = 4 };
 
 static int compare_features(const void *a, const void *b) {
     const feature *first = a, *second = b;
-    return first->key != second->key ? ORDER(first->key, second->key) : ORDER(first->offset, second->offset);
+    return first->key != second->key ? ORDER(first->key, second->key) : ORDER(first->value, second->value);
 }
 
 static void finish(site_writer *writer) {
@@ -16,14 +16,12 @@ static void finish(site_writer *writer) {
     site *made = &writer->made;
     if (writer->is_instrumentation || !made->feature_count) return;
     qsort(made->features, made->feature_count, sizeof *made->features, compare_features);
-    for (unsigned i = 0; i < made->feature_count; i++) made->weight += made->features[i].weight;
-    for (size_t i = 0; made->kind > SITE_STORE && i < built->sites.count; i++) {
-        const site *other = &built->sites.items[i];
-        unsigned equal = 0;
-        if (other->kind != made->kind || other->feature_count != made->feature_count) continue;
-        while (equal < made->feature_count && compare_features(&other->features[equal], &made->features[equal]) == 0)
-            equal++;
-        if (equal == made->feature_count) return;
+    if (made->kind > SITE_STORE) {
+        uint64_t key = made->kind;
+        for (const feature *each = made->features; each < made->features + made->feature_count; each++)
+            key = hash_pair(key, (uint64_t)each->key << 32 | (uint32_t)each->value);
+        if (map_get(&built->listed, key) != MAP_ABSENT) return;
+        map_put(&built->listed, key, 0);
     }
     if (built->sites.count < MAX_SITES) array_push(&built->sites, *made);
 }
@@ -199,11 +197,11 @@ static void add_strings(region *built, value_id of, unsigned depth) {
     unsigned count = depth < 2 ? value_choices(built, of, choices, MAX_CHOICES) : 0;
     for (unsigned i = 0; i < count; i++) add_strings(built, choices[i], depth + 1);
     int64_t number;
-    uint32_t hash =
-        node->known == KNOWN_NUMBER && !value_number(built, of, &number) ? string_at(built, (uint64_t)node->number) : 0;
-    if (!hash || built->cache->resolver.string.count < SHORTEST_STRING) return;
+    if (node->known != KNOWN_NUMBER || value_number(built, of, &number)) return;
     site_writer writer = begin(built, SITE_STRING);
-    writer.made.features[writer.made.feature_count++] = (feature){hash, 0, 1};
+    uint32_t key = string_at(&writer, (uint64_t)node->number);
+    if (!key || built->cache->resolver.string.count < SHORTEST_STRING) return;
+    writer.made.features[writer.made.feature_count++] = (feature){key, 0, 1, FACT_STRING};
     finish(&writer);
 }
 
@@ -212,10 +210,12 @@ static void add_returned(region *built, value_id of, unsigned depth) {
     value_id choices[MAX_CHOICES];
     unsigned count = depth < 3 ? value_choices(built, of, choices, MAX_CHOICES >> depth) : 0;
     for (unsigned i = 0; i < count; i++) add_returned(built, choices[i], depth + 1);
-    int64_t number;
-    if (!value_number(built, of, &number)) return;
+    linear_sum sum = {0};
+    sum_add(&sum, built, of, 1);
+    /* A function without a result leaves anything in that register, but seldom a constant or a sum with one. */
+    if (sum.has_address || sum.is_on_stack || (sum.count && !sum.constant)) return;
     site_writer writer = begin(built, SITE_RETURN);
-    write_fact(&writer, ROLE_VALUE, FACT_NUMBER, (uint64_t)number, 1);
+    write_sum(&writer, ROLE_VALUE, &sum, 1);
     finish(&writer);
 }
 
@@ -223,18 +223,15 @@ static void add_call(region *built, uint32_t frame_number, uint32_t block_number
     const frame *holder = &built->frames.items[frame_number];
     const flow_block *caller = &holder->graph->blocks.items[block_number];
     const char *known = caller->callee ? reference_resolve(&built->cache->resolver, caller->callee).known : NULL;
-    /* An assertion passes its line number, which changes with every line that is added above it. C libraries
-     * take it second or third, and all else that they take is a string. */
+    /* An assertion passes its line number, which changes with every line that is added above it. */
     if (import_is(known, IMPORT_ASSERTION)) {
-        for (uint32_t i = 1; i < MIN(caller->argument_count, 3); i++)
-            array_push(&built->line_numbers, (value_id){frame_number, caller->arguments[i]});
+        built->has_noise = true;
         return;
     }
     site_writer writer = begin(built, SITE_CALL);
     uint32_t child = built->children.items[holder->first_block + block_number];
     writer.made.is_landmark = child == NO_FRAME;
     writer.made.may_be_expanded = import_is(known, IMPORT_EXPANDED);
-    if (child != NO_FRAME) writer.made.inlined = built->frames.items[child].function;
     write_callee(&writer, ROLE_CALLEE, frame_number, caller, 2.5f);
     for (uint32_t i = 0; i < caller->argument_count; i++) {
         value_id argument = value_resolve(built, (value_id){frame_number, caller->arguments[i]});

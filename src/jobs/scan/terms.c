@@ -8,14 +8,14 @@
 enum { MAX_VISITS = 96, MAX_CHOICES = 8 };
 /* The role of whatever a pointer is made of. */
 enum { ROLE_POINTER = 0x100 };
-/* Smaller addends are not the offsets of fields. */
-enum { SMALLEST_FIELD = 4 };
+/* Smaller addends are not the offsets of fields, and smaller numbers are not lines. */
+enum { SMALLEST_FIELD = 4, FIRST_LINE = 8 };
 #define LEAST_WEIGHT 0.15f
 
 static void add_feature(site *made, feature added) {
     feature *lightest = made->features;
     for (feature *each = made->features; each < made->features + made->feature_count; each++) {
-        if (each->key == added.key && each->offset == added.offset) {
+        if (each->key == added.key && each->value == added.value) {
             each->weight = MAX(each->weight, added.weight);
             return;
         }
@@ -29,19 +29,19 @@ static void add_feature(site *made, feature added) {
 
 void write_fact(site_writer *writer, unsigned role, fact kind, uint64_t detail, float weight) {
     bool is_offset = kind == FACT_FIELD || (kind == FACT_ADDEND && (int64_t)detail >= SMALLEST_FIELD);
-    is_offset &= detail - 1 < INT32_MAX;
-    uint64_t key = hash_pair(role << 8 | kind, is_offset ? UINT64_MAX / 3 : detail);
+    bool has_value = (is_offset || (kind == FACT_NUMBER && detail >= FIRST_LINE)) && detail - 1 < INT32_MAX;
+    uint64_t key = hash_pair(role << 8 | kind, has_value ? UINT64_MAX / 3 : detail);
     if (weight >= LEAST_WEIGHT)
-        add_feature(&writer->made, (feature){(uint32_t)key, is_offset ? (int32_t)detail : 0, weight});
+        add_feature(&writer->made, (feature){(uint32_t)key, has_value ? (int32_t)detail : 0, weight, (uint8_t)kind});
 }
 
-uint32_t string_key(const char *string) {
-    return (uint32_t)hash_string(string) | 1;
-}
-
-uint32_t string_at(region *built, uint64_t address) {
-    reference target = target_at(&built->cache->resolver, address);
-    return target.kind == REFERS_TO_STRING ? string_key(target.name) : 0;
+uint32_t string_at(site_writer *writer, uint64_t address) {
+    reference target = target_at(&writer->built->cache->resolver, address);
+    if (target.kind != REFERS_TO_STRING) return 0;
+    steady_string steady = string_steady(target.name);
+    writer->made.names_source |= steady.names_source;
+    writer->built->has_noise |= steady.is_cut;
+    return steady.key;
 }
 
 /* 0 if the other programs have no way to name it. */
@@ -73,7 +73,7 @@ void write_callee(site_writer *writer, unsigned role, uint32_t frame_number, con
 }
 
 static void write_address(site_writer *writer, unsigned role, int64_t number, float weight) {
-    uint64_t address = flow_word(writer->built->frames.items->graph, number), hash = string_at(writer->built, address);
+    uint64_t address = flow_word(writer->built->frames.items->graph, number), hash = string_at(writer, address);
     if (hash) write_fact(writer, role, FACT_STRING, hash, 3 * weight);
     if (!hash) callee_identity(writer, reference_resolve(&writer->built->cache->resolver, address));
     if (!hash) write_fact(writer, role, FACT_GLOBAL, 0, weight / 2);

@@ -60,4 +60,4 @@ void write_value(site_writer *writer, unsigned role, value_id of, float weight);
 /* The place that a load or store reaches. */
 void write_place(site_writer *writer, unsigned role, value_id access, float weight);
 /* The key of the string at an address, or 0. */
-uint32_t string_at(region *built, uint64_t address);
+uint32_t string_at(site_writer *writer, uint64_t address);

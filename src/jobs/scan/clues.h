@@ -1,0 +1,70 @@
+/* What the judgement is made from, and the weights that bench/scan.py fits to it.
+ *
+ * A site has marks of several kinds, from coarse to fine. A witness is a site of one build with a mark that the other
+ * build has less often. One network says from the two builds alone how much a witness matters, and a second says how
+ * far the target bears it out. Both treat the two builds alike, so neither verdict has a head start. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define EACH_MARK(X, prefix)                                                                                           \
+    X(prefix##_FEATURE) /* one feature, with any field for a field */                                                  \
+    X(prefix##_PAIR)    /* two of the heaviest */                                                                      \
+    X(prefix##_SITE)    /* all but the lightest */                                                                     \
+    X(prefix##_FIELD)   /* a field with its offset, alone and within its site */                                       \
+    X(prefix##_NEXT)    /* the site, and a landmark next to it */                                                      \
+    X(prefix##_NEAR)    /* its heaviest feature, and that of a landmark near it */
+
+/* Each is from 0 to 1, or a logarithm of about that size. */
+#define EACH_CLUE_OF_BUILDS(X)                                                                                         \
+    X(IS_TEST) X(IS_CALL) X(IS_STORE) X(IS_LOAD) X(IS_ARITHMETIC) X(IS_RETURN) X(IS_STRING) /* as site_kind */         \
+    X(IS_INLINED)     /* a call whose callee's sites stand for it */                                                   \
+    X(IS_EXPANDABLE)  /* a call of memcpy or its kin */                                                                \
+    X(IS_ELSEWHERE)   /* in a function that did not change */                                                          \
+    EACH_MARK(X, NEW) /* the share of its marks of that kind that the other build lacks */                             \
+    X(NEW_NUMBER) X(NEW_CALLEE) X(NEW_STRING) /* such a feature is among them */                                       \
+    X(NEW_TO_PROGRAM)                         /* a string that no function of the other build uses */                  \
+    X(SURPLUS)                                /* the share of the sites like it that the other build lacks */          \
+    X(REPEATS)                                /* witnesses that are just like it, for which it stands */               \
+    X(OWN_CHURN) X(OTHER_CHURN)               /* the share of each build's sites that are new as a whole */            \
+    X(WITNESSES)                              /* of the function, in both builds */                                    \
+    X(REWRITTEN)                              /* the share of the program's functions that changed in shape */
+#define EACH_CLUE_OF_TARGET(X)                                                                                         \
+    EACH_MARK(X, SHOWS) /* the share of its new marks of that kind that the target has */                              \
+    EACH_MARK(X, LACKS) /* and the share that it lacks; both are 0 if there are none */                                \
+    X(COUNT_LEAN)       /* from -1 to 1: whether the target has as many sites like it as its build has */              \
+    X(STRING_LEAN)      /* 1 or -1: whether the target uses a NEW_TO_PROGRAM string anywhere */                        \
+    X(KEEPS_OWN)        /* these are shares of the marks that both builds have, which the target has too: its own, */  \
+    X(KEEPS_AROUND)     /* those of its neighbours, */                                                                 \
+    X(KEEPS_KIND)       /* those of the sites of its kind, */                                                          \
+    X(KEEPS_SITES) X(KEEPS_FIELDS) X(KEEPS_ORDER) /* and all those of three kinds */                                   \
+    X(STRAYS)                                     /* the share of the target's sites of its kind that neither has */   \
+    X(OTHER_LAYOUT)                               /* the target's pointers have another size */
+
+#define AS_MARK(name) name,
+#define AS_CLUE(name) CLUE_##name,
+typedef enum { EACH_MARK(AS_MARK, MARK) MARK_KIND_COUNT } mark_kind;
+typedef enum { EACH_CLUE_OF_BUILDS(AS_CLUE) EACH_CLUE_OF_TARGET(AS_CLUE) CLUE_COUNT } clue_id;
+enum { BUILD_CLUE_COUNT = CLUE_SHOWS_FEATURE, JUDGE_UNITS = 12 };
+
+typedef struct {
+    float clues[CLUE_COUNT];
+    float side; /* 1 for the fixed build, and -1 for the vulnerable one */
+} witness;
+
+/* One hidden layer of rectified units. */
+typedef struct {
+    float hidden[CLUE_COUNT][JUDGE_UNITS], hidden_bias[JUDGE_UNITS], output[JUDGE_UNITS], output_bias;
+} judge_network;
+
+typedef struct {
+    unsigned clue_count;
+    judge_network weight, vote; /* through softplus and tanh */
+    /* A score is the sum of the weighted votes, over the root of 1 plus the sum of the weights. */
+    float fixed, vulnerable; /* the least that a file's score must be above 0, or below it */
+    float doubt, veto;       /* one function so far below 0 keeps its file from being fixed, or makes it vulnerable */
+} fitted_judge;
+
+/* judge.c */
+extern const fitted_judge fitted_judgement;

@@ -1,0 +1,67 @@
+/* Turns the scores of a fix's functions into one verdict for the file. */
+#include <math.h>
+
+#include "jobs/scan/scanner.h"
+
+typedef struct {
+    float votes, weight; /* of all the witnesses */
+    float worst;         /* score */
+    float shown, wanted; /* the weight of the functions that lean to fixed, and of all */
+    bool is_present, is_heard;
+} file_tally;
+
+static bool is_heard(const judgement *judged) {
+    return judged->presence == EBM_FOUND && !judged->obstacle;
+}
+
+/* The judgements are in the order of the functions, and the worst copy of each stands for it. */
+static file_tally tally_file(const ebm_fix *fix) {
+    file_tally sums = {0};
+    const judgement *next = fix->judgements.items, *end = next + fix->judgements.count;
+    array_each (function, &fix->changed) {
+        const judgement *worst = NULL;
+        for (; next < end && next->changed == function->identity; next++) {
+            sums.is_present |= next->presence != EBM_ABSENT;
+            if (is_heard(next) && (!worst || next->score < worst->score)) worst = next;
+        }
+        sums.wanted += function->weight;
+        if (!worst) continue;
+        sums.is_heard = true;
+        sums.votes += worst->score * sqrtf(1 + worst->weight);
+        sums.weight += worst->weight;
+        sums.worst = MIN(sums.worst, worst->score);
+        sums.shown += worst->score > 0 ? function->weight : 0;
+    }
+    return sums;
+}
+
+ruling rule_on_file(const ebm_fix *fix) {
+    const fitted_judge *least = &fitted_judgement;
+    file_tally sums = tally_file(fix);
+    float score = sums.votes / sqrtf(1 + sums.weight);
+    if (!sums.is_present) return (ruling){EBM_NOT_PRESENT, "it shows no sign of the code that the fix changed"};
+    if (!sums.is_heard) return (ruling){EBM_UNDETERMINED, "no function of the fix could be judged"};
+    if (score <= -least->vulnerable) return (ruling){EBM_VULNERABLE, "it lacks the fix"};
+    if (sums.worst <= -least->veto) return (ruling){EBM_VULNERABLE, "it lacks a part of the fix"};
+    if (score < least->fixed) return (ruling){EBM_UNDETERMINED, "too little shows of either build"};
+    if (sums.worst <= -least->doubt) return (ruling){EBM_UNDETERMINED, "it may lack a part of the fix"};
+    if (2 * sums.shown < sums.wanted) return (ruling){EBM_UNDETERMINED, "less than half of the fix could be seen"};
+    return (ruling){EBM_FIXED, "it has the fix"};
+}
+
+ruling rule_on_function(const judgement *judged, ebm_verdict of_file) {
+    const fitted_judge *least = &fitted_judgement;
+    if (judged->presence == EBM_ABSENT) return (ruling){EBM_UNDETERMINED, "it was not found"};
+    if (judged->presence == EBM_MISSED)
+        return (ruling){EBM_UNDETERMINED, "it was not found, though the file has other code of its library"};
+    if (judged->obstacle) return (ruling){EBM_UNDETERMINED, judged->obstacle};
+    if (judged->is_exact && judged->score > 0) return (ruling){EBM_FIXED, "its instructions are those of the fixed build"};
+    if (judged->is_exact) return (ruling){EBM_VULNERABLE, "its instructions are those of the vulnerable build"};
+    if (!judged->witness_count)
+        return (ruling){EBM_UNDETERMINED, "the change leaves no trace that carries over to this build"};
+    if (judged->score >= least->fixed) return (ruling){EBM_FIXED, "its code is like the fixed build's"};
+    if (judged->score <= -least->vulnerable && of_file == EBM_VULNERABLE)
+        return (ruling){EBM_VULNERABLE, "its code is like the vulnerable build's"};
+    if (judged->score <= -least->doubt) return (ruling){EBM_UNDETERMINED, "it leans to the vulnerable build"};
+    return (ruling){EBM_UNDETERMINED, "too little shows of either build"};
+}
