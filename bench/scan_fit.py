@@ -10,9 +10,7 @@ Floats = NDArray[np.float32]
 Numbers = NDArray[np.intp]
 Network = list[Floats]  # hidden, hidden_bias, output, output_bias
 
-UNITS, FOLDS, EPOCHS, RATE, DECAY = 12, 4, 24, 0.01, 0.02
-# A step takes so many witnesses of one file at most, in whole functions.
-MOST_WITNESSES = 600
+UNITS, FOLDS, EPOCHS, RATE, DECAY = 16, 4, 24, 0.01, 0.02
 
 
 @dataclass(frozen=True)
@@ -31,11 +29,6 @@ class Batch:
     functions: Numbers  # by witness
     files: Numbers  # by function
     truths: Floats  # by file
-
-    def sample(self, random: np.random.Generator) -> "Batch":
-        sizes = np.bincount(self.files[self.functions], minlength=len(self.truths))
-        kept = (random.random(len(self.files)) * sizes[self.files] < MOST_WITNESSES)[self.functions]
-        return Batch(self.clues[kept], self.sides[kept], self.functions[kept], self.files, self.truths)
 
 
 def read_batch(lesson: Lesson, clue_count: int) -> Batch:
@@ -96,7 +89,7 @@ def train(batches: list[Batch], widths: tuple[int, int]) -> Judge:
     means, squares = [np.zeros_like(part) for part in parts], [np.ones_like(part) for part in parts]
     order = np.concatenate([random.permutation(len(batches)) for _ in range(EPOCHS)])
     for step, number in enumerate(order):
-        rate, batch = RATE * (1 - step / len(order)), batches[number].sample(random)
+        rate, batch = RATE * (1 - step / len(order)), batches[number]
         judge.forward(batch)
         for part, mean, square, gradient in zip(parts, means, squares, judge.backward(batch), strict=True):
             mean += 0.1 * (gradient - mean)

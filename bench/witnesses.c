@@ -10,7 +10,7 @@
 
 static void write_witnesses(const ebm_fix *fix, int target) {
     array_each (judged, &fix->judgements) {
-        for (size_t i = 0; !judged->obstacle && i < judged->witness_count; i++) {
+        for (size_t i = 0; judged->presence == EBM_FOUND && !judged->obstacle && i < judged->witness_count; i++) {
             const witness *each = &fix->witnesses.items[judged->first_witness + i];
             const float head[] = {(float)target, (float)(judged - fix->judgements.items), each->side};
             fwrite(head, sizeof head, 1, stdout);

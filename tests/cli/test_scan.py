@@ -6,7 +6,10 @@ import os
 import shutil
 
 import pytest
+from cyclonedx.schema import SchemaVersion
+from cyclonedx.validation.json import JsonStrictValidator
 
+from firmware import squashfs
 from harness import (
     FIXTURES,
     UNPRIVILEGED,
@@ -22,6 +25,7 @@ from harness import (
     universal,
 )
 from libraries import Workshop, source
+from packages import deb
 
 SIDES = {"vulnerable": [], "fixed": ["-DFIX_BOUNDS"]}
 
@@ -76,6 +80,7 @@ def test_stripped_builds_teach_the_fix_too(known):
 def test_another_program_gets_no_verdict(scan, built):
     (row,) = rows(*scan, built / "arm.stripped", "--fail-on", "undetermined")
     assert (row["address"], row["verdict"], row["presence"]) == (None, "undetermined", "absent")
+    assert row["file_verdict"] == "absent"
 
 
 def test_fail_on_sets_the_status(scan, known):
@@ -83,7 +88,7 @@ def test_fail_on_sets_the_status(scan, known):
         "0 vulnerable, 1 fixed, 0 undetermined, 0 not found\n"
     )
     done = run(*scan, *known.values(), "--fail-on", "vulnerable")
-    assert (done.returncode, done.stderr) == (1, "ebm: 1 function is vulnerable\n")
+    assert (done.returncode, done.stderr) == (1, "ebm: 1 verdict is vulnerable\n")
 
 
 def test_a_bad_file_does_not_stop_the_rest(scan, known, tmp_path):
@@ -98,23 +103,38 @@ def test_a_bad_file_does_not_stop_the_rest(scan, known, tmp_path):
         assert done.stderr.count("notes") == 1
 
 
-def test_sarif_keeps_paths_and_names_as_text(known, tmp_path):
+def test_sarif_has_only_what_needs_attention_and_keeps_names_as_text(known, tmp_path):
     builds = [renamed(known[side].with_suffix(".elf"), tmp_path / side, b"read_name", b"[a](b){0}") for side in SIDES]
     shutil.copy(known["vulnerable"], tmp_path / "a b#")
     words = ["scan", "--vulnerable", builds[0], "--fixed", builds[1], "--format", "sarif", "a b#", known["fixed"]]
     log = json.loads(output(*words, cwd=tmp_path))
-    bad, good = log["runs"][0]["results"]
-    assert (log["version"], bad["kind"], bad["level"], good["kind"]) == ("2.1.0", "fail", "error", "pass")
-    assert bad["message"]["text"].startswith(r"\[a\](b){{0}} is vulnerable")
+    (bad,), (rule,) = log["runs"][0]["results"], log["runs"][0]["tool"]["driver"]["rules"]
+    assert (log["version"], bad["level"], bad["ruleId"]) == ("2.1.0", "error", rule["id"])
+    assert all(rule[key]["text"] for key in ("shortDescription", "fullDescription", "help"))
+    assert bad["partialFingerprints"]["primaryLocationLineHash"]
     place = bad["locations"][0]["physicalLocation"]
     assert place["artifactLocation"]["uri"] == "a%20b%23"
-    assert place["address"]["absoluteAddress"] == symbols(known["vulnerable"].with_suffix(".elf"))["read_name"]
+    assert set(place["region"]) == {"startLine", "startColumn", "endLine", "endColumn"}
+    (function,) = bad["relatedLocations"]
+    assert function["message"]["text"].startswith(r"\[a\](b){{0}} is vulnerable")
+    address = function["physicalLocation"]["address"]["absoluteAddress"]
+    assert address == symbols(known["vulnerable"].with_suffix(".elf"))["read_name"]
 
 
 def test_refusals(known):
     same = known["fixed"]
     assert "no function that changed" in refusal("scan", "--vulnerable", same, "--fixed", same, same)
     assert "--vulnerable" in refusal("scan", "--fixed", same, same, status=2)
+    assert "holds no fix" in refusal("scan", same)
+    builds = ["--vulnerable", known["vulnerable"].with_suffix(".elf"), "--fixed", same.with_suffix(".elf")]
+    assert "no function count that changed" in refusal("scan", *builds, "--function", "read_name,count", same)
+    assert "--fix" in refusal("learn", *builds, status=2)
+    assert "no name for a fix" in run("learn", *builds, "--fix", "../escape").stderr
+
+
+def test_unlike_builds_are_refused_with_the_cause(tmp_path):
+    words, _ = objects(tmp_path, source("alpha", 40), old=["-O0"], new=["-O2"], target=[])
+    assert "built with other options" in refusal(*words, tmp_path / "target")
 
 
 def test_a_change_in_how_memcpy_is_compiled_is_not_taken_for_the_fix(tmp_path):
@@ -135,7 +155,7 @@ def test_a_change_in_how_memcpy_is_compiled_is_not_taken_for_the_fix(tmp_path):
     ]:
         compile_object(tmp_path / "copy.c", tmp_path / f"{name}.o", cpu, *options)
     (row,) = rows("scan", "--vulnerable", tmp_path / "old.o", "--fixed", tmp_path / "new.o", tmp_path / "other.o")
-    assert (row["verdict"], row["reason"]) == ("undetermined", "the two builds differ in what they inline")
+    assert row["file_verdict"] == "undetermined"
 
 
 def undetermined_row(*words):
@@ -144,10 +164,11 @@ def undetermined_row(*words):
     assert done.returncode == 1 and " 1 undetermined, 0 not found" in done.stdout.splitlines()[-1], done
     (row,) = [row for row in lines_of(run(*words, "--json", prefix=UNPRIVILEGED)) if row["verdict"] == "undetermined"]
     (line,) = [line for line in done.stdout.splitlines() if line.startswith("undetermined")]
-    assert row["file"] in line and row["reason"] in line and row["reference_address"]
+    assert row["file"] in line and row["file_reason"] in line and row["reason"] in done.stdout
+    assert row["file_verdict"] == "undetermined" and row["reference_address"]
     done = run(*words, "--format", "sarif", "--fail-on", "vulnerable", prefix=UNPRIVILEGED)
     (log,) = json.loads(done.stdout)["runs"]
-    (result,) = [result for result in log["results"] if result["kind"] == "review"]
+    (result,) = [result for result in log["results"] if result["level"] == "warning"]
     assert (done.returncode, result["properties"]["presence"]) == (0, row["presence"])
     assert log["invocations"][0]["executionSuccessful"] == (row["presence"] != "unread")
     return row
@@ -223,9 +244,9 @@ def test_every_slice_is_scanned(scan, tmp_path):
     target = universal(tmp_path / "fat", *(slice_of(*each) for each in slices))
     assert verdicts(target) == slices
     assert verdicts(target, "--arch", "arm64") == slices[2:]
-    assert [line.split()[2] for line in output(*scan, target).splitlines()[1:-1]] == [cpu for cpu, _ in slices]
+    assert [line.split()[2] for line in output(*scan, target).splitlines()[1:-1:2]] == [cpu for cpu, _ in slices]
     results = json.loads(output(*scan, target, "--format", "sarif"))["runs"][0]["results"]
-    assert [(each["properties"]["slice"], each["properties"]["verdict"]) for each in results] == slices
+    assert [(each["properties"]["slice"], each["properties"]["verdict"]) for each in results] == slices[1:2]
 
     good = slice_of("arm64", "fixed")
     row = undetermined_row(*scan, universal(target, good[:4] + b"\x0c\0\0\x02" + good[8:], good))
@@ -323,3 +344,101 @@ def test_a_short_function_alone_gives_no_verdict(tmp_path):
     )
     found = rows("scan", "--vulnerable", old, "--fixed", new, old, other)
     assert [row["verdict"] for row in found] == ["vulnerable", "undetermined"]
+
+
+NOISY = """
+    struct error { const char *file; long line; int code; };
+    struct state { char added[SHIFT ? 8 * SHIFT : 0]; long first, second, third, fourth; };
+    void note(int line, const char *text);
+    #define LINE (__LINE__ + 20 + 3 * SHIFT)
+    const char *version(void) { return "parser " VERSION; }
+    int stores_lines(struct error *error, int kind) {
+        if (kind > 70) return *error = (struct error){"/build/" VERSION "/code.c", LINE, 2}, -1;
+        return 0;
+    }
+    void passes_lines(int kind) {
+        note(LINE, "opening");
+        note(LINE, kind ? "reading" : "writing");
+        note(LINE, "closing");
+    }
+    long uses_fields(struct state *of) { return of->first + of->second * of->third / of->fourth; }
+    int checks_size(const int *record) {
+        note(1, "checking the size of a record");
+        return FIRST && record[5] > 4000 ? -22 : record[6] * 77;
+    }
+    int checks_name(const char *name) {
+        note(2, "checking the name of a record");
+        if (SECOND && name[0] == '/') return note(3, "the name is absolute"), -13;
+        return name[1] ^ 0x55;
+    }"""
+
+
+@pytest.fixture(scope="module")
+def noisy(tmp_path_factory):
+    """A fix of two functions, and targets whose lines, fields and version are those of the wrong build."""
+
+    def options(first, second, is_later):
+        version = "1.3" if is_later else "1.2"
+        return [f"-DFIRST={first}", f"-DSECOND={second}", f"-DSHIFT={int(is_later)}", f'-DVERSION="{version}"']
+
+    variants = {"old": (0, 0, False), "new": (1, 1, True), "fixed": (1, 1, False), "vulnerable": (0, 0, True)}
+    variants["half"] = (0, 1, True)
+    return objects(tmp_path_factory.mktemp("noisy"), NOISY, **{name: options(*each) for name, each in variants.items()})
+
+
+def test_lines_versions_and_moved_fields_are_no_part_of_a_fix(noisy):
+    words, *targets = noisy
+    assert [(row["name"], row["file_verdict"]) for row in rows(*words, *targets[:2])] == [
+        (name, target.name) for target in targets[:2] for name in ("checks_size", "checks_name")
+    ]
+
+
+def test_half_of_a_fix_is_vulnerable_unless_the_fix_is_narrowed(noisy):
+    words, *_, half = noisy
+    table = [line.split()[:2] for line in output(*words, half).splitlines()[1:-1]]
+    assert table == [["vulnerable", str(half)], ["vulnerable", "checks_size"], ["fixed", "checks_name"]]
+    (row,) = rows(*words, half, "--function", "checks_name", "--fail-on", "undetermined")
+    assert row["file_verdict"] == "fixed"
+
+
+def test_kept_fixes_are_sought_in_an_image_in_one_pass(known, noisy, built, tmp_path, monkeypatch):
+    monkeypatch.setenv("EBM_INDEX", str(tmp_path / "data/index.db"))
+    same = (built / "x86_64.stripped").read_bytes()
+    for number, (side, path) in enumerate(known.items()):
+        files = {f"usr/lib/libparser.so.1.{number}": path.read_bytes(), "usr/bin/same": same}
+        (tmp_path / side).write_bytes(deb(files, "Package: parser\nVersion: 1-1\n"))
+    kept = output("learn", "--fix", "CVE-1", *(f"--{side}={tmp_path / side}" for side in SIDES))
+    assert kept == "Kept CVE-1, which changes 1 function\n"
+    words, *_, half = noisy
+    output("learn", "--fix", "CVE-2", *words[1:], "--function", "checks_name")
+    for side in SIDES:
+        (tmp_path / side).unlink()
+
+    parser = build(tmp_path / "parser", "arm").read_bytes()
+    (tmp_path / "image").write_bytes(squashfs({"lib/parser": parser, "lib/records.o": half.read_bytes()}))
+    assert [(row["file"], row["fix"], row["file_verdict"]) for row in rows("scan", "image", cwd=tmp_path)] == [
+        ("image/lib/parser", "CVE-1", "vulnerable"),
+        ("image/lib/parser", "CVE-2", "absent"),
+        ("image/lib/records.o", "CVE-1", "absent"),
+        ("image/lib/records.o", "CVE-2", "fixed"),
+    ]
+    assert run("scan", "image", "--fix", "CVE-2", "--fail-on", "undetermined", cwd=tmp_path).returncode == 0
+    text = output("scan", "image", "--format", "vex", cwd=tmp_path)
+    assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(text) is None
+    document = json.loads(text)
+    names = {each["bom-ref"]: each["name"] for each in document["components"]}
+    assert [
+        (each["id"], each["analysis"]["state"], *(names[file["ref"]] for file in each["affects"]))
+        for each in document["vulnerabilities"]
+    ] == [
+        ("CVE-1", "exploitable", "image/lib/parser"),
+        ("CVE-1", "not_affected", "image/lib/records.o"),
+        ("CVE-2", "resolved", "image/lib/records.o"),
+        ("CVE-2", "not_affected", "image/lib/parser"),
+    ]
+
+    stored = tmp_path / "data/index.db.fixes/CVE-2"
+    whole = stored.read_bytes()
+    for damaged in b"", whole[:11], whole[:-1], whole[:99] + b"\xff" + whole[100:]:
+        stored.write_bytes(damaged)
+        assert str(stored) in refusal("scan", tmp_path / "image")

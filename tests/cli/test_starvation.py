@@ -70,6 +70,14 @@ def test_diff(built, tmp_path, mode, step):
     assert any(line.endswith("|1") for line in starve(tmp_path, *mode, "diff", built / "x86_64.elf", "new", step))
 
 
+@pytest.mark.parametrize("step", [7])
+def test_scan(tmp_path, mode, step, monkeypatch):
+    monkeypatch.setenv("EBM_FIXES", "fixes")
+    for name, cpu, macro in ("old", "x86_64", "OLD"), ("new", "x86_64", "FIX_BOUNDS"), ("target", "arm", "OLD"):
+        compile_object(FIXTURES / "parser.c", tmp_path / name, cpu, f"-D{macro}")
+    assert starve(tmp_path, *mode, "scan", "old", "new", step)[0].endswith(" vulnerable")
+
+
 def test_loading_the_model(tmp_path):
     """Nearly all its allocations are the same few, for each word of the tokenizer."""
     assert starve(tmp_path, "model", "ld4.a0 ret", "", 31)

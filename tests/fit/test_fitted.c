@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "jobs/identify/fitted.h"
+#include "jobs/scan/clues.h"
 #include "model/network/model.h"
 #include "probe.h"
 
@@ -21,6 +22,7 @@ TEST(the_weights_were_fitted_to_the_built_in_model) {
 TEST(every_feature_has_a_weight) {
     assert_int_equal(fitted_with.feature_count, FEATURE_COUNT);
     assert_int_equal(fitted_presence.clue_count, EBM_CLUE_COUNT);
+    assert_int_equal(fitted_judgement.clue_count, CLUE_COUNT);
 }
 
 TEST(the_features_mean_what_they_did_in_the_fit) {

@@ -118,6 +118,23 @@ static ebm_status diff(ebm_error *error) {
     return status;
 }
 
+static void say_finding(void *user, const ebm_finding *finding) {
+    (void)user;
+    say("%s %g %s\n", finding->name ? finding->name : "-", (double)finding->fixed_evidence,
+        ebm_verdict_name(finding->file_verdict));
+}
+
+static ebm_status scan(ebm_error *error) {
+    ebm_fixes *learned = NULL, *kept = NULL;
+    ebm_status status = ebm_fixes_learn(&learned, warm, &(ebm_fix_options){"fix", first, second, NULL, {0}}, error);
+    if (status == EBM_OK) status = ebm_fixes_keep(learned, error);
+    if (status == EBM_OK) status = ebm_fixes_open(&kept, warm, NULL, error);
+    if (status == EBM_OK) status = ebm_fixes_scan(kept, "target", NULL, say_finding, NULL, error);
+    ebm_fixes_free(kept);
+    ebm_fixes_free(learned);
+    return status;
+}
+
 typedef struct {
     const char *name;
     ebm_status (*run)(ebm_error *error);
@@ -129,7 +146,8 @@ static const job jobs[] = {{"model", load_model, NULL},
                            {"match", match, NULL},
                            {"name", name, NULL},
                            {"index", add, use_index},
-                           {"diff", diff, NULL}};
+                           {"diff", diff, NULL},
+                           {"scan", scan, NULL}};
 
 /* A failure that leaves none leaves nothing to mend. */
 static bool has_left_files(void) {

@@ -26,10 +26,13 @@
     X(NEW_NUMBER) X(NEW_CALLEE) X(NEW_STRING) /* such a feature is among them */                                       \
     X(NEW_TO_PROGRAM)                         /* a string that no function of the other build uses */                  \
     X(SURPLUS)                                /* the share of the sites like it that the other build lacks */          \
+    X(GROWTH)                                 /* the share of its features that the other build has less often */      \
+    X(KIND_GROWTH)                            /* how many more sites of its kind its build has, for each new one */    \
+    X(ALIKE)                                  /* sites of its build that differ from it in offsets at most */          \
     X(REPEATS)                                /* witnesses that are just like it, for which it stands */               \
     X(OWN_CHURN) X(OTHER_CHURN)               /* the share of each build's sites that are new as a whole */            \
     X(WITNESSES)                              /* of the function, in both builds */                                    \
-    X(REWRITTEN)                              /* the share of the program's functions that changed in shape */
+    X(REWRITTEN) X(RECOMPILED)                /* as in ebm_fix */
 #define EACH_CLUE_OF_TARGET(X)                                                                                         \
     EACH_MARK(X, SHOWS) /* the share of its new marks of that kind that the target has */                              \
     EACH_MARK(X, LACKS) /* and the share that it lacks; both are 0 if there are none */                                \
@@ -40,13 +43,14 @@
     X(KEEPS_KIND)       /* those of the sites of its kind, */                                                          \
     X(KEEPS_SITES) X(KEEPS_FIELDS) X(KEEPS_ORDER) /* and all those of three kinds */                                   \
     X(STRAYS)                                     /* the share of the target's sites of its kind that neither has */   \
+    X(OWN_TIDE) X(OTHER_TIDE)                     /* if RECOMPILED: the mean COUNT_LEAN of each build's witnesses */   \
     X(OTHER_LAYOUT)                               /* the target's pointers have another size */
 
 #define AS_MARK(name) name,
 #define AS_CLUE(name) CLUE_##name,
 typedef enum { EACH_MARK(AS_MARK, MARK) MARK_KIND_COUNT } mark_kind;
 typedef enum { EACH_CLUE_OF_BUILDS(AS_CLUE) EACH_CLUE_OF_TARGET(AS_CLUE) CLUE_COUNT } clue_id;
-enum { BUILD_CLUE_COUNT = CLUE_SHOWS_FEATURE, JUDGE_UNITS = 12 };
+enum { BUILD_CLUE_COUNT = CLUE_SHOWS_FEATURE, JUDGE_UNITS = 16 };
 
 typedef struct {
     float clues[CLUE_COUNT];

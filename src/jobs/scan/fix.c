@@ -4,7 +4,7 @@
 /* A fix is small. More than this are two versions, or builds with other options. */
 enum { MAX_CHANGED_FUNCTIONS = 2000 };
 /* In a program with fewer functions, a fix may well change most of them. */
-enum { FEWEST_COMPARED = 32 };
+enum { FEWEST_COMPARED = 32, FEWEST_REWRITTEN = 8 };
 /* Another release of a compiler changes the shape of more than this share of the functions, and a fix seldom does. It
  * leaves them more alike than the second on average, which other options and other programs are not. */
 #define MOST_REWRITTEN 0.25f
@@ -63,6 +63,14 @@ static ebm_status refuse_unlike(ebm_fix *fix, ebm_error *error) {
                 2 * paired < words ? "another program or a far version" : "built with other options or from another version");
 }
 
+/* `side` calls it less often. If that is for having inlined a long function, it has grown by much of its length. */
+static bool may_be_inlined(const ebm_fix *fix, const size_t *callers, uint32_t identity, unsigned side) {
+    if (identity == MAP_ABSENT) return false;
+    uint32_t length = fix->builds[NEW]->analysed->functions[identity].profile.length;
+    return length <= MOST_INLINED_WORDS || fix->builds[side]->analysed->functions[callers[side]].profile.length >
+                                               fix->builds[!side]->analysed->functions[callers[!side]].profile.length + length / 2;
+}
+
 static void find_unsteady(ebm_fix *fix, const ebm_change *change) {
     const size_t functions[] = {change->old_function, change->new_function};
     map balances = {0};
@@ -76,8 +84,8 @@ static void find_unsteady(ebm_fix *fix, const ebm_change *change) {
             /* An absent balance is the one that is even. */
             if (pass < SIDES)
                 map_put(&balances, identity, balance + (side == OLD ? 1 : -1u));
-            else if (balance != MAP_ABSENT)
-                map_put(&fix->unsteady, identity, 0);
+            else if (balance != MAP_ABSENT && may_be_inlined(fix, functions, identity, (int32_t)balance < 0 ? OLD : NEW))
+                map_put(&fix->unsteady, pair_key((uint32_t)change->new_function, identity), 0);
         }
     }
     fix->unsteady.failed |= balances.failed;
@@ -103,12 +111,12 @@ static bool list_changed(ebm_fix *fix) {
         if (change->status != EBM_CHANGED || (is_start_up_code(fix->builds[OLD]->analysed, (uint32_t)change->old_function) &&
                                               is_start_up_code(fix->builds[NEW]->analysed, (uint32_t)change->new_function)))
             continue;
-        array_push(&fix->changed, (changed_function){(uint32_t)change->new_function, 0});
+        array_push(&fix->changed, (uint32_t)change->new_function);
         reshaped += is_reshaped(fix, (uint32_t)change->new_function);
         find_unsteady(fix, change);
     }
-    fix->rewritten = (float)reshaped / (float)(paired + FEWEST_COMPARED);
-    fix->is_recompiled = fix->rewritten > MOST_REWRITTEN;
+    fix->rewritten = (float)reshaped / (float)(paired + FEWEST_REWRITTEN);
+    fix->is_recompiled = reshaped >= FEWEST_REWRITTEN && fix->rewritten > MOST_REWRITTEN;
     return !fix->changed.failed && !fix->unsteady.failed && !fix->edited[OLD].failed && !fix->edited[NEW].failed;
 }
 
@@ -121,10 +129,10 @@ static ebm_status choose_functions(ebm_fix *fix, uint64_t *unmet, const char *li
         ebm_status status = wanted ? ebm_program_find(&function, fix->builds[NEW], wanted, NULL, NULL) : EBM_NO_MEMORY;
         free(wanted);
         if (status == EBM_NO_MEMORY) return fail_memory(error);
-        while (place < fix->changed.count && fix->changed.items[place].identity != function) place++;
+        while (place < fix->changed.count && fix->changed.items[place] != function) place++;
         *unmet |= (uint64_t)(place == fix->changed.count) << number;
         if (place >= kept && place < fix->changed.count) {
-            changed_function chosen = fix->changed.items[place];
+            uint32_t chosen = fix->changed.items[place];
             fix->changed.items[place] = fix->changed.items[kept];
             fix->changed.items[kept++] = chosen;
         }
@@ -135,9 +143,12 @@ static ebm_status choose_functions(ebm_fix *fix, uint64_t *unmet, const char *li
     return EBM_OK;
 }
 
+/* Long functions with real changes cost the most, and tell no more than the others. */
 static ebm_status learn_noise(ebm_fix *fix, ebm_error *error) {
+    enum { MOST_WORDS = 400 };
     array_each (each, &fix->changed) {
-        const uint32_t roots[] = {fix->diff->sides[NEW].outlines[each->identity].partner, each->identity};
+        if (is_reshaped(fix, *each) && fix->builds[NEW]->analysed->functions[*each].profile.length > MOST_WORDS) continue;
+        const uint32_t roots[] = {fix->diff->sides[NEW].outlines[*each].partner, *each};
         region regions[SIDES] = {0};
         bool has_room = regions_build(regions, fix, roots, SIDES) && noise_learn(fix, regions);
         for (unsigned side = OLD; side < SIDES; side++) region_free(&regions[side]);
@@ -147,17 +158,15 @@ static ebm_status learn_noise(ebm_fix *fix, ebm_error *error) {
 }
 
 /* A function without a witness may still have the fix, in a width or a table, unless something else explains it. */
-static ebm_status weigh_changes(ebm_fix *fix, bool keeps_all, ebm_error *error) {
+static ebm_status drop_noise(ebm_fix *fix, ebm_error *error) {
     size_t kept = 0;
     array_each (each, &fix->changed) {
-        judgement weighed;
-        bool has_noise;
+        judgement weighed = {0};
+        bool is_explained = fix->is_recompiled || !is_reshaped(fix, *each), has_noise = false;
         fix->witnesses.count = 0;
-        if (!judge(&weighed, &has_noise, fix, each->identity, each->identity, NO_FUNCTION)) return fail_memory(error);
+        if (is_explained && !judge(&weighed, &has_noise, fix, *each, *each, NO_FUNCTION)) return fail_memory(error);
         TRY(observer_check(&fix->context->observer, error));
-        bool is_explained = fix->is_recompiled || (has_noise && !is_reshaped(fix, each->identity));
-        if (keeps_all || weighed.witness_count || !is_explained)
-            fix->changed.items[kept++] = (changed_function){each->identity, weighed.weight};
+        if (weighed.witness_count || !(fix->is_recompiled || has_noise)) fix->changed.items[kept++] = *each;
     }
     fix->changed.count = kept;
     return EBM_OK;
@@ -177,8 +186,7 @@ static ebm_status study_builds(ebm_fix *fix, uint64_t *unmet, const char *functi
         return fail(error, EBM_TOO_LARGE,
                     "%s: differs from %s in %zu functions, which is more than the %d that a fix may change",
                     name_of(fix, NEW), name_of(fix, OLD), fix->changed.count, MAX_CHANGED_FUNCTIONS);
-    if (functions) TRY(choose_functions(fix, unmet, functions, error));
-    return weigh_changes(fix, functions, error);
+    return functions ? choose_functions(fix, unmet, functions, error) : drop_noise(fix, error);
 }
 
 ebm_status fix_learn(ebm_fix **out, uint64_t *unmet, ebm_context *context, const ebm_program *const *builds,

@@ -1,7 +1,7 @@
 /* Inlines callees into a region, nearest first. */
 #include "jobs/scan/region.h"
 
-enum { MAX_DEPTH = 6, MAX_INLINED_INSTRUCTIONS = 12000, MAX_CACHED = 512 };
+enum { MAX_DEPTH = 6, MAX_INLINED_INSTRUCTIONS = 4000, MAX_CACHED = 512 };
 
 struct kept_graph {
     flow_graph graph;

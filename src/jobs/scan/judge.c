@@ -16,15 +16,41 @@ static float run_network(const judge_network *weights, const float *clues, unsig
     return total;
 }
 
-static void weigh(judgement *out, const ebm_fix *fix) {
-    for (size_t i = 0; i < out->witness_count; i++) {
-        const witness *each = &fix->witnesses.items[out->first_witness + i];
+static void score_function(judgement *out, const witness *first) {
+    for (const witness *each = first; each < first + out->witness_count; each++) {
         float weight = log1pf(expf(run_network(&fitted_judgement.weight, each->clues, BUILD_CLUE_COUNT)));
         float vote = each->side * tanhf(run_network(&fitted_judgement.vote, each->clues, CLUE_COUNT));
         out->weight += weight;
         out->evidence[vote > 0 ? NEW : OLD] += weight * fabsf(vote);
     }
     out->score = (out->evidence[NEW] - out->evidence[OLD]) / sqrtf(1 + out->weight);
+    if (out->exactly == EBM_UNDETERMINED) return;
+    float sure = MAX(fitted_judgement.veto, fitted_judgement.fixed);
+    bool is_fixed = out->exactly == EBM_FIXED;
+    out->score = is_fixed ? MAX(out->score, sure) : MIN(out->score, -sure);
+    out->evidence[is_fixed] = MAX(out->evidence[is_fixed], sure);
+}
+
+/* Between two compilers most witnesses are noise, so together they show which of the two the target's is more like. */
+static void measure_tides(ebm_fix *fix) {
+    float sums[SIDES] = {0}, counts[SIDES] = {1, 1};
+    array_each (judged, &fix->judgements) {
+        for (size_t i = 0; judged->presence == EBM_FOUND && i < judged->witness_count; i++) {
+            const witness *each = &fix->witnesses.items[judged->first_witness + i];
+            sums[each->side > 0] += each->clues[CLUE_COUNT_LEAN];
+            counts[each->side > 0]++;
+        }
+    }
+    array_each (each, &fix->witnesses) {
+        each->clues[CLUE_OWN_TIDE] = sums[each->side > 0] / counts[each->side > 0];
+        each->clues[CLUE_OTHER_TIDE] = sums[each->side < 0] / counts[each->side < 0];
+    }
+}
+
+void judgements_score(ebm_fix *fix) {
+    if (fix->is_recompiled) measure_tides(fix);
+    array_each (each, &fix->judgements)
+        score_function(each, each->witness_count ? &fix->witnesses.items[each->first_witness] : &(witness){0});
 }
 
 /* The same compiler gives the same instructions, which settles it. */
@@ -41,12 +67,9 @@ static bool compare_instructions(judgement *out, const ebm_fix *fix, const uint3
     bool is_old = content == fix->diff->sides[OLD].outlines[roots[OLD]].content,
          is_new = content == fix->diff->sides[NEW].outlines[roots[NEW]].content;
     if (is_old == is_new) return has_room;
-    float sure = MAX(fitted_judgement.veto, fitted_judgement.fixed);
-    out->is_exact = true;
+    out->exactly = is_new ? EBM_FIXED : EBM_VULNERABLE;
     out->obstacle = NULL;
     out->fit = 1;
-    out->score = is_new ? MAX(out->score, sure) : MIN(out->score, -sure);
-    out->evidence[is_new] = MAX(out->evidence[is_new], sure);
     return has_room;
 }
 
@@ -61,7 +84,6 @@ bool judge(judgement *out, bool *has_noise, ebm_fix *fix, uint32_t changed, uint
         if (regions[i].sites.count == MAX_SITES) out->obstacle = "it is too large to be compared";
     }
     if (has_room && !out->obstacle) has_room = witnesses_find(out, fix, regions, count);
-    if (has_room) weigh(out, fix);
     if (has_noise) *has_noise = !out->obstacle && (regions[OLD].has_noise || regions[NEW].has_noise);
     for (unsigned i = 0; i < count; i++) region_free(&regions[i]);
     return has_room && (count == SIDES || root != changed || compare_instructions(out, fix, roots));

@@ -164,12 +164,8 @@ typedef struct {
     map chosen;                /* the target's offsets that are a choice */
 } layout_poll;
 
-static uint64_t offsets_key(uint32_t own, uint32_t theirs) {
-    return (uint64_t)own << 32 | theirs;
-}
-
 static uint32_t votes_for(const layout_poll *poll, uint32_t own, uint32_t theirs) {
-    return map_get(&poll->votes, offsets_key(own, theirs)) + 1; /* MAP_ABSENT + 1 is 0 */
+    return map_get(&poll->votes, pair_key(own, theirs)) + 1; /* MAP_ABSENT + 1 is 0 */
 }
 
 static void vote(void *user, const site *within, feature *own, const feature *theirs) {
@@ -180,7 +176,7 @@ static void vote(void *user, const site *within, feature *own, const feature *th
     /* With pointers of half the size, a field lies between half as far in, less padding, and as far. */
     bool may_be = poll->pointer_sizes[0] == poll->pointer_sizes[1] || (narrow <= wide && narrow + 4 >= wide / 2);
     if (own->fact == FACT_NUMBER || !may_be) return;
-    map_put(&poll->votes, offsets_key(from, to), votes_for(poll, from, to));
+    map_put(&poll->votes, pair_key(from, to), votes_for(poll, from, to));
     if (votes_for(poll, from, to) > votes_for(poll, from, map_get(&poll->choices, from))) map_put(&poll->choices, from, to);
 }
 

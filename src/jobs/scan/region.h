@@ -75,6 +75,7 @@ typedef struct {
     const uint32_t *identities;    /* by function; MAP_ABSENT if it has none */
     const map *kept;               /* the identities that stay calls; other functions are inlined */
     const import_names *others[2]; /* of the programs that this one is compared with */
+    bool names_all;                /* those import what they need too, so any import has a name to go by */
     bool are_all_wide;             /* so that arithmetic has the width that the source asks for */
 } callee_terms;
 

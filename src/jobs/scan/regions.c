@@ -1,7 +1,7 @@
 /* Builds regions that can be compared: a callee is inlined in all if any of them may have inlined it. */
 #include "jobs/scan/scanner.h"
 
-enum { MAX_LEVELS = 3, MAX_CALLEES = 4096, MOST_INLINED_WORDS = 250 };
+enum { MAX_LEVELS = 3, MAX_CALLEES = 4096 };
 
 typedef struct {
     ARRAY(uint32_t) functions; /* the root, then callees in the order found */
@@ -22,6 +22,7 @@ static bool is_too_long(const ebm_fix *fix, unsigned count, uint32_t identity) {
 }
 
 static bool stays_a_call(const callee_search *searches, unsigned count, const ebm_fix *fix, uint32_t identity) {
+    if (map_get(&fix->unsteady, pair_key(searches[NEW].functions.items[0], identity)) != MAP_ABSENT) return false;
     return is_too_long(fix, count, identity) || is_called_by_all(searches, count, identity);
 }
 
@@ -39,8 +40,7 @@ static void search_deeper(callee_search *searches, unsigned count, unsigned own,
             map_put(&search->listed, callee, 0);
             array_push(&search->functions, callee);
             uint32_t identity = within->identities[callee];
-            if (identity != MAP_ABSENT && map_get(&fix->unsteady, identity) == MAP_ABSENT)
-                map_put(&search->called, identity, 0);
+            if (identity != MAP_ABSENT) map_put(&search->called, identity, 0);
         }
     }
 }
@@ -49,9 +49,10 @@ static bool find_kept(map *kept, const ebm_fix *fix, const uint32_t *roots, unsi
     callee_search searches[PROGRAM_COUNT] = {0};
     bool failed = false;
     for (unsigned i = 0; i < count; i++) array_push(&searches[i].functions, roots[i]);
-    for (unsigned level = 0; level < MAX_LEVELS; level++)
+    for (unsigned i = 0; i < count; i++) failed |= searches[i].functions.failed;
+    for (unsigned level = 0; !failed && level < MAX_LEVELS; level++)
         for (unsigned i = count; i--;) search_deeper(searches, count, i, fix);
-    for (unsigned i = 0; i < count; i++) {
+    for (unsigned i = 0; !failed && i < count; i++) {
         array_each (function, &searches[i].functions) {
             uint32_t identity = fix->programs[i]->identities[*function];
             if (stays_a_call(searches, count, fix, identity)) map_put(kept, identity, 0);
@@ -72,7 +73,8 @@ bool regions_build(region *out, ebm_fix *fix, const uint32_t *roots, unsigned co
     for (unsigned i = 0; has_room && i < count; i++) {
         out[i].cache = &fix->programs[i]->cache;
         const scanned_program *last = fix->programs[count - 1];
-        out[i].callees = (callee_terms){fix->programs[i]->identities, &kept, {&last->imports, &last->imports}, true};
+        out[i].callees = (callee_terms){fix->programs[i]->identities, &kept, {&last->imports, &last->imports},
+ count == SIDES || fix->shares_imports, true};
         for (unsigned other = 0; other < count; other++)
             out[i].callees.are_all_wide &= fix->programs[other]->cache.analysed->loaded.cpu.pointer_size == 8;
         for (unsigned side = OLD; i == TARGET && side < SIDES; side++)

@@ -81,7 +81,7 @@ static bool locate_parts(scanner *scan, ebm_fix *const *fixes, size_t count) {
 static bool is_rival(scanner *scan, const ebm_fix *fix) {
     bool are_all_claimed = scan->claimed.count;
     array_each (each, &fix->changed) {
-        uint32_t partner = fix->found.partners[KNOWN][each->identity];
+        uint32_t partner = fix->found.partners[KNOWN][*each];
         if (partner == NO_FUNCTION) continue;
         are_all_claimed &= map_get(&scan->claimed, partner) != MAP_ABSENT;
         map_put(&scan->claimed, partner, 0);
@@ -128,7 +128,7 @@ static void report_unread(void *user, const ebm_unread *unread) {
     for (size_t first = 0; first < request->count; first += count_parts(request, first)) {
         const ebm_fix *fix = request->fixes[first];
         for (size_t i = 0; i < (request->is_brief ? 1 : fix->changed.count); i++) {
-            ebm_finding finding = finding_of(fix, fix->changed.items[i].identity, unread->file, unread->slice);
+            ebm_finding finding = finding_of(fix, fix->changed.items[i], unread->file, unread->slice);
             finding.presence = EBM_UNREAD;
             finding.reason = finding.file_reason = unread->reason;
             finding.is_first = !i;

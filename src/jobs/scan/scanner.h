@@ -20,18 +20,13 @@ typedef struct {
 } scanned_program;
 
 typedef struct {
-    uint32_t identity;
-    float weight; /* of its witnesses; 0 if only its instructions tell the builds apart */
-} changed_function;
-
-typedef struct {
     uint32_t changed;      /* the identity of the function that was sought */
     uint32_t root, holder; /* the target's function that was judged, and the one with most of that code */
     ebm_presence presence;
     float fit;             /* from 0 to 1: how much of the changed function's code the target's has */
     float evidence[SIDES]; /* for each build */
     float weight, score;   /* as in clues.h; above 0 is fixed */
-    bool is_exact;         /* it has the instructions of one build */
+    ebm_verdict exactly;   /* if it has the instructions of one build */
     const char *obstacle;  /* to any verdict, or NULL */
     size_t first_witness, witness_count;
 } judgement;
@@ -43,18 +38,23 @@ struct ebm_fix {
     ebm_diff *diff;
     scanned_program own[SIDES], *programs[PROGRAM_COUNT];
 
-    ARRAY(changed_function) changed;
+    ARRAY(uint32_t) changed; /* identities */
     map edited[SIDES];  /* the functions of each build that the other lacks, or has in another form */
-    map unsteady;       /* identities that one build calls more often, so the other may have inlined them */
+    map unsteady;       /* by pair_key of two identities: one build of the caller may have inlined the callee */
     map shifts;         /* noise.c's */
     float rewritten;    /* the share of the functions that changed in shape */
     bool is_recompiled; /* so many that the compiler or its options changed, and equal instructions say nothing */
 
     /* For the target at hand. */
     located found;
+    bool shares_imports; /* it imports from other libraries too, what the builds do */
     ARRAY(judgement) judgements;
     ARRAY(witness) witnesses;
 };
+
+static inline uint64_t pair_key(uint32_t first, uint32_t second) {
+    return (uint64_t)first << 32 | second;
+}
 
 /* fix.c. The caller closes the zeroed program even after a failure. */
 ebm_status scanned_open(scanned_program *out, const program *analysed, ebm_error *error);
@@ -90,6 +90,8 @@ ruling rule_on_function(const judgement *judged, ebm_verdict of_file);
 
 /* These yield false if memory ran out. */
 
+/* Compilers seldom make several copies of a longer function. */
+enum { MOST_INLINED_WORDS = 250 };
 /* regions.c. out: (count), zeroed, for the first programs, from their functions `roots`. */
 bool regions_build(region *out, ebm_fix *fix, const uint32_t *roots, unsigned count);
 
@@ -102,8 +104,10 @@ bool noise_remove(region *regions, unsigned count, const ebm_fix *fix);
 bool witnesses_find(judgement *out, ebm_fix *fix, const region *regions, unsigned count);
 
 /* judge.c. Judges the target's function `found`, which stands for the function `root`. That is the function `changed`,
- * or one that calls it. With NO_FUNCTION for `found` it only weighs the change, and says whether it has noise. */
+ * or one that calls it. With NO_FUNCTION for `found` it only finds the witnesses, and says whether there was noise. */
 bool judge(judgement *out, bool *has_noise, ebm_fix *fix, uint32_t changed, uint32_t root, uint32_t found);
+/* Gives each of the fix's judgements its weight, evidence and score. */
+void judgements_score(ebm_fix *fix);
 
 /* kinship.c. */
 bool calls(const program *within, uint32_t caller, uint32_t callee);

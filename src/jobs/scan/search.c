@@ -34,7 +34,7 @@ static bool admit(search *sought, judgement *judged, uint32_t identity) {
     }
     if (sought->holds_library || tells || has_telling_kin(sought->fix, identity, judged->root)) return true;
     judged->obstacle = "the likeness may be chance, as the file shows little else of its library";
-    return is_paired && (judged->is_exact || judged->fit >= GOOD_FIT);
+    return is_paired && judged->fit >= GOOD_FIT;
 }
 
 /* Two functions of which one calls the other are parts of one copy, and the one that fits better stands for it. */
@@ -119,18 +119,66 @@ static bool search_function(search *sought) {
     return !sought->failed && !sought->fix->judgements.failed;
 }
 
+/* If some of a fix is found, it matters how much is not. */
+static bool weigh_unfound(ebm_fix *fix) {
+    bool has_found = false;
+    array_each (each, &fix->judgements) has_found |= each->presence == EBM_FOUND;
+    array_each (each, &fix->judgements) {
+        ebm_presence presence = each->presence;
+        if (!has_found || presence == EBM_FOUND) continue;
+        if (!judge(each, NULL, fix, each->changed, each->changed, NO_FUNCTION)) return false;
+        each->presence = presence;
+    }
+    return true;
+}
+
+/* A vulnerable function may be more like something else in the fixed build, such as a helper that took its code. */
+static bool pair_as_vulnerable(ebm_fix *fix) {
+    located old = {0}, *found = &fix->found;
+    bool has_room = locate(&old, &fix->programs[OLD]->traits, &fix->programs[TARGET]->traits);
+    for (size_t i = 0; has_room && i < fix->changed.count; i++) {
+        uint32_t identity = fix->changed.items[i], before = fix->diff->sides[NEW].outlines[identity].partner;
+        uint32_t function = old.partners[KNOWN][before], former = found->partners[KNOWN][identity];
+        if (function == NO_FUNCTION || function == former) continue;
+        uint32_t rival = found->partners[SOUGHT][function];
+        if (old.similarities[before] <= MAX(found->similarities[identity], rival == NO_FUNCTION ? 0 : found->similarities[rival]))
+            continue;
+        if (rival != NO_FUNCTION) found->partners[KNOWN][rival] = NO_FUNCTION, found->similarities[rival] = 0;
+        if (former != NO_FUNCTION) found->partners[SOUGHT][former] = NO_FUNCTION;
+        found->partners[KNOWN][identity] = function;
+        found->partners[SOUGHT][function] = identity;
+        found->similarities[identity] = old.similarities[before];
+    }
+    located_free(&old);
+    return has_room;
+}
+
+static bool shares_imports(const ebm_fix *fix) {
+    size_t shared = 0, count = 0;
+    array_each (import, &fix->builds[NEW]->analysed->loaded.imports) {
+        if (import->target || import_listed_name(import->name)) continue;
+        shared += map_get(&fix->programs[TARGET]->imports.hashes, hash_bytes(import->name, strlen(import->name), 0)) != MAP_ABSENT;
+        count++;
+    }
+    return 4 * shared > 3 * count;
+}
+
 ebm_status search_target(ebm_fix *fix, scanned_program *target, ebm_error *error) {
     const program *analysed = target->cache.analysed;
     fix->programs[TARGET] = target;
     fix->judgements.count = fix->witnesses.count = 0;
+    fix->shares_imports = shares_imports(fix);
+    bool has_library = holds_library(fix);
+    if (has_library && !pair_as_vulnerable(fix)) return fail_memory(error);
     for (size_t i = 0; i < analysed->function_count; i++) {
         uint32_t partner = fix->found.partners[SOUGHT][i];
         target->identities[i] = partner == NO_FUNCTION ? MAP_ABSENT : fix->programs[NEW]->identities[partner];
     }
-    bool has_library = holds_library(fix);
     array_each (each, &fix->changed) {
-        search sought = {fix, analysed, has_library, each->identity, fix->judgements.count, false, false};
+        search sought = {fix, analysed, has_library, *each, fix->judgements.count, false, false};
         TRY(search_function(&sought) ? observer_check(&fix->context->observer, error) : fail_memory(error));
     }
+    if (!weigh_unfound(fix)) return fail_memory(error);
+    judgements_score(fix);
     return EBM_OK;
 }

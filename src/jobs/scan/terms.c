@@ -55,7 +55,7 @@ static uint64_t callee_identity(site_writer *writer, reference target) {
     const char *name = target.known ? target.known : target.name;
     uint64_t hash = hash_bytes(name, strlen(name), 0);
     for (size_t i = 0; i < COUNT_OF(callees->others); i++)
-        if ((target.known && callees->others[i]->has_listed) ||
+        if (callees->names_all || (target.known && callees->others[i]->has_listed) ||
             map_get(&callees->others[i]->hashes, hash) != MAP_ABSENT)
             return hash;
     return 0;
@@ -69,7 +69,7 @@ void write_callee(site_writer *writer, unsigned role, uint32_t frame_number, con
         return;
     }
     uint64_t identity = callee_identity(writer, reference_resolve(&writer->built->cache->resolver, caller->callee));
-    write_fact(writer, role, FACT_CALLEE, identity, identity ? weight : weight / 2);
+    if (identity) write_fact(writer, role, FACT_CALLEE, identity, weight);
 }
 
 static void write_address(site_writer *writer, unsigned role, int64_t number, float weight) {

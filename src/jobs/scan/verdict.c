@@ -20,17 +20,19 @@ static file_tally tally_file(const ebm_fix *fix) {
     const judgement *next = fix->judgements.items, *end = next + fix->judgements.count;
     array_each (function, &fix->changed) {
         const judgement *worst = NULL;
-        for (; next < end && next->changed == function->identity; next++) {
+        float weight = 0;
+        for (; next < end && next->changed == *function; next++) {
+            weight = MAX(weight, next->weight);
             sums.is_present |= next->presence != EBM_ABSENT;
             if (is_heard(next) && (!worst || next->score < worst->score)) worst = next;
         }
-        sums.wanted += function->weight;
+        sums.wanted += weight;
         if (!worst) continue;
         sums.is_heard = true;
         sums.votes += worst->score * sqrtf(1 + worst->weight);
         sums.weight += worst->weight;
         sums.worst = MIN(sums.worst, worst->score);
-        sums.shown += worst->score > 0 ? function->weight : 0;
+        sums.shown += worst->score > 0 ? weight : 0;
     }
     return sums;
 }
@@ -55,8 +57,8 @@ ruling rule_on_function(const judgement *judged, ebm_verdict of_file) {
     if (judged->presence == EBM_MISSED)
         return (ruling){EBM_UNDETERMINED, "it was not found, though the file has other code of its library"};
     if (judged->obstacle) return (ruling){EBM_UNDETERMINED, judged->obstacle};
-    if (judged->is_exact && judged->score > 0) return (ruling){EBM_FIXED, "its instructions are those of the fixed build"};
-    if (judged->is_exact) return (ruling){EBM_VULNERABLE, "its instructions are those of the vulnerable build"};
+    if (judged->exactly == EBM_FIXED) return (ruling){EBM_FIXED, "its instructions are those of the fixed build"};
+    if (judged->exactly == EBM_VULNERABLE) return (ruling){EBM_VULNERABLE, "its instructions are those of the vulnerable build"};
     if (!judged->witness_count)
         return (ruling){EBM_UNDETERMINED, "the change leaves no trace that carries over to this build"};
     if (judged->score >= least->fixed) return (ruling){EBM_FIXED, "its code is like the fixed build's"};

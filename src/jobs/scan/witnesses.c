@@ -16,6 +16,7 @@ typedef struct {
     /* Of the marks that both builds have, those that the target has too. */
     fraction kept_by_mark[MARK_KIND_COUNT], kept_by_site[SITE_KIND_COUNT];
     fraction strays[SITE_KIND_COUNT], churn[SIDES];
+    fraction growth[SITE_KIND_COUNT]; /* the fixed build's more sites, and the new ones of both */
     map seen; /* by a hash of a witness's marks: its place in the fix's list */
 } hearing;
 
@@ -65,10 +66,13 @@ static void survey(hearing *trial, unsigned count) {
                 if (which == NEW && in[OLD]) add_share(&trial->kept_by_mark[each->kind], in[TARGET], each->weight);
                 if (each->kind != MARK_SITE) continue;
                 if (which == NEW && in[OLD]) add_share(&trial->kept_by_site[at->kind], in[TARGET], 1);
-                if (which == TARGET)
+                if (which == TARGET) {
                     add_share(&trial->strays[at->kind], !in[OLD] && !in[NEW], 1);
-                else
-                    add_share(&trial->churn[which], !in[!which], 1);
+                    continue;
+                }
+                add_share(&trial->churn[which], !in[!which], 1);
+                trial->growth[at->kind].part += which == NEW ? 1 : -1;
+                trial->growth[at->kind].whole += (float)MAX(in[which] - in[!which], 0) / in[which];
             }
         }
     }
@@ -79,6 +83,7 @@ static void measure_counts(float *clues, const hearing *trial, unsigned side, si
     const site_mark *whole = trial->table.marks[side].items + trial->table.starts[side].items[index];
     bool has_fields = whole + 1 < trial->table.marks[side].items + trial->table.starts[side].items[index + 1] &&
                       whole[1].kind == MARK_FIELD;
+    clues[CLUE_ALIKE] = scale_count(counts_of(&trial->table, whole)[side]);
     for (const site_mark *each = whole; each <= whole + has_fields; each++) {
         const uint16_t *in = counts_of(&trial->table, each);
         if (in[side] <= in[!side]) continue;
@@ -92,11 +97,12 @@ static void measure_counts(float *clues, const hearing *trial, unsigned side, si
 
 /* Returns a hash of its site and its new marks, or 0 if it is no witness. */
 static uint64_t measure_marks(float *clues, const hearing *trial, unsigned side, size_t index) {
-    fraction fresh[MARK_KIND_COUNT] = {0}, shown[MARK_KIND_COUNT] = {0};
+    fraction fresh[MARK_KIND_COUNT] = {0}, shown[MARK_KIND_COUNT] = {0}, grown = {0};
     uint64_t hash = 0;
     marks_each (each, &trial->table, side, index) {
         const uint16_t *in = counts_of(&trial->table, each);
         add_share(&fresh[each->kind], !in[!side], each->weight);
+        if (each->kind == MARK_FEATURE) add_share(&grown, in[side] > in[!side], each->weight);
         if (in[!side]) continue;
         add_share(&shown[each->kind], in[TARGET], each->weight);
         hash += hash_pair(side, each->number);
@@ -106,6 +112,7 @@ static uint64_t measure_marks(float *clues, const hearing *trial, unsigned side,
         if (each->fact == FACT_STRING) clues[CLUE_NEW_STRING] = 1;
     }
     measure_counts(clues, trial, side, index);
+    clues[CLUE_GROWTH] = share_of(grown);
     for (unsigned kind = 0; kind < MARK_KIND_COUNT; kind++) {
         clues[CLUE_NEW_FEATURE + kind] = share_of(fresh[kind]);
         clues[CLUE_SHOWS_FEATURE + kind] = share_of(shown[kind]);
@@ -124,10 +131,12 @@ static void measure_place(float *clues, const hearing *trial, unsigned side, siz
     clues[CLUE_IS_ELSEWHERE] = map_get(&fix->edited[side], at->function) == MAP_ABSENT;
     clues[CLUE_OWN_CHURN] = share_of(trial->churn[side]);
     clues[CLUE_OTHER_CHURN] = share_of(trial->churn[!side]);
+    clues[CLUE_KIND_GROWTH] = (side == NEW ? 1.0f : -1.0f) * expect(trial->growth[at->kind], 0);
     clues[CLUE_REWRITTEN] = fix->rewritten;
+    clues[CLUE_RECOMPILED] = fix->is_recompiled;
     bool is_new = at->kind == SITE_STRING && map_get(&fix->programs[!side]->strings, at->features->key) == MAP_ABSENT;
     clues[CLUE_NEW_TO_PROGRAM] = is_new;
-    if (!fix->programs[TARGET]) return;
+    if (!trial->regions[TARGET].frames.count) return;
     if (is_new) clues[CLUE_STRING_LEAN] = map_get(&fix->programs[TARGET]->strings, at->features->key) == MAP_ABSENT ? -1 : 1;
     fraction own = {0}, around = {0};
     add_kept(&own, trial, side, index);
@@ -145,11 +154,17 @@ static void measure_place(float *clues, const hearing *trial, unsigned side, siz
                                fix->programs[side]->cache.analysed->loaded.cpu.pointer_size;
 }
 
+/* Another compiler reshapes and reorders sites everywhere, but it seldom adds to what is tested, called or stored. */
+static bool outlasts_compiler(const site *of, const float *clues) {
+    return of->kind != SITE_LOAD && of->kind != SITE_ARITHMETIC && clues[CLUE_SURPLUS] > 0 && clues[CLUE_GROWTH] > 0.5f;
+}
+
 /* A macro, an unrolled loop or an inlined function repeats one change many times. */
 static void hear_site(hearing *trial, unsigned side, size_t index) {
     witness heard = {.side = side == NEW ? 1 : -1};
     uint64_t hash = measure_marks(heard.clues, trial, side, index);
-    if (!hash) return;
+    if (!hash || (trial->fix->is_recompiled && !outlasts_compiler(&trial->regions[side].sites.items[index], heard.clues)))
+        return;
     uint32_t place = map_get(&trial->seen, hash);
     if (place == MAP_ABSENT) {
         measure_place(heard.clues, trial, side, index);
