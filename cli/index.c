@@ -10,13 +10,17 @@ void print_add_counts(const ebm_add_counts *counts) {
 }
 
 typedef struct {
+    fix_flags fix; /* first, where FIX_FLAGS and keep_fix look for it */
     const char *cpe, *purl;
 } index_flags;
 
+/* `index` takes all but the last three. */
+enum { INDEX_FLAG_COUNT = 2 };
 static const flag own_flags[] = {
     {"cpe", "NAME", &text_value, offsetof(index_flags, cpe),
      "their CPE, as VENDOR:PRODUCT, or none (default: a well-known library's)", 0},
     {"purl", "URL", &text_value, offsetof(index_flags, purl), "their package URL (default: a package's own)", 0},
+    FIX_FLAGS,
 };
 
 /* One bad file does not stop the others, but a bad index or model does. `database` is NULL for the user's own. */
@@ -43,7 +47,9 @@ static int run_index(ebm_context *context, const arguments *given) {
 }
 
 static int run_learn(ebm_context *context, const arguments *given) {
-    return add_files(context, NULL, given);
+    const fix_flags *fix = given->own;
+    if (fix->name || fix->vulnerable || fix->fixed || given->function) return keep_fix(context, given);
+    return given->operand_count ? add_files(context, NULL, given) : report_usage("learn", "learn needs FILE...");
 }
 
 const command index_command = {
@@ -57,17 +63,20 @@ const command index_command = {
                    "wheel, tar or zip) gives its binaries, under the library and version that it states.",
     .flags = INPUT_FLAGS | TAKES(FLAG_LIBRARY) | TAKES(FLAG_VERSION) | TAKES(FLAG_DEVICE),
     .run = run_index,
-    OWN_FLAGS(own_flags, index_flags),
+    .own_flags = own_flags,
+    .own_flag_count = INDEX_FLAG_COUNT,
+    .own_size = sizeof(index_flags),
 };
 
 const command learn_command = {
     .name = "learn",
-    .operands = "FILE...",
-    .summary = "add files, folders or packages to your own index",
+    .operands = "[FILE...]",
+    .summary = "add files, folders or packages to your own index, or keep a fix",
     .description =
         "Adds each FILE to your own index, as 'ebm index' does, so that 'name', 'identify' and 'search' know\n"
-        "its functions. That index is $EBM_INDEX, or else ebm/index.db under $XDG_DATA_HOME or ~/.local/share.",
-    .flags = INPUT_FLAGS | TAKES(FLAG_LIBRARY) | TAKES(FLAG_VERSION) | TAKES(FLAG_DEVICE),
+        "its functions. That index is $EBM_INDEX, or else ebm/index.db under $XDG_DATA_HOME or ~/.local/share.\n"
+        "With --fix, --vulnerable and --fixed in place of FILE, it keeps that fix for 'scan'.",
+    .flags = INPUT_FLAGS | TAKES(FLAG_FUNCTION) | TAKES(FLAG_LIBRARY) | TAKES(FLAG_VERSION) | TAKES(FLAG_DEVICE),
     .run = run_learn,
     OWN_FLAGS(own_flags, index_flags),
 };
