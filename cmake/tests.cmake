@@ -15,7 +15,7 @@ endif()
 
 add_library(unit OBJECT tests/unit.c)
 target_include_directories(unit PUBLIC tests)
-target_link_libraries(unit PUBLIC ebm_internal PkgConfig::cmocka ${libarchive_LINK_LIBRARIES})
+target_link_libraries(unit PUBLIC ebm_internal PkgConfig::cmocka ${libarchive_LDFLAGS})
 target_compile_definitions(unit PUBLIC FIXTURES="${PROJECT_BINARY_DIR}/fixtures/format"
                                        PINNED_FIXTURES="${PROJECT_BINARY_DIR}/fixtures/describe")
 add_dependencies(unit fixtures)
