@@ -242,6 +242,8 @@ typedef struct {
     /* From the same two calls, or NULL. A prototype is a C declaration with no semicolon. */
     const char *prototype, *source_file;
     const char *comment; /* an analyst's, from a function list */
+    size_t inlined_count;
+    const char *const *inlined; /* from the same two calls: callees of the known function that this one holds inlined */
 } ebm_hit;
 
 /* Loads the known functions of a binary, or of all those in a folder or a package. Or opens an index, which each search

@@ -5,15 +5,18 @@ from pathlib import Path
 
 import pytest
 
-from corpus.catalog import Project, load_libraries, load_projects
+from corpus.catalog import Catalog, Project, load_catalog, load_libraries, load_projects
 from corpus.cli import main
+from corpus.families import load_builds
+from corpus.independent import keep
 from corpus.layout import Layout
 from corpus.manifest import count_rows, write_manifest, write_program_manifest
+from corpus.names import source_names
 from corpus.objects import pack, read_definitions
 from corpus.plan import plan
 from corpus.prebuilt import repack
 from corpus.reserved import vendored_library
-from corpus.runner import run_steps
+from corpus.runner import Step, run_steps
 from corpus.sentences import drop_copies
 from corpus.settings import LINUX, NATIVE, OBFUSCATED, STAGES, VALIDATION, Setting, missing_packages
 from corpus.system import CorpusError, run
@@ -39,7 +42,7 @@ def function(name: str) -> str:
 
 def build_native(layout: Layout, projects: list[Project], *endings: str) -> int:
     """Selects files, and makes the outputs with these endings."""
-    steps = plan(layout, projects, [], {project.name for project in projects})
+    steps = plan(layout, Catalog(projects, [], [], {}), {project.name for project in projects}, None)
     chosen = [step for step in steps if step.output.name.endswith((".txt", *endings))]
     return run_steps(chosen, layout.root, 2, lambda: None)
 
@@ -125,6 +128,55 @@ def test_a_failed_step_stops_those_that_need_it(tmp_path: Path) -> None:
     write_files(layout.source("demo"), {"broken.c": "not C"})
     assert build_native(layout, projects, "x86_64-gcc-O2.a") == 2
     assert not layout.archive("demo", "x86_64-gcc-O2").exists()
+
+
+def test_a_step_that_is_planned_twice_runs_once(tmp_path: Path) -> None:
+    def step(name: str, *needs: str) -> Step:
+        return Step(tmp_path / name, lambda: str((tmp_path / name).mkdir()), tuple(tmp_path / need for need in needs))
+
+    assert run_steps([step("a"), step("b", "a"), step("c", "a"), step("a")], tmp_path, 1, lambda: None) == 0
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "b", "c"]
+
+
+def test_a_family_lies_in_one_split_and_has_distinct_builds(tmp_path: Path) -> None:
+    catalog = load_catalog()
+    paths = [Layout(tmp_path).build(build) for build in catalog.builds]
+    assert len(set(paths)) == len(paths) and min(Counter(build.family for build in catalog.builds).values()) >= 2
+    tested = {build.family for build in catalog.builds if build.use == "test"}
+    write_files(tmp_path, {str(path): "built" for path in paths})
+    write_manifest(Layout(tmp_path), catalog.splits, catalog.builds)
+    listed = {row.split("\t")[1] for row in (tmp_path / "manifest.tsv").read_text().splitlines()[1:]}
+    assert tested and listed == {build.family for build in catalog.builds} - tested
+
+
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [('openssl = { conda = ["openssl=3"] }', "reserved"), ('kit = { conda = ["kit"] }', "misspells kit")],
+)
+def test_a_reserved_or_misspelt_family_is_refused(tmp_path: Path, entry: str, cause: str) -> None:
+    (tmp_path / "families.toml").write_text(f"[train]\n{entry}\n")
+    with pytest.raises(CorpusError, match=cause):
+        load_builds(tmp_path / "families.toml")
+
+
+def test_builders_symbols_have_one_source_name() -> None:
+    kin = [
+        ["parse", "_parse", "parse.isra.0", "parse.lto_priv.1"],
+        ["_ZNSt7__cxx114listIiE4pushEi", "__ZNSt3__14listIiE4pushEl"],
+        ["_ZN4core3fmt5write17h0123456789abcdefE", "_ZN4core3fmt5write17hfedcba9876543210E.llvm.7"],
+    ]
+    names = source_names(symbol for group in kin for symbol in group)
+    expected = [{"parse"}, {"std::list<int>::push"}, {"core::fmt::write"}]
+    assert [{names[symbol] for symbol in group} for group in kin] == expected
+
+
+def test_a_familys_reserved_functions_are_left_off_its_list(tmp_path: Path) -> None:
+    own = [f"own{number:02}" for number in range(30)]
+    write_files(tmp_path, {"a.c": "".join(map(function, [*own, "lua_gettop"]))})
+    run(["gcc", "-c", "a.c"], tmp_path)
+    keep(tmp_path / "kept.bin", tmp_path / "a.o")
+    assert (tmp_path / "kept.names").read_text().splitlines() == [f"{name}\t{name}" for name in own]
+    assert (tmp_path / "kept.reserved").read_text() == "lua_gettop\n"
 
 
 def test_programs_give_no_names_away(tmp_path: Path) -> None:

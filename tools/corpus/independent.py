@@ -147,10 +147,9 @@ def make_build(layout: Layout, build: Build, project: Project | None) -> str:
 
 def family_steps(layout: Layout, apt: Apt, builds: list[Build], projects: list[Project]) -> Iterator[Step]:
     """A build that we compile is of the project that has its family's name."""
-    by_name, selected = {project.name: project for project in projects}, set()
+    by_name = {project.name: project for project in projects}
     for build in builds:
         project, selection = by_name[build.family] if build.kind == "compiled" else None, layout.selection(build.family)
-        if project and selection not in selected:
-            selected.add(selection)
+        if project:
             yield Step(selection, partial(select_files, layout, apt, project))
         yield Step(layout.build(build), partial(make_build, layout, build, project), (selection,) * bool(project))

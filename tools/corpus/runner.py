@@ -53,7 +53,9 @@ def run_steps(steps: Iterable[Step], root: Path, jobs: int, update: Callable[[],
     pool = ThreadPoolExecutor(jobs)
     try:
         for step in steps:
-            futures[step.output] = pool.submit(perform, step)
+            # Of two steps for one output the first counts, or an earlier step could wait for a later one.
+            if step.output not in futures:
+                futures[step.output] = pool.submit(perform, step)
         return sum(not future.result() for future in futures.values())
     finally:
         pool.shutdown(cancel_futures=True)

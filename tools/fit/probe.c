@@ -5,12 +5,14 @@
 const char *const feature_names[FEATURE_COUNT] = {ALL_FEATURES(FEATURE_NAME)};
 
 enum { COUNT = 400, DIMENSIONS = 64, MOST_ANCHORS = 24, MOST_CALLEES = 4, DISTRACTORS = 50000 };
+enum { DATA_SIZE = 4000, TABLE_START = 8000, NAMESAKE_SPACING = 9, INSTANCE_SPACING = 7 };
 
 typedef struct {
     function_profile profiles[COUNT];
     int8_t vectors[COUNT][DIMENSIONS];
     anchor anchors[COUNT][MOST_ANCHORS];
     uint32_t callees[COUNT][MOST_CALLEES];
+    uint32_t variables[COUNT][2], slots[COUNT];
 } probe_build;
 
 /* A draw below `limit` that depends on the arguments alone. */
@@ -38,6 +40,18 @@ static uint32_t make_callees(uint32_t *out, uint32_t source, uint32_t build) {
     return count;
 }
 
+/* Functions share variables, and some lie in tables of eight, to whose start another function points. */
+static void add_data(probe_build *out, uint32_t function, uint32_t source) {
+    function_profile *profile = &out->profiles[function];
+    out->variables[function][0] = 40 * draw("variable", source, 0, DATA_SIZE / 40);
+    out->variables[function][1] = TABLE_START + 64 * draw("table", source, 0, COUNT / 8);
+    out->slots[function] = TABLE_START + 8 * function;
+    profile->variables = out->variables[function];
+    profile->variable_count = draw("variables", source, 0, 3);
+    profile->slots = &out->slots[function];
+    profile->slot_count = draw("listed", source, 0, 3) > 0;
+}
+
 /* A fifth of the second build is other code, and a few functions are alone in their unit. */
 static function_set make_build(probe_build *out, uint32_t build) {
     for (uint32_t i = 0, unit = 0; i < COUNT; i++) {
@@ -54,6 +68,8 @@ static function_set make_build(probe_build *out, uint32_t build) {
                                               .callee_count = make_callees(out->callees[i], source, build),
                                               .anchors = out->anchors[i],
                                               .callees = out->callees[i]};
+        add_data(out, i, source);
+        if (i && !draw("twin", source, 0, 8)) out->profiles[i].fingerprint = out->profiles[i - 1].fingerprint;
     }
     return (function_set){COUNT, DIMENSIONS, out->profiles, &out->vectors[0][0]};
 }
@@ -80,11 +96,19 @@ bool probe_features(float means[FEATURE_COUNT], const network weights[STAGE_COUN
     probe_build *builds = calloc(2, sizeof *builds);
     if (!builds) return false;
     const function_set reference = make_build(&builds[0], 0), target = make_build(&builds[1], 1);
+    uint32_t first_namesake[COUNT];
+    bool is_instance[COUNT];
+    for (uint32_t i = 0; i < COUNT; i++) {
+        first_namesake[i] = i - (i % NAMESAKE_SPACING == 1);
+        is_instance[i] = i % INSTANCE_SPACING == 0;
+        if (first_namesake[i] != i) memcpy(builds[0].vectors[i], builds[0].vectors[i - 1], DIMENSIONS);
+    }
+    const rank_options options = {
+        .first_namesake = first_namesake, .is_instance = is_instance, .unseen_count = DISTRACTORS};
     pool *workers = NULL;
     matcher *matching = NULL;
     bool done = pool_new(&workers, 1, NULL) == EBM_OK &&
-                matcher_new(&matching, &reference, &target, &(rank_options){.unseen_count = DISTRACTORS}, workers,
-                            NULL) == EBM_OK &&
+                matcher_new(&matching, &reference, &target, &options, workers, NULL) == EBM_OK &&
                 measure(means, matching, weights);
     matcher_free(matching);
     pool_free(workers);

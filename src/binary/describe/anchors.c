@@ -183,10 +183,13 @@ void anchors_add(describer *writer, const trace *traced, const event *happened, 
     add_constant(writer, happened->number);
 }
 
-static bool has_hash(const function_profile *profile, anchor_kind kind, uint64_t hash) {
-    anchor key = hash << ANCHOR_KIND_BITS | kind;
+bool profile_has_anchor(const function_profile *profile, anchor key) {
     size_t index = lower_bound(profile->anchors, profile->anchor_count, sizeof key, key);
     return index < profile->anchor_count && profile->anchors[index] == key;
+}
+
+static bool has_hash(const function_profile *profile, anchor_kind kind, uint64_t hash) {
+    return profile_has_anchor(profile, hash << ANCHOR_KIND_BITS | kind);
 }
 
 anchor anchor_of_string(const char *string) {

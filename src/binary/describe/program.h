@@ -87,6 +87,7 @@ void program_free(program *analysed);
 
 uint64_t hash_string(const char *string);
 anchor anchor_of_string(const char *string);
+bool profile_has_anchor(const function_profile *profile, anchor key);
 /* Whether a profile holds the anchor for one of a function's strings, imports or constants. */
 bool profile_has_string(const function_profile *profile, const char *string);
 bool profile_has_import(const function_profile *profile, const char *name);

@@ -95,6 +95,7 @@ static void put_match(void *user, size_t function, const ebm_explanation *explan
     const ebm_hit *hit = ebm_results_hit(to->results, function, 0);
     put_hit(to, hit);
     json_put_texts(&to->out, "alternatives", hit->alternatives, hit->alternative_count);
+    json_put_texts(&to->out, "inlined", hit->inlined, hit->inlined_count);
     json_put(&to->out, "prototype:%s source_file:%s comment?%s", hit->prototype, hit->source_file, hit->comment);
     if (explanation) put_explanation(to, explanation);
     json_put(&to->out, "}\n");

@@ -46,6 +46,8 @@ void picks_free(picks *job);
 
 /* twins.c: lists in `memory` the other names of a function that has a named pick. */
 void picks_list_alternatives(ebm_hit *out, const picks *job, uint32_t function, arena *memory);
+/* inlined.c: the same for the callees of its pick that it holds inlined. */
+void picks_list_inlined(ebm_hit *out, const picks *job, uint32_t function, arena *memory);
 
 /* What the passes share. */
 

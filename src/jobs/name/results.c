@@ -33,6 +33,7 @@ static void add_pick(ebm_results *results, const picks *picked, uint32_t functio
     } else {
         picks_list_alternatives(&made.shown, picked, function, &results->memory);
     }
+    picks_list_inlined(&made.shown, picked, function, &results->memory);
     array_push(&results->hits, made);
     list += list < end && picks_agree(picked, function, list->reference);
     if (list < end) array_push(&results->hits, hit_of(results, list));
