@@ -1,6 +1,6 @@
 # The build. `make` is its usual front.
 cmake_minimum_required(VERSION 3.20)
-project(ebm VERSION 0.4.0 LANGUAGES C)
+project(ebm VERSION 0.5.0 LANGUAGES C)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)

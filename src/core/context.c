@@ -66,8 +66,10 @@ static bool is_default_sentence(unsigned version) {
 ebm_status context_sentence_version(unsigned *out, ebm_context *context, ebm_error *error) {
     unsigned trained = 0;
     if (context->sentence != EBM_SENTENCE_PAPER && context->model_folder) {
-        TRY(context_load_model(context, error));
-        trained = model_sentence_version(context->loaded);
+        ebm_status status = context_load_model(context, error);
+        /* Whoever chose the sentence hears of a bad model only once it is needed. */
+        if (status != EBM_MODEL_ERROR || context->sentence == EBM_SENTENCE_OF_MODEL) TRY(status);
+        if (context->loaded) trained = model_sentence_version(context->loaded);
     }
     bool is_paper = context->sentence == EBM_SENTENCE_PAPER ||
                     (context->sentence == EBM_SENTENCE_OF_MODEL && trained == PAPER_SENTENCE_VERSION);

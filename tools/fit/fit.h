@@ -11,7 +11,7 @@ typedef struct {
     const char *symbol;
     uint64_t key;            /* answer_key_of the symbol */
     const uint64_t *sources; /* hashes of the source names of the symbol and its aliases, up to a 0; or NULL */
-    uint64_t stem;           /* what a renaming would keep of it: see truth.c */
+    uint64_t stem, leaf;     /* what a renaming would keep of it: see truth.c */
 } true_name;
 
 typedef struct {
@@ -30,6 +30,7 @@ typedef struct {
     map name_numbers; /* into `names`, by the hash of a symbol */
     ARRAY(true_name) names;
     map sources; /* those of all its functions */
+    map leaves;  /* for each, one less than the count of functions that have it */
     labelled_set functions;
 } build;
 

@@ -1,4 +1,5 @@
 /* Says which pairs are right. */
+#include <ctype.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -9,17 +10,25 @@ static uint64_t symbol_hash(const char *symbol) {
     return hash_string(symbol + strspn(symbol, "_"));
 }
 
-enum { NO_STEM, ANY_STEM };
+enum { ANY_STEM = 1, MOST_OF_A_RARE_LEAF = 2 };
 
-/* A C function may be renamed to anything. One in C++ or Rust keeps its own name and that of its class, but moves to
- * another namespace. An instance of a template with other arguments is another function. */
+/* A C function may be renamed to anything. One in C++ or Rust moves to another namespace, so its stem is its name less
+ * all scopes that do not start with a capital. An instance of a template with other arguments is another function. */
 static uint64_t stem_of(const char *source) {
+    if (!strpbrk(source, ":<")) return ANY_STEM;
+    uint64_t stem = 0;
+    while (*source) {
+        size_t length = MAX(strcspn(source, ":<>,&*()[]{}"), 1);
+        if (source[length] != ':' || isupper((unsigned char)*source)) stem = hash_bytes(source, length, stem);
+        source += length + strspn(source + length, ":");
+    }
+    return stem;
+}
+
+/* Its class may be renamed too. The last part of a name tells that only if few have it. */
+static uint64_t leaf_of(const char *source) {
     const char *last = strrchr(source, ':');
-    if (!last || last == source) return strchr(source, '<') ? NO_STEM : ANY_STEM;
-    const char *scope = last - 1;
-    while (scope > source && scope[-1] != ':') scope--;
-    if (strchr(source, '<')) return NO_STEM;
-    return hash_string(*scope >= 'A' && *scope <= 'Z' ? scope : last);
+    return last && !strchr(last, '>') ? hash_string(last) : 0;
 }
 
 void truth_read(build *of, const char *path, arena *memory) {
@@ -38,7 +47,10 @@ void truth_read(build *of, const char *path, arena *memory) {
         for (const char *source; (source = strsep(&line, "\t")); sources++) {
             require_memory(map_put(&of->sources, *sources = hash_string(source), 0));
             of->names.items[of->names.count - 1].stem = stem_of(source);
+            of->names.items[of->names.count - 1].leaf = leaf_of(source);
         }
+        uint64_t leaf = of->names.items[of->names.count - 1].leaf;
+        require_memory(map_put(&of->leaves, leaf, map_get(&of->leaves, leaf) + 1));
     }
     free(file.bytes);
     free(list_path);
@@ -59,7 +71,8 @@ labelled_set truth_label(const catalog *known, const build *const *builds, size_
             if (number != MAP_ABSENT) names[i] = builds[j]->names.items[number];
         }
         names[i].symbol = symbol;
-        names[i].key = answer_key_of(symbol + strspn(symbol, "_"));
+        const char *bare = symbol + strspn(symbol, "_");
+        names[i].key = answer_key_of(bare - (bare > symbol && *bare == 'Z'));
     }
     return (labelled_set){catalog_functions(known), names, known};
 }
@@ -87,7 +100,7 @@ void truth_compare(example *made, arena *memory) {
 bool is_right(const example *of, size_t function, uint32_t reference) {
     const true_name *ours = &of->target.names[function], *theirs = &of->reference.names[reference];
     if (ours->key == theirs->key) return true;
-    if (of->has_exact[function] && strncmp(ours->symbol, "_Z", 2) == 0) return false;
+    if (of->has_exact[function] && ours->symbol[strspn(ours->symbol, "_")] == 'Z') return false;
     for (const uint64_t *a = ours->sources; a && *a; a++)
         for (const uint64_t *b = theirs->sources; b && *b; b++)
             if (*a == *b) return true;
@@ -107,8 +120,11 @@ static bool is_whole(const build *of) {
 
 bool may_be_renamed(const example *of, size_t function, uint32_t reference) {
     const true_name *ours = &of->target.names[function], *theirs = &of->reference.names[reference];
-    if (of->has_any[function] || ours->stem == NO_STEM || ours->stem != theirs->stem) return false;
-    if (ours->stem != ANY_STEM) return true;
+    if (of->has_any[function] || !ours->sources || !theirs->sources) return false;
+    if (ours->stem != ANY_STEM || theirs->stem != ANY_STEM)
+        return ours->stem == theirs->stem || (ours->leaf && ours->leaf == theirs->leaf &&
+                                              map_get(&of->sought->leaves, ours->leaf) < MOST_OF_A_RARE_LEAF &&
+                                              map_get(&of->from->leaves, ours->leaf) < MOST_OF_A_RARE_LEAF);
     return strcmp(of->from->family, of->sought->family) == 0 && (is_whole(of->from) || is_whole(of->sought)) &&
            !is_unknown_to(of->from, theirs) && is_unknown_to(of->from, ours) && is_unknown_to(of->sought, theirs);
 }

@@ -28,7 +28,8 @@ static function_pair pair_of(const leftovers *rest, const candidate *old, size_t
 static ebm_status suggest(function_pairs *out, const leftovers *rest, const ranking *ranked, ebm_error *error) {
     size_t count = rest->chosen[NEW].count;
     const candidate **picks = calloc(count, sizeof *picks);
-    ebm_status status = picks ? match_assign(picks, ranked, count, LEAST_CONFIDENCE, error) : fail_memory(error);
+    ebm_status status =
+        picks ? match_assign(picks, ranked, count, ONE_TO_ONE(LEAST_CONFIDENCE), error) : fail_memory(error);
     for (size_t i = 0; status == EBM_OK && i < count; i++)
         if (picks[i]) array_push(out, pair_of(rest, picks[i], i));
     free(picks);

@@ -33,7 +33,8 @@ static ebm_status pair_functions(function_pairs *pairs, version_match *held, con
     const library_build *loaded = pairs->loaded;
     size_t count = part->numbers.count;
     const candidate **chosen = calloc(count + 1, sizeof *chosen);
-    ebm_status status = chosen ? match_assign(chosen, ranked, count, LEAST_CONFIDENCE, error) : fail_memory(error);
+    ebm_status status =
+        chosen ? match_assign(chosen, ranked, count, ONE_TO_ONE(LEAST_CONFIDENCE), error) : fail_memory(error);
     for (size_t i = 0; i < pairs->sought->functions.count; i++) pairs->counterparts[i] = MAP_ABSENT;
     for (size_t i = 0; i < loaded->known.profiles.count; i++) pairs->places[i] = MAP_ABSENT;
     held->findings.count = held->missing.count = 0;

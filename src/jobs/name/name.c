@@ -53,7 +53,7 @@ static ebm_status match_known(naming *job, ebm_error *error) {
     rank_options options = catalog_rank_options(known, KEPT_PAIRS);
     options.pins = pins;
     TRY(match_rank(&job->ranked, &functions, &job->target, &options, context->workers, &context->observer, error));
-    const pick_options wanted = {.min_confidence = job->min_confidence, .is_bold = true, .pins = pins};
+    const pick_options wanted = {.min_confidence = job->min_confidence, .is_bold = true};
     TRY(picks_make(&job->picked, &job->ranked, &job->target, known, wanted, error));
     return reference->index ? presence_confirm(job->picked.chosen, known, &job->target, error) : EBM_OK;
 }

@@ -70,7 +70,6 @@ static bool allocate(picks *job) {
     job->chosen = arena_new(&job->memory, count, sizeof *job->chosen);
     job->made = arena_new(&job->memory, count, sizeof *job->made);
     job->copies = arena_new(&job->memory, count, sizeof *job->copies);
-    job->is_doubted = arena_new(&job->memory, count, sizeof *job->is_doubted);
     job->holders = arena_new(&job->memory, known_count, sizeof *job->holders);
     job->next_folded = arena_new(&job->memory, known_count, sizeof *job->next_folded);
     for (size_t i = 0; !job->memory.failed && i < known_count; i++) job->holders[i] = job->next_folded[i] = NOBODY;
@@ -90,7 +89,6 @@ static void deduce(picks *job) {
         has_settled |= calls_follow(job);
         has_settled |= job->options.is_bold && identical_settle(job, false);
     }
-    instances_doubt(job);
     /* A guess comes last, so that nothing is built on it. */
     if (job->options.is_bold) identical_settle(job, true);
 }
@@ -100,12 +98,12 @@ ebm_status picks_make(picks *out, const ranking *ranked, const function_set *tar
                       pick_options options, ebm_error *error) {
     *out = (picks){.options = options, .target = target, .known = known, .ranked = ranked};
     if (!allocate(out)) return fail_memory(error);
-    TRY(match_assign(out->chosen, ranked, target->count, DEFAULT_MIN_CONFIDENCE, error));
+    TRY(match_assign(out->chosen, ranked, target->count,
+                     (assign_limits){DEFAULT_MIN_CONFIDENCE, DEFAULT_MIN_CONFIDENCE}, error));
     deduce(out);
     TRY(twins_assign(out, error));
     for (size_t i = 0; i < target->count; i++)
-        if (out->chosen[i] && (out->is_doubted[i] || out->chosen[i]->confidence < options.min_confidence))
-            out->chosen[i] = NULL;
+        if (out->chosen[i] && out->chosen[i]->confidence < options.min_confidence) out->chosen[i] = NULL;
     bool failed = out->claims.failed || out->granted.failed || out->claimants.failed || out->memory.failed;
     return failed ? fail_memory(error) : EBM_OK;
 }

@@ -51,7 +51,7 @@ ebm_status twins_assign(picks *job, ebm_error *error) {
         if (job->options.is_bold && used > left.starts[i])
             pool_twins(left.candidates + left.starts[i], left.candidates + used, job->known);
     }
-    TRY(match_assign(chosen, &left, count, job->options.min_confidence, error));
+    TRY(match_assign(chosen, &left, count, ONE_TO_ONE(job->options.min_confidence), error));
     for (uint32_t i = 0; i < count; i++) {
         if (!chosen[i]) continue;
         job->chosen[i] = chosen[i];

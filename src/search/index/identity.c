@@ -31,8 +31,20 @@ uint64_t identity_of(const char *name, uint64_t fingerprint) {
     return (name ? hash_bytes(name, less_rust_hash(name, stem_length(name)), 0) : fingerprint) & KEY_MASK;
 }
 
+/* The Itanium ABI makes several functions of one in the source: `C1` to `C3` of a constructor, `D0` to `D2` of a
+ * destructor, and a thunk for each offset, which stands between `_ZT` and `N`. */
+static uint64_t cxx_answer_key(const char *name, size_t length) {
+    size_t start = strncmp(name, "_ZTh", 4) == 0 || strncmp(name, "_ZTv", 4) == 0 ? strcspn(name, "N") : 0;
+    start = MIN(start, length);
+    for (size_t i = start; i + 2 < length; i++)
+        if ((name[i] == 'C' || name[i] == 'D') && name[i + 1] >= '0' && name[i + 1] <= '3' && name[i + 2] == 'E')
+            return hash_bytes(name + i + 2, length - i - 2, hash_bytes(name + start, i + 1 - start, 0));
+    return hash_bytes(name + start, length - start, 0);
+}
+
 uint64_t answer_key_of(const char *name) {
-    return hash_bytes(name, less_rust_hash(name, clone_suffix_find(name).start), 0);
+    size_t whole = clone_suffix_find(name).start, length = less_rust_hash(name, whole);
+    return length == whole && strncmp(name, "_Z", 2) == 0 ? cxx_answer_key(name, length) : hash_bytes(name, length, 0);
 }
 
 bool is_instance_name(const char *name) {

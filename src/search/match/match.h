@@ -60,6 +60,12 @@ void ranking_free(ranking *ranked);
 /* The confidence below which no name is given, unless the user asks. */
 #define DEFAULT_MIN_CONFIDENCE 0.8f
 
-/* Picks, one to one, the candidates of at least `min_confidence`. chosen: (target_count), NULL where there is none. */
-ebm_status match_assign(const candidate **chosen, const ranking *ranked, size_t target_count, float min_confidence,
+/* The confidence that a candidate needs to be picked: if no other function has it yet, and if one has. */
+typedef struct {
+    float first, again;
+} assign_limits;
+#define ONE_TO_ONE(least) ((assign_limits){(least), 2})
+
+/* chosen: (target_count), NULL where there is no pick. */
+ebm_status match_assign(const candidate **chosen, const ranking *ranked, size_t target_count, assign_limits limits,
                         ebm_error *error);

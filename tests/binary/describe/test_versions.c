@@ -17,7 +17,7 @@ typedef struct {
 
 /* The bytes of the fixtures, as Debian 12's Clang and LLD build them. The other hashes hold only for these. */
 static const uint64_t fixtures_hash = 0x1c9981fe500b4c78;
-static const pin analyser_pins[] = {{4, 0x9ddd498e6a193bf8}};
+static const pin analyser_pins[] = {{4, 0x32c563a846723d36}};
 static const pin sentence_pins[] = {{1, 0x72d989c258391829}, {2, 0x72d989c258391829}};
 static const pin paper_sentence_pins[] = {{1001, 0xf7936570f8b813b9}};
 

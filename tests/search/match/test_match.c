@@ -54,7 +54,7 @@ static void name_all(int *names, const made_up *reference, const made_up *target
     assert_int_equal(match_rank(&ranked, &reference->set, &target->set,
                                 &(rank_options){.top = 3, .first_copy = first_copy}, workers, NULL, NULL),
                      EBM_OK);
-    assert_int_equal(match_assign(chosen, &ranked, target->set.count, least, NULL), EBM_OK);
+    assert_int_equal(match_assign(chosen, &ranked, target->set.count, ONE_TO_ONE(least), NULL), EBM_OK);
     for (size_t i = 0; i < target->set.count; i++) names[i] = chosen[i] ? (int)chosen[i]->reference : -1;
     ranking_free(&ranked);
     pool_free(workers);
@@ -131,8 +131,16 @@ TEST(the_surest_claim_to_a_name_wins) {
     candidate offered[] = {{7, 0, 0.85f}, {7, 0, 0.95f}, {8, 0, 0.5f}};
     size_t starts[] = {0, 1, 2, 3};
     const candidate *chosen[3];
-    assert_int_equal(match_assign(chosen, &(ranking){offered, starts}, 3, 0.8f, NULL), EBM_OK);
+    assert_int_equal(match_assign(chosen, &(ranking){offered, starts}, 3, ONE_TO_ONE(0.8f), NULL), EBM_OK);
     assert_null(chosen[0]);
     assert_ptr_equal(chosen[1], &offered[1]);
     assert_null(chosen[2]);
+}
+
+TEST(a_name_goes_to_another_copy_only_if_that_is_sure_too) {
+    candidate offered[] = {{7, 0, 0.85f}, {7, 0, 0.95f}, {7, 0, 0.6f}, {8, 0, 0.6f}};
+    size_t starts[] = {0, 1, 2, 3, 4};
+    const candidate *chosen[4];
+    assert_int_equal(match_assign(chosen, &(ranking){offered, starts}, 4, (assign_limits){0.5f, 0.8f}, NULL), EBM_OK);
+    assert_memory_equal(chosen, ((const candidate *[]){&offered[0], &offered[1], NULL, &offered[3]}), sizeof chosen);
 }
