@@ -155,8 +155,8 @@ void builds_load(workshop *shop, const char *corpus, const char *model_folder, b
             if (stat(found.gl_pathv[i], &file) != 0 || file.st_size <= (off_t)strlen("!<arch>\n")) continue;
             build next = name_build(found.gl_pathv[i], &shop->memory);
             next.is_distractor = source == DISTRACTORS;
-            next.is_held_out = holds_out && (source == PROGRAMS ? strcmp(next.family, "b") == 0
-                                                                : source == FITTED && hash_string(next.family) % 3);
+            next.is_held_out = holds_out && !next.is_distractor &&
+                               (source == PROGRAMS ? strcmp(next.family, "b") == 0 : hash_string(next.family) % 3 == 0);
             load(shop, &next, found.gl_pathv[i], embedder);
             require_memory(array_push(&shop->builds, next));
         }

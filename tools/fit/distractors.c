@@ -45,7 +45,7 @@ void distractors_add_examples(workshop *shop, const char *corpus) {
     char *path;
     store *distractors;
     ebm_error error;
-    require_memory(asprintf(&path, "%s/distractors.db", corpus) > 0);
+    require_memory(asprintf(&path, "%s/distractors-%d.db", corpus, (int)getpid()) > 0);
     unlink(path);
     require(store_open(&distractors, path, true, NULL, &error) == EBM_OK, error.message);
     for (size_t size = 0, added = 0; size < SIZE_COUNT; size++) {

@@ -4,9 +4,9 @@
 
 #include "fit.h"
 
-enum { BATCH = 512, STEPS = 16000, PARAMETER_COUNT = sizeof(network) / sizeof(float) };
+enum { BATCH = 512, STEPS = 8000, PARAMETER_COUNT = sizeof(network) / sizeof(float) };
 #define PEAK_RATE 6e-3f
-#define DECAY 0.03f
+#define DECAY 0.06f
 
 typedef union {
     network shaped;

@@ -4,7 +4,7 @@
 #include "fit.h"
 #include "jobs/name/picks.h"
 
-enum { MIN_WORDS = 8, BAND_COUNT = 7 };
+enum { MIN_WORDS = 8, BAND_COUNT = 7, FULL_SIZE = 200 };
 static const float bands[BAND_COUNT + 1] = {0.1f, 0.3f, 0.5f, 0.7f, 0.8f, 0.9f, 0.99f, 1.01f};
 
 typedef struct {
@@ -85,7 +85,6 @@ static score_tally tally_example(band *by_confidence, const example *each, bool 
 /* Each example of some size counts the same. */
 static void print_row(const char *title, const example_array *examples, bool held_out, example_kind kind,
                       build_kind only, band *by_confidence, bool is_last) {
-    enum { FULL_SIZE = 200 };
     score_tally sums = {0};
     array_each (each, examples) {
         if (each->kind != kind || each->is_held_out != held_out) continue;
@@ -113,6 +112,38 @@ static void print_bands(const char *title, const band *by_confidence) {
     printf("\n");
 }
 
+/* One figure that no threshold or miscalibration moves: the most that can be recalled at a given precision. */
+static void print_frontier(const example_array *examples, bool held_out) {
+    enum { STEPS = 1000 };
+    static const double precisions[] = {0.97, 0.98, 0.99};
+    score_tally steps[STEPS + 1] = {0}, sums = {0};
+    array_each (each, examples) {
+        if ((each->kind != INDEPENDENT && each->kind != LIBRARIES) || each->is_held_out != held_out) continue;
+        double weight = 1.0 / (double)MAX(each->target.set.count, FULL_SIZE);
+        for (size_t function = 0; function < each->target.set.count; function++) {
+            const pair *first = each->matching->pairs[function].items;
+            bool right = first && is_right(each, function, first->reference);
+            if (!first || (!right && may_be_renamed(each, function, first->reference))) continue;
+            score_tally *step = &steps[(size_t)(probability_of(first->logit) * STEPS)];
+            step->named += weight;
+            step->right += weight * right;
+            step->found += weight * (right && is_findable(each, function));
+            sums.findable += weight * is_findable(each, function);
+        }
+    }
+    double recalls[COUNT_OF(precisions)] = {0};
+    for (size_t i = STEPS + 1; i-- > 0;) {
+        sums.named += steps[i].named;
+        sums.right += steps[i].right;
+        sums.found += steps[i].found;
+        for (size_t j = 0; j < COUNT_OF(precisions); j++)
+            if (sums.right >= precisions[j] * sums.named) recalls[j] = sums.found / sums.findable;
+    }
+    for (size_t j = 0; j < COUNT_OF(precisions); j++)
+        printf("%s recall %.3f at precision %.2f", j ? "," : "   ", recalls[j], precisions[j]);
+    printf("\n");
+}
+
 void report_print(const example_array *examples, bool held_out, bool is_last) {
     static const char *const kinds[EXAMPLE_KIND_COUNT] = {"whole",           "partial",
                                                           "small",           "lone",
@@ -132,6 +163,7 @@ void report_print(const example_array *examples, bool held_out, bool is_last) {
         for (build_kind only = C_LIBRARY; is_last && kind == INDEPENDENT && only < BUILD_KIND_COUNT; only++)
             print_row(builds[only], examples, held_out, kind, only, repeated, is_last);
     }
+    print_frontier(examples, held_out);
     if (!is_last) return;
     print_bands("against programs", programs);
     print_bands("lone", lone);

@@ -30,9 +30,11 @@
     X(TYPICAL_ORDER) X(MATCHED_SHARE) X(NEARBY_CLOSENESS) X(NEARBY_SAMENESS)                                           \
     X(OUR_UNMATCHED_NEIGHBOURS) X(THEIR_UNMATCHED_NEIGHBOURS) X(OUR_UNMATCHED_CALLERS) X(THEIR_UNMATCHED_CALLERS)
 
-/* Where the reference function lies, from the matches of the nearest sure functions on either side of ours. */
+/* Where the reference function lies, from the matches of the nearest sure functions on either side of ours, and
+ * from the chains that chains.c finds. */
 #define ORDER_FEATURES(X)                                                                                              \
-    X(FOLLOWS) X(FOLLOWS_IN_STEP) X(PRECEDES) X(PRECEDES_IN_STEP) X(ENCLOSED) X(ENCLOSED_ALIKE) X(OUT_OF_ORDER)
+    X(FOLLOWS) X(FOLLOWS_IN_STEP) X(PRECEDES) X(PRECEDES_IN_STEP) X(ENCLOSED) X(ENCLOSED_ALIKE) X(OUT_OF_ORDER)     \
+    X(LONGER_CHAIN) X(SHORTER_CHAIN) X(CHAIN_LEAD)
 
 /* The two functions, each with the callees that the other does not call and so may hold inlined. */
 #define INLINING_FEATURES(X)                                                                                           \

@@ -94,6 +94,7 @@ bool matcher_prepare_stage(matcher *matching) {
     pool_try(matching->workers, matching->target.set->count, add_pairs, matching, NULL);
     nearest_free(matching->nearest);
     matching->nearest = NULL;
+    if (matching->stage) chains_update(matching);
     standings_update(matching);
     return had_memory(matching);
 }
@@ -112,6 +113,7 @@ const scratch *matcher_features(matcher *matching, size_t function, unsigned wor
     if (!matching->stage || !space->rows.count) return space;
     neighbours_measure(matching, function, space);
     order_measure(matching, function, space);
+    chains_measure(space);
     inlining_measure(matching, function, space);
     return space;
 }

@@ -96,7 +96,7 @@ typedef struct {
     uint8_t group;
 } anchor_facts;
 
-enum { HIDDEN_COUNT = 40, STAGE_COUNT = 6 };
+enum { HIDDEN_COUNT = 24, STAGE_COUNT = 6 };
 
 typedef struct {
     float hidden[FEATURE_COUNT][HIDDEN_COUNT], hidden_bias[HIDDEN_COUNT], output[HIDDEN_COUNT], output_bias;
@@ -118,6 +118,7 @@ extern const network fitted_networks[STAGE_COUNT];
 typedef struct {
     uint32_t reference;
     float logit;
+    float chains[2]; /* what the best series of pairs before it is worth, and that after it */
     bool is_resting; /* it was so unlikely that stages pass it over, until context proposes it again */
     int16_t evidence[EVIDENCE_COUNT];
 } pair;
@@ -196,6 +197,16 @@ static inline float log_one_plus(float x) {
     return exponent * 0.6931472f + ratio * (2 + square * (0.6666667f + square * 0.4352f));
 }
 
+static inline void top_two_place(top_two *on, float value) {
+    on->second = greater(on->second, lesser(on->best, value));
+    on->best = greater(on->best, value);
+}
+
+/* How far a value is ahead of the best other one. */
+static inline float top_two_lead(top_two on, float value) {
+    return value - (value >= on.best ? on.second : on.best);
+}
+
 static inline const uint32_t *related(const side *of, relation_kind kind, size_t function, size_t *count) {
     const relation *lists = &of->relations[kind];
     *count = lists->starts.items[function + 1] - lists->starts.items[function];
@@ -270,10 +281,14 @@ float vector_unit_scale(const int8_t *vector, size_t dimensions);
 /* standings.c */
 void standings_update(matcher *matching);
 
+/* chains.c */
+void chains_update(matcher *matching);
+
 /* Each of these, in a file of its name, fills its features in the `rows` of a function. The first clears the rest. */
 void rivalry_measure(const matcher *matching, size_t function, scratch *space);
 void neighbours_measure(const matcher *matching, size_t function, scratch *space);
 void order_measure(const matcher *matching, size_t function, scratch *space);
+void chains_measure(scratch *space);
 void inlining_measure(const matcher *matching, size_t function, scratch *space);
 
 /* Puts the likely matches of a function's neighbours into `scores`, by answer, and returns how many have one. */

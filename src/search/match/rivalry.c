@@ -5,21 +5,16 @@
 
 enum { FEW_NEIGHBOURS = 6 };
 
-/* How far a value is ahead of the best other one. */
-static float lead(top_two on, float value) {
-    return value - (value >= on.best ? on.second : on.best);
-}
-
 static void measure_leads(const matcher *matching, size_t function, const pair *each, float *out) {
     const standing *ours = &matching->target.standings[function],
                    *theirs = &matching->reference.standings[each->reference];
     float cosine = evidence_of(each, FEATURE_COSINE), anchor_cosine = evidence_of(each, FEATURE_ANCHOR_COSINE);
-    out[FEATURE_OUR_COSINE_LEAD] = 4 * lead(ours->cosine, cosine);
-    out[FEATURE_THEIR_COSINE_LEAD] = 4 * lead(theirs->cosine, cosine);
-    out[FEATURE_OUR_ANCHOR_LEAD] = 4 * lead(ours->anchor_cosine, anchor_cosine);
-    out[FEATURE_THEIR_ANCHOR_LEAD] = 4 * lead(theirs->anchor_cosine, anchor_cosine);
-    out[FEATURE_OUR_WHOLE_LEAD] = 4 * lead(ours->whole_cosine, out[FEATURE_COSINE_OF_WHOLES]);
-    out[FEATURE_THEIR_WHOLE_LEAD] = 4 * lead(theirs->whole_cosine, out[FEATURE_COSINE_OF_WHOLES]);
+    out[FEATURE_OUR_COSINE_LEAD] = 4 * top_two_lead(ours->cosine, cosine);
+    out[FEATURE_THEIR_COSINE_LEAD] = 4 * top_two_lead(theirs->cosine, cosine);
+    out[FEATURE_OUR_ANCHOR_LEAD] = 4 * top_two_lead(ours->anchor_cosine, anchor_cosine);
+    out[FEATURE_THEIR_ANCHOR_LEAD] = 4 * top_two_lead(theirs->anchor_cosine, anchor_cosine);
+    out[FEATURE_OUR_WHOLE_LEAD] = 4 * top_two_lead(ours->whole_cosine, out[FEATURE_COSINE_OF_WHOLES]);
+    out[FEATURE_THEIR_WHOLE_LEAD] = 4 * top_two_lead(theirs->whole_cosine, out[FEATURE_COSINE_OF_WHOLES]);
     /* The best of many strangers looks more alike, the more so if it was picked for that alone. */
     out[FEATURE_DISTRACTORS] = matching->distractors;
     out[FEATURE_DISTRACTORS_IF_ISOLATED] =
@@ -77,7 +72,7 @@ static void measure_claims(const matcher *matching, size_t function, const pair 
     for (size_t rank = 0; rank < COUNT_OF(ours->likely); rank++)
         own_claim += ours->likely[rank].reference == each->reference ? ours->likely[rank].probability : 0;
     out[FEATURE_LAST_LOGIT] = bounded_logit(each);
-    out[FEATURE_THEIR_LOGIT_LEAD] = lead(theirs->logit, bounded_logit(each));
+    out[FEATURE_THEIR_LOGIT_LEAD] = top_two_lead(theirs->logit, bounded_logit(each));
     out[FEATURE_THEIRS_TAKEN] = theirs->mass - own_claim;
     measure_their_rivals(matching, function, each, out);
     measure_our_rivals(matching, function, CALLERS, each->reference, &out[FEATURE_OUR_OUTER_RIVAL]);

@@ -3,16 +3,11 @@
 
 #define LEAST_LIKELY 0.03f
 
-static void place(top_two *on, float value) {
-    on->second = greater(on->second, lesser(on->best, value));
-    on->best = greater(on->best, value);
-}
-
 static void enter(standing *of, const pair *each, float probability) {
-    place(&of->cosine, evidence_of(each, FEATURE_COSINE));
-    place(&of->whole_cosine, evidence_of(each, FEATURE_COSINE_OF_WHOLES));
-    place(&of->anchor_cosine, evidence_of(each, FEATURE_ANCHOR_COSINE));
-    place(&of->logit, bounded_logit(each));
+    top_two_place(&of->cosine, evidence_of(each, FEATURE_COSINE));
+    top_two_place(&of->whole_cosine, evidence_of(each, FEATURE_COSINE_OF_WHOLES));
+    top_two_place(&of->anchor_cosine, evidence_of(each, FEATURE_ANCHOR_COSINE));
+    top_two_place(&of->logit, bounded_logit(each));
     of->mass = lesser(of->mass + probability, 1);
 }
 
