@@ -16,7 +16,7 @@ CHECKED = -DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_FLAGS_DEBUG=-g1 -O1"
 C_FILES = $(shell find $(wildcard include src cli examples tests fuzz tools bench) -name '*.[ch]' -o -name '*.cu*' -o -name '*.cpp')
 
 .PHONY: all starter wheel deb cuda gpu-pack install test sanitize lint fuzz fit bench bench-commands bench-model bench-search \
-	bench-accuracy clean
+	bench-accuracy bench-encoders test-libraries clean
 
 all:
 	+@$(call build,$(BUILD),ebm)
@@ -32,9 +32,12 @@ wheel deb: $(if $(STARTER),all,starter)
 cuda:
 	+@$(call build,$(BUILD),cuda cuda-pack,-DEBM_CUDA=ON)
 
-# CORPUS=FILE is what `ebm corpus` wrote.
-gpu-pack: cuda
-	$(PYTHON) tools/gpu/pack.py "$(CORPUS)" --programs $(BUILD)/cuda/pack -o $(BUILD)/gpu-pack
+# CORPUS=FILE is what `ebm corpus` wrote. MODEL=NAME adds the paper's experiment on that checkpoint.
+gpu-pack: cuda $(if $(MODEL),test-libraries)
+	$(PYTHON) tools/gpu/pack.py "$(CORPUS)" --programs $(BUILD)/cuda/pack -o $(BUILD)/gpu-pack $(if $(MODEL),--model "$(MODEL)")
+
+test-libraries:
+	$(PYTHON) tools/corpus --test-libraries --jobs $(JOBS)
 
 install: all
 	cmake --install $(BUILD) --prefix "$(abspath $(PREFIX))"
@@ -68,7 +71,7 @@ bench-commands: all
 	$(PYTHON) bench/compare.py --ebm $(BUILD)/ebm $(FILES)
 
 bench-model: all
-	$(PYTHON) bench/model --build $(BUILD) default llm
+	$(PYTHON) bench/model --build $(BUILD) small llm
 
 bench-search: all
 	+@$(call build,$(BUILD),ebm-bench-vectors)
@@ -77,6 +80,10 @@ bench-search: all
 # It needs NumPy, and names the cross compilers that are missing.
 bench-accuracy: all
 	PYTHONPATH=tools:bench $(PYTHON) -m accuracy --ebm $(BUILD)/ebm --jobs $(JOBS)
+
+# MODELS="NAME..." are Hugging Face encoders.
+bench-encoders: all test-libraries
+	$(PYTHON) bench/encoders.py --ebm $(BUILD)/ebm $(MODELS)
 
 # Benchmarks must not share the processors.
 .NOTPARALLEL:

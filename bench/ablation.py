@@ -7,7 +7,7 @@ import argparse
 import json
 import statistics
 import subprocess
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from os import cpu_count
 from pathlib import Path
@@ -16,7 +16,8 @@ from typing import NamedTuple
 from archives import CACHE
 from compare import ROOT
 
-from corpus.system import scratch_beside, write_lines
+from corpus.paper import paper_lines, read_lines
+from corpus.system import write_lines
 
 CORPUS = CACHE.parent / "corpus"
 FOLDER = CACHE.parent / "ablation"
@@ -56,35 +57,15 @@ def write_once(name: str, lines: Callable[[], Iterable[str]]) -> Path:
     return path
 
 
-def read(path: Path) -> Iterator[str]:
-    with path.open() as lines:
-        yield from lines
-
-
 def is_compiled(line: str) -> bool:
-    """For a line of a manifest or of a corpus. The prebuilt libraries would make the paper's sentences too large."""
+    """For a line of a corpus. The prebuilt libraries would make the paper's sentences too large."""
     return not any("-debian-" in setting for setting in line.split("\t", 3)[2:3])
 
 
-def build_of(line: str) -> tuple[str, ...]:
-    return tuple(line.split("\t", 4)[1:4])
-
-
-def paper_lines(ebm: str, default: Path) -> Iterator[str]:
-    """The same builds as in `default`, which has no copies of reserved code."""
-    kept = set(map(build_of, read(default)))
-    heading, *archives = filter(is_compiled, read(CORPUS / "manifest.tsv"))
-    with scratch_beside(default) as scratch:
-        (scratch / "manifest.tsv").write_text(heading + "".join(f"{CORPUS}/{line}" for line in archives))
-        command = [ebm, "corpus", f"{scratch}/manifest.tsv", "-o", f"{scratch}/all.tsv", "--sentence", "paper"]
-        subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
-        yield from (line for line in read(scratch / "all.tsv") if build_of(line) in kept)
-
-
 def make_corpora(ebm: str) -> None:
-    default = write_once("default", lambda: filter(is_compiled, read(CORPUS / "corpus.tsv")))
-    write_once("unblocked", lambda: (line.replace(" <BLK>", "") for line in read(default)))
-    write_once("paper", lambda: paper_lines(ebm, default))
+    default = write_once("default", lambda: filter(is_compiled, read_lines(CORPUS / "corpus.tsv")))
+    write_once("unblocked", lambda: (line.replace(" <BLK>", "") for line in read_lines(default)))
+    write_once("paper", lambda: paper_lines(ebm, default, CORPUS / "manifest.tsv"))
 
 
 def train(ebm: str, steps: int, title: str, shape: str) -> str:

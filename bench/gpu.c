@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "model/kernels/selftest.h"
+#include "model/train/initialise.h"
 #include "model/train/optimiser.h"
 #include "model/train/random.h"
 
@@ -14,7 +15,7 @@ typedef struct {
     const char *name;
     size_t pairs, length; /* of a batch; every sentence has the same length, so PyTorch needs no padding */
     size_t batches;       /* in one call to embed */
-    model_config config;  /* if it has no width, that of the built-in model's backbone */
+    model_config config;  /* if it has no width, the backbone that `ebm train` makes by default */
 } shape;
 
 static const shape shapes[] = {
@@ -86,7 +87,7 @@ static ebm_status make_model(gpu_bench *state, const backend *kernels, ebm_error
     byte_span files[CHECKPOINT_FILE_COUNT];
     builtin_checkpoint(files);
     model_config config = state->chosen->config;
-    if (!config.width) TRY(config_parse(&config, files[FILE_CONFIG].bytes, files[FILE_CONFIG].size, error));
+    if (!config.width) TRY(config_from_options(&config, &state->options, error));
     config.head = (head_config){0};
     config.token_limit = state->chosen->length;
     TRY(model_new(&state->network, &config, files[FILE_TOKENIZER], kernels, error));

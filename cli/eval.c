@@ -48,6 +48,7 @@ static const flag eval_flags[] = {
     {"evidence", "LIST", &evidence_value, FIELD(eval.evidence), "what to rank by (default: model,anchors,full)", 0},
     {"seed", "N", &whole_value, FIELD(eval.seed), "seeds the draws and the map", 0},
     {"vectors", "DIR", &text_value, FIELD(eval.vectors), "score DIR/PROJECT-SETTING.npy in place of a model", 0},
+    {"list-sentences", NULL, NULL, FIELD(sentences), "with --json: list what --vectors needs embedded", 0},
     {"map", "FILE", &text_value, FIELD(eval.map), "draw the vectors as a t-SNE map in SVG", 0},
     {"colour", "BY", &colour_value, FIELD(eval.colour_by_setting), "colour it by function (the default) or setting", 0},
 };
@@ -92,6 +93,20 @@ static void print_row_table(void *user, const ebm_eval_row *row) {
     *rows = (table){.columns = rows->columns, .column_count = rows->column_count};
 }
 
+static void print_build_json(void *user, const ebm_eval_build *build) {
+    (void)user;
+    progress_clear();
+    ebm_json_eval_build(stdout, build);
+}
+
+static int list_sentences(ebm_context *context, const arguments *given) {
+    if (!given->json) return report_usage("eval", "--list-sentences needs --json");
+    if (given->eval.vectors) return report_usage("eval", "--list-sentences cannot go with --vectors");
+    ebm_error error;
+    ebm_status status = ebm_eval_sentences(context, given->operands[0], &given->eval, print_build_json, NULL, &error);
+    return report_failure(status, &error);
+}
+
 static int run(ebm_context *context, const arguments *given) {
     static const column columns[] = {
         {"QUERY", false},
@@ -103,6 +118,7 @@ static int run(ebm_context *context, const arguments *given) {
         {"ANCHORS MRR   R@1  R@10", true},
         {"FULL MRR   R@1  R@10", true},
     };
+    if (given->sentences) return list_sentences(context, given);
     if (given->eval.vectors && (given->model || given->sentence))
         return report_usage("eval", "--vectors cannot go with --model or --sentence");
     if (given->eval.colour_by_setting && !given->eval.map) return report_usage("eval", "--colour needs --map");

@@ -62,6 +62,7 @@ static int chain_stages(recipe *steps, const char *path) {
         ebm_error error;
         if (ebm_train_check(stage, &error) != EBM_OK)
             return report_usage("train", "%s: stage %zu: %s", path, i + 1, error.message);
+        if (stage->pause_minutes > 0) return report_usage("train", "%s: --pause cannot go with a recipe", path);
         if (i + 1 == steps->count) return EXIT_SUCCESS;
         if (asprintf(&steps->folders[i], "%s/%zu-%s", stage->output, i + 1, stage->stage) < 0) need(NULL);
         stage->output = steps->folders[i];

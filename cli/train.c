@@ -22,6 +22,7 @@ static const flag train_flags[] = {
     {"recipe", "FILE", &text_value, FIELD(recipe), "run several stages: a name and options on each line", 0},
     {"steps", "N", &whole_value, FIELD(train.steps), "stop after this many steps", 0},
     {"minutes", "M", &real, FIELD(train.minutes), "stop after this long", 0},
+    {"pause", "M", &real, FIELD(train.pause_minutes), "save and exit after M minutes, for --resume to go on", 0},
     {"resume", NULL, NULL, FIELD(train.resume), "go on with the run in the output folder", 0},
     {"checkpoint-steps", "N", &whole_value, FIELD(train.checkpoint_steps), "save and validate this often; 0: at the end", 0},
     {"validation-pool", "N", &whole_value, FIELD(train.validation_pool), "functions to rank; 0: no validation", 0},
@@ -79,11 +80,12 @@ typedef struct {
 
 static void print_line(const char *stage, const ebm_train_report *report) {
     unsigned long long step = report->step, left = (unsigned long long)report->seconds_left;
+    const char *ending = report->paused ? "  saved and paused" : report->saved ? "  saved" : "";
     if (isnan(report->loss))
         printf("%s had finished, at step %llu\n", stage, step);
     else
         printf("%s step %6llu  loss %6.3f  %7.0f tokens/s  %llu:%02llu:%02llu left%s\n", stage, step, report->loss,
-               report->tokens_per_second, left / 3600, left / 60 % 60, left % 60, report->saved ? "  saved" : "");
+               report->tokens_per_second, left / 3600, left / 60 % 60, left % 60, ending);
     for (const ebm_validation *each = report->validations; each < report->validations + report->validation_count;
          each++)
         printf("  %-8s MRR %.3f in a pool of %zu\n", each->name, each->mrr, each->pool);

@@ -49,4 +49,17 @@ typedef struct {
 EBM_API ebm_status ebm_evaluate(ebm_context *context, const char *builds, const ebm_eval_options *options,
                                 void (*visit)(void *user, const ebm_eval_row *row), void *user, ebm_error *error);
 
+/* What another model has to embed for one build. */
+typedef struct {
+    const char *project, *setting;
+    const char *const *sentences; /* one for each row of its vectors; NULL where the row is never read */
+    size_t count;
+} ebm_eval_build;
+
+/* Scores nothing. Calls `visit` for each build that ebm_evaluate would read with these options, whose `vectors` is
+ * ignored. A build lives only during its call. */
+EBM_API ebm_status ebm_eval_sentences(ebm_context *context, const char *builds, const ebm_eval_options *options,
+                                      void (*visit)(void *user, const ebm_eval_build *build), void *user,
+                                      ebm_error *error);
+
 #endif

@@ -30,6 +30,7 @@ EBM_API void ebm_json_index_entry(void *stream, const ebm_index_entry *entry);
 EBM_API void ebm_json_index_library(void *stream, const ebm_index_library *library);
 EBM_API void ebm_json_fault(void *stream, const ebm_index_entry *entry, const char *fault);
 EBM_API void ebm_json_eval_row(void *stream, const ebm_eval_row *row);
+EBM_API void ebm_json_eval_build(void *stream, const ebm_eval_build *build);
 EBM_API void ebm_json_kernel_result(void *stream, const ebm_kernel_result *result);
 
 /* The word that outputs use for a value, or NULL if there is no such value. */

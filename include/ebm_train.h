@@ -18,6 +18,8 @@ typedef struct {
     bool saved; /* a checkpoint of this step is on disk, and `validations` are its figures */
     const ebm_validation *validations;
     size_t validation_count;
+    uint64_t tokens; /* that the run has trained on, before it was resumed too */
+    bool paused;     /* the call ends here, at `pause_minutes`, with budget left */
 } ebm_train_report;
 
 /* The shape of a model that is trained from scratch. */
@@ -54,6 +56,7 @@ typedef struct {
     unsigned steps;
     float minutes;
     unsigned checkpoint_steps; /* between checkpoints, each with a validation */
+    float pause_minutes; /* the call saves and returns after the first step to end this long after it began; 0: never */
 
     unsigned validation_pool; /* 0: no validation */
 

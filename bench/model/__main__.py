@@ -26,8 +26,10 @@ from workload import Batching, Checkpoint, Engine, Job, Sentence, Stopwatch
 
 ROOT = Path(__file__).resolve().parents[2]
 LLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+# The built-in model has no layers, so the transformer is timed on models with random weights.
+SMALL = "--layers=4 --width=128 --heads=4 --mlp-width=256 --token-limit=128"
 LARGER = "--layers=4 --width=192 --heads=6 --mlp-width=512 --token-limit=1024"
-PARTS = ("default", "larger", "llm")
+PARTS = ("small", "larger", "llm")
 PADDED = [Batching(1024, 0), Batching(1024, 0.1), Batching(4096, 0.1)]
 PACKED = [Batching(tokens, 1, with_llama.MOST_SENTENCES) for tokens in (128, 256, 512)]
 # Each makes an engine for so many threads. A rival may have several.
@@ -90,7 +92,7 @@ def print_shares(backend: str, shares: dict[str, float]) -> None:
     )
 
 
-def compare_forward(ebm: Ebm, model: Path | None, of: Checkpoint, count: int, shim: Any, is_llm: bool) -> None:
+def compare_forward(ebm: Ebm, model: Path, of: Checkpoint, count: int, shim: Any, is_llm: bool) -> None:
     data, watch = ebm.write_sentences(count), ebm.watch
     names = [ebm.best("int8", "f32")["name"], ebm.best("f32")["name"], *([] if is_llm else ["avx2-int8"])]
     backends = [each for each in ebm.backends if each["name"] in names]
@@ -185,16 +187,18 @@ def main() -> None:
         onednn_rate = measure_machine(ebm)
         for part in given.parts or PARTS:
             makers = {
-                "default": lambda: ROOT / "models/default",
-                "larger": lambda: ebm.make_model(LARGER),
+                "small": lambda: ebm.make_model("small", SMALL),
+                "larger": lambda: ebm.make_model("larger", LARGER),
                 "llm": lambda: Path(snapshot_download(LLM, allow_patterns=["*.json", "model.safetensors"])),
             }
             model = makers[part]() if part in makers else Path(part)
             of = Checkpoint(model)
+            if not of.layers:
+                sys.exit(f"{part} has no transformer layers to time")
             size = of.operations([[0]])[0] / 2
             print(f"\n{part}: {of.layers} layers of width {of.width}")
             is_llm = size > 2e7
-            compare_forward(ebm, None if part == "default" else model, of, max(32, int(4e8 / size)), shim, is_llm)
+            compare_forward(ebm, model, of, max(32, int(4e8 / size)), shim, is_llm)
             if not is_llm:
                 compare_training(ebm, model, of, onednn_rate)
 

@@ -1,7 +1,7 @@
 /* ebm's side of the model's benchmark. It prints JSON.
  *
  *   ebm-bench-model backends
- *   ebm-bench-model embed BACKEND THREADS SECONDS MODEL SENTENCES     a sentence on each line; MODEL - is the built-in
+ *   ebm-bench-model embed BACKEND THREADS SECONDS MODEL SENTENCES     a sentence on each line
  *   ebm-bench-model STAGE BACKEND THREADS SECONDS MODEL CORPUS
  *
  * The work is repeated for SECONDS, after one round to warm up. With 0 threads it runs on one, and each kernel is
@@ -144,8 +144,7 @@ static json_t *run(char **words) {
     if (!kernels || !kernels->is_usable()) check(fail(&error, EBM_BAD_ARGUMENT, "no back end %s here", words[1]));
     unsigned threads = (unsigned)strtoul(words[2], NULL, 10);
     check(pool_new(&state.workers, MAX(threads, 1), &error));
-    check(model_open_on(&state.network, strcmp(words[4], "-") != 0 ? words[4] : NULL,
-                        threads ? kernels : meter_start(kernels), &error));
+    check(model_open_on(&state.network, words[4], threads ? kernels : meter_start(kernels), &error));
     bool embeds = strcmp(words[0], "embed") == 0;
     if (embeds)
         prepare_embedding(&state, words[5]);

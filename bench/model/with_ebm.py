@@ -53,29 +53,20 @@ class Ebm:
         (self.folder / "corpus").write_text("".join(["#ebm-corpus 1 sentence 1\n", *rows]))
         return self.folder / "corpus"
 
-    def make_model(self, shape: str) -> Path:
+    def make_model(self, name: str, shape: str) -> Path:
         """One with random weights."""
-        output_of(
-            self.program,
-            "train",
-            self.write_corpus(),
-            "-o",
-            self.folder / "model",
-            "--json",
-            "--steps=1",
-            "--pairs=2",
-            *shape.split(),
-        )
-        return self.folder / "model"
+        options = "--json", "--steps=1", "--pairs=2", *shape.split()
+        output_of(self.program, "train", self.write_corpus(), "-o", self.folder / name, *options)
+        return self.folder / name
 
-    def run(self, work: str, backend: str, model: Path | None, data: Path, metered: bool = False) -> Run:
+    def run(self, work: str, backend: str, model: Path, data: Path, metered: bool = False) -> Run:
         threads = 0 if metered else self.watch.threads
-        report = json.loads(output_of(self.driver, work, backend, threads, self.watch.seconds, model or "-", data))
+        report = json.loads(output_of(self.driver, work, backend, threads, self.watch.seconds, model, data))
         return Run(
             min(report["processor"]) / max(threads, 1) if self.watch.by_processor else min(report["wall"]), report
         )
 
-    def shares(self, work: str, backend: str, model: Path | None, data: Path) -> dict[str, float]:
+    def shares(self, work: str, backend: str, model: Path, data: Path) -> dict[str, float]:
         """Where one thread's time goes."""
         report = self.run(work, backend, model, data, metered=True).report
         shares = {name: seconds / sum(report["processor"]) for name, seconds in report["accounts"].items()}

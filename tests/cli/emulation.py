@@ -4,9 +4,10 @@ import json
 import os
 import random
 import subprocess
+import sys
 from pathlib import Path
 
-from harness import EBM
+from harness import EBM, ROOT
 
 EMULATED = Path(EBM).with_name("emulated")
 SHAPE = [
@@ -23,6 +24,11 @@ def launch(*words, **machine):
 
 def on_gpu(*words, **machine):
     return launch(EMULATED / "ebm", *words, "--device=cuda", **machine)
+
+
+def make_pack(corpus, folder, *options):
+    script = ROOT / "tools/gpu/pack.py"
+    return launch(sys.executable, script, corpus, "-o", folder, "--programs", EMULATED / "pack", *options)
 
 
 def records(done):

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from emulation import write_corpus
 from harness import TARGETS, output, refusal, rows
 
 
@@ -52,7 +53,7 @@ def test_functions_needs_no_model(built):
     assert output("functions", built / "x86.elf", "--model", "/absent") == output("functions", built / "x86.elf")
 
 
-def test_a_checkpoint_runs_in_f32_and_the_built_in_model_in_int8(built):
+def test_a_checkpoint_runs_in_f32_and_the_built_in_model_in_int8(built, tmp_path):
     def vectors(*words):
         return np.float32([row["vector"] for row in rows("embed", built / "x86_64.elf", *words)])
 
@@ -61,6 +62,12 @@ def test_a_checkpoint_runs_in_f32_and_the_built_in_model_in_int8(built):
     assert np.array_equal(vectors(), rounded)
     assert np.allclose(vectors(*checkpoint), exact, atol=1e-6, rtol=0)
     assert np.allclose(vectors(*checkpoint, "--precision=int8"), rounded, atol=1e-6, rtol=0)
+    assert (exact * rounded).sum(axis=1).min() > 0.999
+
+    # Only a transformer's layers are in int8, and the built-in model need have none.
+    output("train", write_corpus(tmp_path / "corpus.tsv"), "-o", tmp_path / "model", "--steps=1", "--pairs=2")
+    exact, rounded = (vectors("--model", tmp_path / "model", *words) for words in ([], ["--precision=int8"]))
+    assert np.array_equal(vectors("--model", tmp_path / "model", "--precision=f32"), exact)
     assert (exact * rounded).sum(axis=1).min() > 0.999
     has_int8 = bool({"avx2", "asimddp"} & set(Path("/proc/cpuinfo").read_text().split()))
     assert (np.abs(exact - rounded).max() > 1e-5) == has_int8

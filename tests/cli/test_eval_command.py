@@ -198,6 +198,22 @@ def test_a_few_queries_score_as_they_do_with_everything_embedded(manifest, make_
     assert rows("eval", manifest, *flags, "--model", model) == rows("eval", manifest, *flags, "--vectors", tmp_path)
 
 
+def test_the_listed_sentences_are_all_that_another_model_needs(manifest, noisy, tmp_path):
+    flags = ("--queries", "15", "--pools", "10", "--seed", "3")
+    listed = rows("eval", manifest, *flags, "--evidence", "model", "--list-sentences", "--sentence", "paper")
+    builds = {f"{build['project']}-{build['setting']}": build["sentences"] for build in listed}
+    assert builds.keys() == noisy.keys()
+    for name, sentences in builds.items():
+        functions = rows("functions", manifest.parent / f"{name}.stripped", "--sentences", "--sentence", "paper")
+        assert all(each in (None, row["sentence"]) for each, row in zip(sentences, functions, strict=True))
+    assert sum(each is not None for sentences in builds.values() for each in sentences) == 15 + 15 + 20
+    whole = rows("eval", manifest, *flags, *save(tmp_path, noisy))
+    part = {name: noisy[name] * [[each is not None] for each in sentences] for name, sentences in builds.items()}
+    assert rows("eval", manifest, *flags, *save(tmp_path, part)) == whole
+    assert all(None not in build["sentences"] for build in rows("eval", manifest, *flags, "--list-sentences"))
+    assert "needs --json" in refusal("eval", manifest, "--list-sentences", status=2)
+
+
 def encoded(matrix):
     stream = io.BytesIO()
     np.save(stream, matrix)

@@ -6,15 +6,10 @@ import sys
 
 import pytest
 
-from emulation import EMULATED, SHAPE, launch, write_corpus
-from harness import ROOT, output, refusal, rows, tool
+from emulation import SHAPE, launch, make_pack, write_corpus
+from harness import output, refusal, rows, tool
 
 SHARD_BYTES = 5000
-
-
-def make_pack(corpus, folder, *options):
-    script = ROOT / "tools/gpu/pack.py"
-    return launch(sys.executable, script, corpus, "-o", folder, "--programs", EMULATED / "pack", *options)
 
 
 @pytest.fixture(scope="module")

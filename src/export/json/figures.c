@@ -12,10 +12,18 @@ void ebm_json_eval_row(void *stream, const ebm_eval_row *row) {
     json_put(&out, "}\n");
 }
 
+void ebm_json_eval_build(void *stream, const ebm_eval_build *build) {
+    json_writer out = {.stream = stream};
+    json_put(&out, "{project:%s setting:%s sentences:[", build->project, build->setting);
+    for (size_t i = 0; i < build->count; i++) json_put(&out, "%s", build->sentences[i]);
+    json_put(&out, "]}\n");
+}
+
 void ebm_json_train_report(FILE *stream, const char *stage, const ebm_train_report *report) {
     json_writer out = {.stream = stream};
-    json_put(&out, "{stage:%s step:%ju loss:%.6g tokens_per_second:%.6g seconds:%.6g seconds_left:%.6g mrr:{", stage,
+    json_put(&out, "{stage:%s step:%ju loss:%.6g tokens_per_second:%.6g seconds:%.6g seconds_left:%.6g", stage,
              report->step, report->loss, report->tokens_per_second, report->seconds, report->seconds_left);
+    json_put(&out, "tokens:%ju paused:%d mrr:{", report->tokens, report->paused);
     for (size_t i = 0; i < report->validation_count; i++)
         json_put(&out, "%s:%.6g", report->validations[i].name, report->validations[i].mrr);
     json_put(&out, "}}\n");

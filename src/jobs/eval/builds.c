@@ -94,9 +94,11 @@ static ebm_status add_sentences(build_set *set, ebm_context *context, program *s
     unsigned version;
     TRY(context_sentence_version(&version, context, error));
     if (version == PAPER_SENTENCE_VERSION) TRY(program_use_paper_sentence(shown, context->workers, error));
-    for (const program_function *each = shown->functions; each < shown->functions + shown->function_count; each++)
+    for (const program_function *each = shown->functions; each < shown->functions + shown->function_count; each++) {
         array_push(&set->sentences, arena_string(&set->memory, each->sentence));
-    return set->sentences.failed || set->memory.failed ? fail_memory(error) : EBM_OK;
+        array_push(&set->taken, NULL);
+    }
+    return set->sentences.failed || set->taken.failed || set->memory.failed ? fail_memory(error) : EBM_OK;
 }
 
 /* Dividing by the largest value first keeps the squares in range. */
@@ -150,8 +152,10 @@ static ebm_status add_vectors(build_set *set, build_source *source, const manife
 static ebm_status add_build(build_set *set, build_source *source, const manifest_row *row, const program *named,
                             program *shown, ebm_error *error) {
     map names = {0}, found = {0};
-    bool added = index_places(&names, named, 0) && index_places(&found, shown, set->profiles.count) &&
-                 add_profiles(set, shown, named, &names) && add_truth(set, source, row, named, &found);
+    build_extent extent = {row->project, set->profiles.count, shown->function_count};
+    bool added = array_push(&set->extents, extent) && index_places(&names, named, 0) &&
+                 index_places(&found, shown, set->profiles.count) && add_profiles(set, shown, named, &names) &&
+                 add_truth(set, source, row, named, &found);
     map_free(&names);
     map_free(&found);
     if (!added) return fail_memory(error);
@@ -206,7 +210,16 @@ ebm_status builds_embed(build_set *set, build_source *source, const uint32_t *fu
     return status;
 }
 
+void builds_take(build_set *set, const uint32_t *functions, size_t count) {
+    for (size_t i = 0; i < (functions ? count : set->sentences.count); i++) {
+        size_t function = functions ? functions[i] : i;
+        if (function != UNDISCOVERED) set->taken.items[function] = set->sentences.items[function];
+    }
+}
+
 void builds_free(build_set *set) {
+    array_free(&set->extents);
+    array_free(&set->taken);
     array_free(&set->truth);
     array_free(&set->profiles);
     array_free(&set->sentences);

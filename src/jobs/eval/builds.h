@@ -13,13 +13,21 @@ typedef struct {
     uint32_t function; /* in the set, or UNDISCOVERED */
 } known_function;
 
+/* Where one build's functions lie in its set. */
+typedef struct {
+    const char *project;
+    size_t first, count;
+} build_extent;
+
 typedef struct {
     const char *setting;
     bool is_loaded;
+    ARRAY(build_extent) extents;
     ARRAY(known_function) truth; /* sorted by key */
     ARRAY(function_profile) profiles;
     ARRAY(const char *) sentences; /* NULL once the function has its vector */
     ARRAY(float) vectors;          /* (functions, dimensions), of unit length or zero */
+    ARRAY(const char *) taken;     /* NULL until builds_take has had the function */
     uint32_t unit_count;
     arena memory;
 } build_set;
@@ -38,6 +46,8 @@ ebm_status builds_add(build_set *set, build_source *source, const manifest_row *
 /* Makes sure that these functions have vectors; some may be UNDISCOVERED. NULL `functions` means all. */
 ebm_status builds_embed(build_set *set, build_source *source, const uint32_t *functions, size_t count,
                         ebm_error *error);
+/* The same for another model: puts their sentences in `taken`. */
+void builds_take(build_set *set, const uint32_t *functions, size_t count);
 void builds_free(build_set *set);
 
 /* The function with this key, or NULL. */

@@ -13,7 +13,8 @@ enum { ALL_EVIDENCE = (1 << EBM_EVIDENCE_COUNT) - 1, MAX_SETTINGS = 256 };
 typedef struct {
     const char *path;
     ebm_eval_options options;
-    size_t pool_count;
+    bool only_lists; /* the sentences that the trials would embed */
+    size_t pool_count, trial_count;
     manifest listed;
     ARRAY(const char *) settings;
     ARRAY(build_set) sets; /* by setting */
@@ -30,7 +31,7 @@ static ebm_status settle_options(evaluation *job, ebm_error *error) {
         if (options->pools[job->pool_count] <= (job->pool_count ? options->pools[job->pool_count - 1] : 1))
             return fail(error, EBM_BAD_ARGUMENT, "each pool must be larger than 1, and than the one before");
     options->evidence = options->evidence & ALL_EVIDENCE ? options->evidence & ALL_EVIDENCE : ALL_EVIDENCE;
-    bool needs_vectors = options->map || options->evidence != 1u << EBM_EVIDENCE_ANCHORS;
+    bool needs_vectors = !job->only_lists && (options->map || options->evidence != 1u << EBM_EVIDENCE_ANCHORS);
     job->source.vector_folder = needs_vectors ? options->vectors : NULL;
     job->source.seed = options->seed;
     return needs_vectors && !options->vectors ? context_load_model_for_files(job->source.context, error) : EBM_OK;
@@ -96,11 +97,23 @@ static ebm_status load_set(evaluation *job, build_set *set, ebm_error *error) {
     return EBM_OK;
 }
 
+/* The full system and the map may read any function. */
+static void take_sentences(const evaluation *job, const trial *run) {
+    bool takes_all = job->options.map || job->options.evidence & 1u << EBM_EVIDENCE_FULL;
+    builds_take(run->query, takes_all ? NULL : run->queries.items, run->query_count);
+    builds_take(run->reference, takes_all ? NULL : run->answers.items, trial_reach(run));
+}
+
 static ebm_status run_trial(evaluation *job, const trial *run, pair_kind kind, ebm_error *error) {
     static measure *const measures[EBM_EVIDENCE_COUNT] = {measure_model, measure_anchors, measure_full};
     if (run->queries.count < 2) {
         observer_notice(&job->source.context->observer, "skipped %s:%s, which share too few functions",
                         run->query->setting, run->reference->setting);
+        return EBM_OK;
+    }
+    job->trial_count++;
+    if (job->only_lists) {
+        take_sentences(job, run);
         return EBM_OK;
     }
     ebm_figures figures[EBM_EVIDENCE_COUNT][EBM_MAX_POOLS] = {0};
@@ -161,8 +174,7 @@ static void report_group(const evaluation *job, pair_kind kind, size_t pool_want
     if (count > 0) visit(user, &mean);
 }
 
-static ebm_status evaluate(evaluation *job, void (*visit)(void *user, const ebm_eval_row *row), void *user,
-                           ebm_error *error) {
+static ebm_status run_pairs(evaluation *job, ebm_error *error) {
     const ebm_observer *observer = &job->source.context->observer;
     TRY(settle_options(job, error));
     TRY(manifest_read(&job->listed, job->path, observer, error));
@@ -171,9 +183,15 @@ static ebm_status evaluate(evaluation *job, void (*visit)(void *user, const ebm_
     if (drawn.path) TRY(manifest_check_output(&job->listed, job->path, job->source.context, drawn, error));
     TRY(make_plan(job, error));
     array_each (chosen, &job->pairs) TRY(run_pair(job, chosen, error));
-    if (!job->rows.count) return fail(error, EBM_BAD_INPUT, "%s: has no pair with functions to compare", job->path);
+    return job->trial_count ? EBM_OK
+                            : fail(error, EBM_BAD_INPUT, "%s: has no pair with functions to compare", job->path);
+}
+
+static ebm_status evaluate(evaluation *job, void (*visit)(void *user, const ebm_eval_row *row), void *user,
+                           ebm_error *error) {
+    TRY(run_pairs(job, error));
     if (job->source.unstripped)
-        observer_notice(observer,
+        observer_notice(&job->source.context->observer,
                         "%s: builds with no stripped twin: %zu. Symbols show where their functions start, so none is "
                         "undiscovered; names serve only as the truth",
                         job->path, job->source.unstripped);
@@ -185,15 +203,44 @@ static ebm_status evaluate(evaluation *job, void (*visit)(void *user, const ebm_
                        error);
 }
 
+static ebm_status list_sentences(evaluation *job, void (*visit)(void *user, const ebm_eval_build *build), void *user,
+                                 ebm_error *error) {
+    TRY(run_pairs(job, error));
+    array_each (set, &job->sets)
+        array_each (each, &set->extents) {
+            const char *const *sentences = each->count ? set->taken.items + each->first : NULL;
+            visit(user, &(ebm_eval_build){each->project, set->setting, sentences, each->count});
+        }
+    return EBM_OK;
+}
+
+static evaluation evaluation_of(ebm_context *context, const char *builds, const ebm_eval_options *options) {
+    return (evaluation){
+        .path = builds, .options = options ? *options : (ebm_eval_options){0}, .source.context = context};
+}
+
+static void evaluation_free(evaluation *job) {
+    array_each (set, &job->sets) builds_free(set);
+    array_free(&job->sets);
+    array_free(&job->settings);
+    array_free(&job->pairs);
+    array_free(&job->rows);
+    manifest_free(&job->listed);
+}
+
+ebm_status ebm_eval_sentences(ebm_context *context, const char *builds, const ebm_eval_options *options,
+                              void (*visit)(void *user, const ebm_eval_build *build), void *user, ebm_error *error) {
+    evaluation job = evaluation_of(context, builds, options);
+    job.only_lists = true;
+    ebm_status status = list_sentences(&job, visit, user, error);
+    evaluation_free(&job);
+    return status;
+}
+
 ebm_status ebm_evaluate(ebm_context *context, const char *builds, const ebm_eval_options *options,
                         void (*visit)(void *user, const ebm_eval_row *row), void *user, ebm_error *error) {
-    evaluation job = {.path = builds, .options = options ? *options : (ebm_eval_options){0}, .source.context = context};
+    evaluation job = evaluation_of(context, builds, options);
     ebm_status status = evaluate(&job, visit, user, error);
-    array_each (set, &job.sets) builds_free(set);
-    array_free(&job.sets);
-    array_free(&job.settings);
-    array_free(&job.pairs);
-    array_free(&job.rows);
-    manifest_free(&job.listed);
+    evaluation_free(&job);
     return status;
 }

@@ -97,7 +97,7 @@ static ebm_status build_model(model **out, model_config config, const char *cons
     float *weights = calloc(network->weight_count, sizeof *weights);
     if (!weights) return fail_memory(error);
     array_each (each, &network->parameters) randomise(weights + each->offset, each, &random);
-    aim_heads(weights, network);
+    if (family_of(&config)->has_qkv_bias) aim_heads(weights, network);
     if (config.head.uses_bag) status = weigh_by_rarity(weights, network, sentences, count, error);
     kernels->upload(network->weights.items, weights, network->weight_count);
     free(weights);

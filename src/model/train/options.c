@@ -75,6 +75,7 @@ static ebm_status check_ranges(const ebm_train_options *options, ebm_error *erro
         double value, least, most;
     } ranges[] = {
         {"minutes", options->minutes, 0, 1e7},
+        {"the pause", options->pause_minutes, 0, 1e7},
         {"pairs", options->pairs, MAX(2, options->team.size), MAX_PAIRS},
         {"the rank", options->team.rank, 0, MAX(1, options->team.size) - 1},
         {"the LoRA rank", options->lora_rank, 0, 1024},

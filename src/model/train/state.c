@@ -15,9 +15,9 @@ static void list_tensors(tensor out[STATE_TENSORS], const optimiser *state) {
 ebm_status state_save(const optimiser *state, run_position position, const char *folder, ebm_error *error) {
     tensor tensors[STATE_TENSORS];
     list_tensors(tensors, state);
-    char note[80];
-    snprintf(note, sizeof note, "%" PRIu64 " %" PRIu64 " %" PRIu64, position.recipe, position.step,
-             position.milliseconds);
+    char note[96];
+    snprintf(note, sizeof note, "%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64, position.recipe, position.step,
+             position.milliseconds, position.tokens);
     buffer file;
     TRY(folder_blame(
         safetensors_format(&file, tensors, STATE_TENSORS, NUMBER_F32, note, state->network->kernels, error), folder,
@@ -33,6 +33,8 @@ static ebm_status read_state(optimiser *state, run_position *position, const saf
         return fail(error, EBM_BAD_INPUT, "is from a run with another corpus, model or options");
     position->step = strtoull(rest, &rest, 10);
     position->milliseconds = strtoull(rest, &rest, 10);
+    /* Older states end before this, and count from 0. */
+    position->tokens = strtoull(rest, &rest, 10);
     tensor tensors[STATE_TENSORS];
     list_tensors(tensors, state);
     for (size_t i = 0; i < STATE_TENSORS; i++) TRY(safetensors_read(file, &tensors[i], state->network->kernels, error));

@@ -7,7 +7,7 @@
 
 typedef struct {
     uint64_t recipe; /* a hash of everything that must not change when a run resumes */
-    uint64_t step, milliseconds;
+    uint64_t step, milliseconds, tokens;
 } run_position;
 
 ebm_status state_save(const optimiser *state, run_position position, const char *folder, ebm_error *error);

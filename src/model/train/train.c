@@ -34,6 +34,7 @@ typedef struct {
     optimiser updater;
     feeder *supply;
     run_position position;
+    double called;                               /* on the clock */
     double started;                              /* on the clock, as if the run had never stopped */
     double stepping_seconds, tokens, steps_here; /* of this process alone */
 } run;
@@ -138,7 +139,9 @@ static ebm_status differentiate_batch(batch_gradient *out, run *state, ebm_error
     const ebm_team *team = &options->team;
     const fed_batch *fed;
     TRY(feeder_take(&fed, state->supply, state->position.step, error));
-    state->tokens += team_total(team, (double)fed->made.sentences.tokens.count);
+    double tokens = team_total(team, (double)fed->made.sentences.tokens.count);
+    state->tokens += tokens;
+    state->position.tokens += (uint64_t)tokens;
     return differentiate_stage(out, state->engine, state->current, fed, options, error);
 }
 
@@ -180,6 +183,7 @@ static ebm_status save(run *state, ebm_error *error) {
 static bool announce(const run *state, ebm_train_report report) {
     const ebm_train_options *options = &state->options;
     report.step = state->position.step;
+    report.tokens = state->position.tokens;
     report.seconds = now() - state->started;
     double left = options->minutes > 0 ? 60.0 * options->minutes - report.seconds : INFINITY;
     if (state->steps_here > 0) {
@@ -195,6 +199,7 @@ static bool announce(const run *state, ebm_train_report report) {
 
 static ebm_status run_steps(run *state, ebm_error *error) {
     unsigned interval = state->options.checkpoint_steps;
+    double pause = 60.0 * state->options.pause_minutes;
     for (bool finished = false; !finished;) {
         TRY(observer_check(state->observer, error));
         ebm_validation results[COMPARISON_COUNT];
@@ -202,20 +207,21 @@ static ebm_status run_steps(run *state, ebm_error *error) {
         /* A resumed run may have spent its budget already, and then only writes its model again. */
         if (progress(state, 0) < 1) TRY(take_step(&report.loss, state, error));
         finished = progress(state, 0) >= 1;
-        report.saved = finished || (interval && state->position.step % interval == 0);
         bool leads = state->options.team.rank == 0;
+        report.paused = !finished && pause > 0 && now() - state->called >= pause;
+        report.saved = finished || report.paused || (interval && state->position.step % interval == 0);
         if (report.saved && leads) {
             TRY(save(state, error));
             TRY(validate(results, &report.validation_count, state->network, &state->source,
                          state->options.validation_pool, state->workers, error));
         }
-        finished |= team_follow(&state->options.team, leads && !announce(state, report)) != 0;
+        finished |= team_follow(&state->options.team, leads && (!announce(state, report) || report.paused)) != 0;
     }
     return EBM_OK;
 }
 
 ebm_status ebm_train(const ebm_train_options *options, const ebm_observer *observer, ebm_error *error) {
-    run state = {.options = options_complete(options), .observer = observer, .folder = -1};
+    run state = {.options = options_complete(options), .observer = observer, .folder = -1, .called = now()};
     ebm_status status = prepare(&state, error);
     if (status == EBM_OK) status = run_steps(&state, error);
     feeder_free(state.supply);

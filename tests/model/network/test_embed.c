@@ -37,11 +37,9 @@ static void expect_independence(const model *opened, const char *const *sentence
     }
 }
 
-TEST(on_every_back_end_a_vector_is_near_the_exact_one_and_depends_on_its_sentence_alone) {
+static void expect_every_back_end_to_agree(const byte_span files[CHECKPOINT_FILE_COUNT]) {
     const char *sentences[SENTENCE_COUNT];
     for (size_t i = 0; i < SENTENCE_COUNT; i++) sentences[i] = long_sentence(i * 7 % SENTENCE_COUNT);
-    byte_span files[CHECKPOINT_FILE_COUNT];
-    builtin_checkpoint(files);
     model *opened;
     assert_int_equal(model_parse(&opened, files, backend_best(false), NULL), EBM_OK);
     size_t dimensions = model_dimensions(opened);
@@ -50,7 +48,7 @@ TEST(on_every_back_end_a_vector_is_near_the_exact_one_and_depends_on_its_sentenc
     model_close(opened);
     for (size_t index = 0; backend_at(index); index++) {
         if (!backend_at(index)->is_usable()) continue;
-        assert_int_equal(model_open_on(&opened, NULL, backend_at(index), NULL), EBM_OK);
+        assert_int_equal(model_parse(&opened, files, backend_at(index), NULL), EBM_OK);
         assert_int_equal(model_hash(opened), hash);
         float *together = embed(opened, sentences, SENTENCE_COUNT, 3, NULL);
         for (size_t at = 0; at < SENTENCE_COUNT * dimensions; at += dimensions)
@@ -62,6 +60,34 @@ TEST(on_every_back_end_a_vector_is_near_the_exact_one_and_depends_on_its_sentenc
     }
     for (size_t i = 0; i < SENTENCE_COUNT; i++) free((void *)sentences[i]);
     free(exact);
+}
+
+TEST(on_every_back_end_a_vector_is_near_the_exact_one_and_depends_on_its_sentence_alone) {
+    byte_span files[CHECKPOINT_FILE_COUNT];
+    builtin_checkpoint(files);
+    expect_every_back_end_to_agree(files);
+}
+
+/* The built-in model need have no layers. These have no bag either, which would hide a fault in the layers. */
+TEST(on_every_back_end_the_same_holds_for_a_transformer_of_each_family) {
+    for (model_family family = 0; family < FAMILY_COUNT; family++) {
+        model_config config = tiny_config();
+        config.family = family;
+        config.width = 64;
+        config.mlp_width = 96;
+        config.attention = (attention_shape){4, 2, 32, false};
+        config.token_limit = 128;
+        config.head = (head_config){0};
+        if (family == FAMILY_LLAMA) config.scaling = (rope_scaling){8, 1, 4, 64};
+        model *tiny = tiny_model(config);
+        buffer files[CHECKPOINT_FILE_COUNT];
+        byte_span spans[CHECKPOINT_FILE_COUNT];
+        tiny_files(files, tiny, NUMBER_F32);
+        for (size_t i = 0; i < CHECKPOINT_FILE_COUNT; i++) spans[i] = span_of(files[i]);
+        expect_every_back_end_to_agree(spans);
+        for (size_t i = 0; i < CHECKPOINT_FILE_COUNT; i++) free(files[i].bytes);
+        model_close(tiny);
+    }
 }
 
 TEST(vectors_are_of_unit_length_and_match_the_reference) {

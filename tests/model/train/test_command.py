@@ -72,12 +72,23 @@ def test_a_recipe_is_its_stages_in_turn(run, tmp_path):
     assert weights(tmp_path / "all") == weights(tmp_path / "3")
 
 
+def test_a_paused_run_goes_on_to_the_same_weights_and_count_of_tokens(run, tmp_path):
+    options = ["--steps=3", "--drop-words=0", "--drop-blocks=0"]
+    (whole,) = train(run, "-o", "whole", *options, "--pause=10")
+    parts = [train(run, "-o", "parts", *options, "--pause=1e-9", "--resume")[-1] for _ in range(3)]
+    assert [(part["step"], part["paused"]) for part in parts] == [(1, True), (2, True), (3, False)]
+    # A pair has two sentences of 20 words, and each word is common enough to be one token.
+    assert [report["tokens"] for report in (*parts, whole)] == [steps * 8 * 2 * 20 for steps in (1, 2, 3, 3)]
+    assert weights(tmp_path / "parts") == weights(tmp_path / "whole")
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("cgte --steps 1\nmlm --steps 1", "recipe.txt: stage 2: the stage must be"),
         ("cgte --steps 1\ncgte", "recipe.txt: stage 2: training needs a budget"),
         ("cgte --steps 1\ncgte --step-count 1", "unknown option --step-count"),
+        ("cgte --steps 1 --pause 1", "recipe.txt: --pause cannot go with a recipe"),
         ("# nothing", "recipe.txt: has no stages"),
         ("\0", "recipe.txt: is not a recipe"),
     ],

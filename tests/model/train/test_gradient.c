@@ -19,12 +19,13 @@ typedef struct {
     contrast objective;
 } problem;
 
-static void problem_init(problem *out, const ebm_train_options *options) {
+static void problem_init(problem *out, const ebm_train_options *options, model_family family) {
     *out = (problem){.current = stage_named(options->stage)};
     model_config config;
     sampler *drawer;
     assert_int_equal(corpus_open(&out->source, options->corpus, NULL), EBM_OK);
     assert_int_equal(config_from_options(&config, options, NULL), EBM_OK);
+    config.family = family;
     assert_int_equal(model_from_scratch(&out->network, config, &out->source, 1, backend_best(false), NULL), EBM_OK);
     if (options->lora_rank) assert_int_equal(start_adapters(&out->network, options->lora_rank, 1, NULL), EBM_OK);
     model *network = out->network;
@@ -91,9 +92,9 @@ static bool slopes_agree(double measured, double expected) {
 }
 
 /* Steps along each tensor's gradient, with a random weight on each number so that errors cannot cancel. */
-static void check_slopes(const ebm_train_options *options) {
+static void check_slopes(const ebm_train_options *options, model_family family) {
     problem made;
-    problem_init(&made, options);
+    problem_init(&made, options, family);
     generator random = random_seeded(0, 0);
     batch_gradient gradient = solve(&made, 1, 0);
     array_each (each, &made.network->parameters) {
@@ -119,27 +120,29 @@ static void check_slopes(const ebm_train_options *options) {
 TOY_TEST(every_tensor_has_the_gradient_that_finite_differences_give) {
     ebm_train_options options = ((toy *)*state)->options;
     options.pairs = 3;
-    check_slopes(&options);
+    check_slopes(&options, FAMILY_QWEN2);
+    check_slopes(&options, FAMILY_QWEN3);
     ebm_train_options other = options;
     other.lora_rank = 3;
-    check_slopes(&other);
+    check_slopes(&other, FAMILY_QWEN3);
+    check_slopes(&other, FAMILY_QWEN2);
     other.stage = "mntp";
-    check_slopes(&other);
+    check_slopes(&other, FAMILY_QWEN2);
     other.stage = "translation";
     other.lora_rank = 0;
-    check_slopes(&other);
+    check_slopes(&other, FAMILY_QWEN2);
     options.shape.no_max = options.shape.no_bag = options.shape.no_length = true;
-    check_slopes(&options);
+    check_slopes(&options, FAMILY_QWEN2);
     options.shape.dimensions = 0;
     options.causal = true;
-    check_slopes(&options);
+    check_slopes(&options, FAMILY_QWEN2);
 }
 
 TOY_TEST(merging_adapters_keeps_the_loss) {
     ebm_train_options options = ((toy *)*state)->options;
     options.lora_rank = 3;
     problem made;
-    problem_init(&made, &options);
+    problem_init(&made, &options, FAMILY_QWEN2);
     batch_gradient adapted = solve(&made, 1, 0);
     model *merged;
     assert_int_equal(model_merged(&merged, made.network, NULL), EBM_OK);
@@ -162,7 +165,7 @@ TOY_TEST(gradient_caching_gives_the_same_gradient) {
     ebm_train_options options = ((toy *)*state)->options;
     options.pairs = MOST_PAIRS;
     problem made;
-    problem_init(&made, &options);
+    problem_init(&made, &options, FAMILY_QWEN2);
     size_t count = made.network->weight_count;
     batch_gradient kept = solve(&made, 2, 1 << 30), some = solve(&made, 2, 1 << 21), none = solve(&made, 2, 0);
     assert_int_equal(kept.recomputed_packs, 0);
@@ -213,7 +216,7 @@ TEST(the_loss_is_cgte_without_overlapping_pairs) {
 TOY_TEST(muon_steps_downhill_at_a_fixed_size) {
     ebm_train_options options = ((toy *)*state)->options;
     problem made;
-    problem_init(&made, &options);
+    problem_init(&made, &options, FAMILY_QWEN2);
     batch_gradient gradient = solve(&made, 1, 0);
     pool *workers;
     optimiser updater;
