@@ -93,8 +93,9 @@ def test_evaluation_runs_on_the_gpu(built, small_model, tmp_path):
         (None, ["--stage=translation", "--token-limit=40"]),
         ("small_model", ["--stage=mntp", "--lora=2"]),
         ("qwen3", ["--stage=cgte"]),
+        ("small_model", ["--stage=cgte", "--drop-layers=1"]),
     ],
-    ids=["cgte", "translation", "mntp", "qwen3"],
+    ids=["cgte", "translation", "mntp", "qwen3", "no layers"],
 )
 def test_training_in_f32_follows_the_cpu(corpus, request, tmp_path, model, options):
     start = ["--model", request.getfixturevalue(model), "--learning-rate=0.003"] if model else []
