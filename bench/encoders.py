@@ -5,6 +5,7 @@ A vector is the mean of the last hidden states, with no tuning. docs/training/ev
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -95,26 +96,31 @@ def parse_arguments(words: list[str] | None) -> argparse.Namespace:
     parser.add_argument("--dtype", default="float32", choices=["float32", "bfloat16"])
     parser.add_argument("--ebm", default=str(ROOT / "build/ebm"))
     given = parser.parse_args(words)
+    if not shutil.which(given.ebm):
+        parser.error(f"{given.ebm}: is not a program; 'make' builds it")
     if given.token_limit < 3:
         parser.error("--token-limit must be at least 3")
     return given
 
 
-def main(words: list[str] | None = None) -> None:
+def main(words: list[str] | None = None) -> int:
+    """A model that fails costs only its own rows."""
     given = parse_arguments(words)
     transformers.logging.disable_progress_bar()
-    name, rows = given.ebm, []
-    try:
-        own = ["ebm's built-in model", SENTENCES["default"]], evaluate(given)
-        kinds = [given.sentence] if given.sentence else list(SENTENCES)
-        listings = {kind: evaluate(given, "--list-sentences", f"--sentence={kind}") for kind in kinds if given.models}
-        for name in given.models:
+    own = ["ebm's built-in model", SENTENCES["default"]], evaluate(given)
+    kinds = [given.sentence] if given.sentence else list(SENTENCES)
+    listings = {kind: evaluate(given, "--list-sentences", f"--sentence={kind}") for kind in kinds}
+    rows, status = [], 0
+    for name in given.models:
+        try:
             encoder = Encoder(name, given.device, given.dtype, given.token_limit)
             rows += [([name, SENTENCES[kind]], score(given, encoder, builds)) for kind, builds in listings.items()]
-    except (OSError, ValueError, RuntimeError) as error:
-        sys.exit(f"encoders: {name}: " + str(error).partition("\n")[0])
+        except (OSError, ValueError, RuntimeError, ImportError) as error:
+            print(f"encoders: {name}: " + str(error).strip().partition("\n")[0], file=sys.stderr)
+            status = 1
     print(format_table(["Model", "Sentence"], [*rows, own]))
+    return status
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

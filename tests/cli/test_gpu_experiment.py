@@ -123,6 +123,11 @@ def test_the_plan_leaves_time_for_every_start_and_stop():
         plan_row_time(progress, 3600, 60)
 
 
+def test_an_option_that_would_falsify_a_row_is_refused(pack, tmp_path):
+    assert "sets --causal itself" in call(pack, tmp_path, "60", "--causal").stderr
+    assert "give the minutes first" in call(pack, tmp_path, "--lora", "4", "60").stderr
+
+
 def test_a_damaged_or_absent_piece_is_named(pack, tmp_path):
     piece = shutil.copytree(pack, tmp_path / "pack", ignore=shutil.ignore_patterns("lib", "ebm*")) / "checkpoint-001"
     for spoil, cause in (piece.write_text, "is damaged or cut short; copy it again"), (piece.unlink, "No such file"):

@@ -23,13 +23,14 @@ def manifest(tmp_path_factory):
     return folder / "manifest.tsv"
 
 
-def test_a_model_scores_as_it_does_in_ebm(manifest, tmp_path, capsys):
+def test_a_model_scores_as_it_does_in_ebm_even_after_one_that_fails(manifest, tmp_path, capsys):
     output("corpus", manifest, "-o", tmp_path / "corpus.tsv", "--sentence=paper")
     shape = ["--layers=1", "--width=16", "--mlp-width=16", "--dimensions=0", "--token-limit=1024", "--dtype=f32"]
     output("train", tmp_path / "corpus.tsv", "-o", tmp_path / "model", *shape, "--steps=1", "--pairs=2")
     options = [f"--manifest={manifest}", f"--ebm={EBM}", "--pool=7", "--token-limit=1024", "--sentence=paper"]
-    encoders.main([str(tmp_path / "model"), *options])
-    printed = capsys.readouterr().out
+    assert encoders.main([str(manifest.parent), str(tmp_path / "model"), *options]) == 1
+    printed, complaints = capsys.readouterr()
+    assert re.fullmatch(rf"encoders: {manifest.parent}: .*config.json.*\n", complaints)
     assert printed.startswith("MRR in a pool of 7, with 7 queries")
     sample = ["eval", manifest, "--pools=7", "--queries=7", "--evidence=model"]
     theirs, ours = (rows(*sample, *model)[0]["model"]["mrr"] for model in (["--model", tmp_path / "model"], []))
@@ -49,8 +50,3 @@ def test_a_vector_is_the_mean_of_a_sentences_own_states(family, tmp_path):
     alone = (model.encoder if family == "T5" else model)(torch.tensor([[2, 6, 3]])).last_hidden_state
     assert np.allclose(vectors["ret"], alone[0].mean(dim=0).detach(), atol=1e-5)
     assert np.array_equal(vectors["mov " * 9], vectors["mov " * 4 + "ret"])
-
-
-def test_a_folder_without_a_model_is_one_line(manifest, tmp_path):
-    with pytest.raises(SystemExit, match=rf"^encoders: {tmp_path}: [^\n]+$"):
-        encoders.main([str(tmp_path), f"--manifest={manifest}", f"--ebm={EBM}"])

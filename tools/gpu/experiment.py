@@ -25,6 +25,8 @@ from pieces import PackError, extract, join
 PACK = Path(__file__).resolve().parent
 # The rate and the temperature are those of the paper's code, which has none of ebm's augmentations.
 TRAINING = "--learning-rate=1e-5 --temperature=0.05 --drop-words=0 --drop-blocks=0 --hide-imports=0 --validation-pool=0"
+# With one of these, a row would not be what its title says.
+OWN_OPTIONS = {"--model", "--stage", "--recipe", "--causal", "--minutes", "--pause", "--output", "-o"}
 PAIRS_IN_A_BATCH = {"translation": 16, "mntp": 16, "cgte": 64}
 # Of a row's time, for each stage before cGTE. bench/ablation.py shares out its steps alike.
 EARLY_SHARE = 1 / 6
@@ -247,6 +249,10 @@ def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
     given, training = parser.parse_known_args()
     if not all(0 < minutes < 1e7 for minutes in (given.minutes, given.step_minutes)):
         parser.error("minutes must be above 0, and below ten million")
+    if training and sys.argv[1].startswith("-"):
+        parser.error("give the minutes first")
+    if taken := OWN_OPTIONS & {word.partition("=")[0] for word in training}:
+        parser.error(f"the experiment sets {min(taken)} itself")
     return given, training
 
 
