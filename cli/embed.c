@@ -75,6 +75,14 @@ static int deliver(const ebm_vectors *vectors, const ebm_program *program, const
     return EXIT_SUCCESS;
 }
 
+typedef struct {
+    bool is_alone;
+} embed_flags;
+
+static const flag own_flags[] = {
+    {"alone", NULL, NULL, offsetof(embed_flags, is_alone), "leave out the callees: embed only its own sentence", 0},
+};
+
 static int run(ebm_context *context, const arguments *given) {
     if (given->text && given->given & INPUT_FLAGS)
         return report_usage("embed", "--text cannot go with options that describe a binary");
@@ -85,9 +93,11 @@ static int run(ebm_context *context, const arguments *given) {
     if (given->text) {
         exit_status = embed_lines(&vectors, context, given->operands[0]);
     } else {
+        const embed_flags *own = given->own;
         ebm_error error;
         ebm_status status = ebm_program_open(&program, context, given->operands[0], &given->target, &error);
-        if (status == EBM_OK) status = ebm_embed_program(&vectors, context, program, &error);
+        if (status == EBM_OK)
+            status = (own->is_alone ? ebm_embed_program_alone : ebm_embed_program)(&vectors, context, program, &error);
         exit_status = report_failure(status, &error);
     }
     if (exit_status == EXIT_SUCCESS) exit_status = deliver(vectors, program, given);
@@ -100,9 +110,11 @@ const command embed_command = {
     .name = "embed",
     .operands = "FILE",
     .summary = "print the model's vector for each function",
-    .description = "Prints the model's unit vector for each function of FILE, from that function's sentence alone.\n"
-                   "-o writes them as a NumPy array of float32, a row for each function that 'ebm functions' lists.",
+    .description =
+        "Prints the model's unit vector for each function of FILE, from its sentence and those of its callees.\n"
+        "-o writes them as a NumPy array of float32, a row for each function that 'ebm functions' lists.",
     .flags = INPUT_FLAGS | TAKES(FLAG_JSON) | TAKES(FLAG_TEXT) | TAKES(FLAG_OUTPUT) | TAKES(FLAG_SENTENCE) |
              TAKES(FLAG_DEVICE),
     .run = run,
+    OWN_FLAGS(own_flags, embed_flags),
 };

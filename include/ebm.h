@@ -197,8 +197,12 @@ EBM_API const char *ebm_demangle(char *out, size_t size, const char *name);
 
 typedef struct ebm_vectors ebm_vectors;
 
+/* A function's vector is blended with those of its callees, which another build may have inlined. */
 EBM_API ebm_status ebm_embed_program(ebm_vectors **out, ebm_context *context, const ebm_program *opened,
                                      ebm_error *error);
+/* Each from the function's own sentence, and nothing else. */
+EBM_API ebm_status ebm_embed_program_alone(ebm_vectors **out, ebm_context *context, const ebm_program *opened,
+                                           ebm_error *error);
 EBM_API ebm_status ebm_embed_text(ebm_vectors **out, ebm_context *context, const char *const *sentences, size_t count,
                                   ebm_error *error);
 EBM_API void ebm_vectors_free(ebm_vectors *vectors);

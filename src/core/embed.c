@@ -67,9 +67,14 @@ static bool blend_rows(ebm_vectors *vectors, const program *analysed, arena *mem
     return true;
 }
 
+ebm_status ebm_embed_program_alone(ebm_vectors **out, ebm_context *context, const ebm_program *opened,
+                                   ebm_error *error) {
+    return embed_functions(out, context, opened->analysed, NULL, error);
+}
+
 ebm_status ebm_embed_program(ebm_vectors **out, ebm_context *context, const ebm_program *opened, ebm_error *error) {
     ebm_vectors *vectors;
-    TRY(embed_functions(&vectors, context, opened->analysed, NULL, error));
+    TRY(ebm_embed_program_alone(&vectors, context, opened, error));
     arena memory = {0};
     ebm_status status = blend_rows(vectors, opened->analysed, &memory) ? EBM_OK : fail_memory(error);
     arena_free(&memory);

@@ -6,18 +6,34 @@ import numpy as np
 import pytest
 
 from emulation import write_corpus
-from harness import TARGETS, output, refusal, rows
+from harness import TARGETS, output, refusal, rows, tool
 
 
 @pytest.mark.parametrize("cpu", TARGETS)
 def test_a_file_gives_the_vectors_of_its_sentences(built, tmp_path, cpu):
     path = built / f"{cpu}.stripped"
-    functions, embedded = rows("functions", path, "--sentences"), rows("embed", path)
+    functions, embedded = rows("functions", path, "--sentences"), rows("embed", path, "--alone")
     assert {tuple(row) for row in embedded} == {("address", "name", "vector")}
     assert [row["address"] for row in embedded] == [row["address"] for row in functions]
     # In reverse, to show that a vector does not depend on its neighbours either.
     (tmp_path / "text").write_text("".join(row["sentence"] + "\n" for row in reversed(functions)))
     assert rows("embed", "--text", tmp_path / "text") == [{"vector": row["vector"]} for row in reversed(embedded)]
+
+
+def test_a_wrapper_is_described_with_what_it_wraps(tmp_path):
+    work = "static int work(int *v, int n) { int s = 0; while (n--) s = s * 31 + (v[n] ^ v[n] >> 7); return s; }\n"
+    other = "static int other(int *v, int n) { return v[3] > n ? v[n] / 10 : v[1] << 4; }\n"
+    wrappers = "int first(int *v, int n) { return work(v, n); }\nint second(int *v, int n) { return other(v, n); }\n"
+    (tmp_path / "a.c").write_text(work + other + wrappers)
+
+    def vectors(level, *flags):
+        tool("cc", level, "-c", tmp_path / "a.c", "-o", tmp_path / "a.o")
+        return {row["name"]: np.array(row["vector"]) for row in rows("embed", tmp_path / "a.o", *flags)}
+
+    alone, blended, inlined = vectors("-O0", "--alone"), vectors("-O0"), vectors("-O2")
+    assert np.array_equal(alone["first"], alone["second"]) and np.array_equal(alone["work"], blended["work"])
+    for name, rival in ("first", "second"), ("second", "first"):
+        assert blended[name] @ inlined[name] > blended[rival] @ inlined[name] + 0.2
 
 
 def test_names_do_not_reach_the_model(built):

@@ -37,7 +37,7 @@ def test_a_model_embeds_the_sentence_that_it_was_trained_on(built, paper_model):
     path = built / "mips.stripped"
     text = "\n".join(sentences(path, "--sentence", "paper"))
     expected = [row["vector"] for row in rows("embed", "--text", "-", "--model", paper_model, input=text)]
-    assert [row["vector"] for row in rows("embed", path, "--model", paper_model)] == expected
+    assert [row["vector"] for row in rows("embed", path, "--alone", "--model", paper_model)] == expected
 
 
 def test_both_sides_of_a_match_get_that_sentence(built, paper_model, tmp_path):
