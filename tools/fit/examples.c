@@ -65,6 +65,33 @@ static void add_libraries(workshop *shop, const build *target, const labelled_se
     examples_add(shop, made, chosen[0], target);
 }
 
+/* Two libraries that implement one standard share its constants and tables, and still no function. This takes the
+ * stranger that shares most, of a few. */
+static void add_competitor(workshop *shop, const build *target, const labelled_set *linked) {
+    enum { DRAWS = 25, KINDS = 1 << ANCHOR_KIND_BITS };
+    map own = {0};
+    for (const function_profile *each = linked->set.profiles; each < linked->set.profiles + linked->set.count; each++)
+        for (size_t i = 0; i < each->anchor_count; i++)
+            if (each->anchors[i] % KINDS == ANCHOR_DATA || each->anchors[i] % KINDS == ANCHOR_CONSTANT)
+                require_memory(map_put(&own, each->anchors[i], 0));
+    const build *best = NULL;
+    float most = 0;
+    for (size_t draw = 0; draw < DRAWS; draw++) {
+        const build *drawn = examples_draw(shop, target, false);
+        float shared = 0;
+        if (!drawn || drawn->functions.set.count > LARGEST_WHOLE_TARGET) continue;
+        for (size_t i = 0; i < drawn->functions.set.count; i++)
+            for (size_t j = 0; j < drawn->functions.set.profiles[i].anchor_count; j++)
+                shared += (float)(map_get(&own, drawn->functions.set.profiles[i].anchors[j]) != MAP_ABSENT);
+        if ((shared /= (float)drawn->functions.set.count) <= most) continue;
+        most = shared;
+        best = drawn;
+    }
+    map_free(&own);
+    if (best)
+        examples_add(shop, (example){.kind = UNRELATED, .reference = best->functions, .target = *linked}, best, target);
+}
+
 static void add_independent(workshop *shop, const build *target) {
     bool is_large = target->functions.set.count > LARGEST_WHOLE_TARGET;
     labelled_set linked = variation_link(shop, target, is_large), pruned = variation_link(shop, target, true);
@@ -75,6 +102,7 @@ static void add_independent(workshop *shop, const build *target) {
         examples_add(shop, (example){.kind = INDEPENDENT, .reference = reference->functions, .target = linked},
                      last = reference, target);
     }
+    if (target->kind < CXX && !is_large) add_competitor(shop, target, &linked);
     float choice = random_share(&shop->random);
     if (choice < 0.7f || target->kind == RUST) add_libraries(shop, target, &pruned, choice > 0.4f);
     if (last && choice > 0.6f)

@@ -11,10 +11,16 @@
 /* Fewer will do for this share of the library, or if this share of them are for identical code. */
 #define ENOUGH_COVERAGE 0.2f
 #define ENOUGH_IDENTICAL 0.5f
+/* Or if its matches share this many strings, as where firmware takes only zlib's decompressor. */
+enum { ENOUGH_STRINGS = 12 };
+#define LEAST_VOTES 1.0f
+/* A C++ standard library needs only these. Its headers put code in a program that imports all the rest. */
+#define HEADER_VOTES 5.0f
 
 typedef struct {
     float votes, identical_votes;
-    size_t matched_count, function_count, expected_count, lacking_count;
+    float generic_votes; /* for templates and the standard library, which much unrelated C++ has too */
+    size_t matched_count, function_count, standard_count, expected_count, lacking_count, string_count;
 } presence_tally;
 
 typedef struct {
@@ -24,8 +30,9 @@ typedef struct {
     uint32_t *leaders;       /* by input: that first */
 } inquest;
 
+/* A function that several libraries have is the likeliest one's, which was loaded first. */
 static presence_tally *tally_of(const inquest *held, uint32_t function) {
-    return &held->tallies[held->leaders[catalog_input_of(held->known, function)]];
+    return &held->tallies[held->leaders[catalog_input_of(held->known, held->known->earliest_copy[function])]];
 }
 
 static void expect(presence_tally *tally, const map *set, uint64_t key) {
@@ -33,24 +40,36 @@ static void expect(presence_tally *tally, const map *set, uint64_t key) {
     tally->lacking_count += map_get(set, key) == MAP_ABSENT;
 }
 
+static bool is_standard(const catalog *known, uint32_t function) {
+    return known->symbols.items[function].name && is_standard_cxx_name(known->symbols.items[function].name);
+}
+
 static void count_pick(const inquest *held, const candidate *pick, const function_profile *ours) {
     const function_profile *theirs = &held->known->profiles.items[pick->reference];
     presence_tally *tally = tally_of(held, pick->reference);
-    float vote = presence_vote(ours, theirs, pick->confidence);
+    float weight = presence_vote(ours, theirs, pick->confidence);
+    if (held->known->is_instance[pick->reference] || is_standard(held->known, pick->reference)) {
+        tally->generic_votes += weight;
+        return;
+    }
     tally->matched_count++;
-    tally->votes += vote;
-    tally->identical_votes += ours->fingerprint == theirs->fingerprint ? vote : 0;
-    for (size_t i = 0; i < theirs->anchor_count; i++)
-        if (theirs->anchors[i] % (1 << ANCHOR_KIND_BITS) == ANCHOR_STRING)
-            expect(tally, &held->anchors, theirs->anchors[i]);
+    tally->votes += weight;
+    tally->identical_votes += ours->fingerprint == theirs->fingerprint ? weight : 0;
+    for (size_t i = 0; i < theirs->anchor_count; i++) {
+        if (theirs->anchors[i] % (1 << ANCHOR_KIND_BITS) != ANCHOR_STRING) continue;
+        expect(tally, &held->anchors, theirs->anchors[i]);
+        tally->string_count += profile_has_anchor(ours, theirs->anchors[i]);
+    }
     for (size_t i = 0; i < theirs->callee_count; i++)
         expect(tally, &held->taken, held->known->first_copy[theirs->callees[i]]);
 }
 
 static bool is_present(const presence_tally *tally) {
     if (tally->votes >= SURE_VOTES) return true;
+    if (2 * tally->standard_count > tally->function_count) return tally->votes + tally->generic_votes >= HEADER_VOTES;
+    if (tally->votes < LEAST_VOTES) return false;
     return 2 * tally->lacking_count <= tally->expected_count &&
-           (tally->votes >= ENOUGH_VOTES ||
+           (tally->votes >= ENOUGH_VOTES || tally->string_count >= ENOUGH_STRINGS ||
             (float)tally->matched_count >= ENOUGH_COVERAGE * (float)tally->function_count ||
             tally->identical_votes >= ENOUGH_IDENTICAL * tally->votes);
 }
@@ -62,7 +81,11 @@ static bool gather(inquest *held, const candidate *const *chosen, const function
         held->leaders[i] = i && strcmp(catalog_label(known, i)->library, catalog_label(known, i - 1)->library) == 0
                                ? held->leaders[i - 1]
                                : i;
-    for (uint32_t i = 0; i < known->symbols.count; i++) tally_of(held, i)->function_count += known->first_copy[i] == i;
+    for (uint32_t i = 0; i < known->symbols.count; i++) {
+        if (known->first_copy[i] != i) continue;
+        tally_of(held, i)->function_count++;
+        tally_of(held, i)->standard_count += is_standard(known, i);
+    }
     for (size_t i = 0; i < target->count; i++) {
         const function_profile *profile = &target->profiles[i];
         for (size_t j = 0; j < profile->anchor_count; j++) map_put(&held->anchors, profile->anchors[j], 0);

@@ -83,11 +83,6 @@ static ebm_status embed_and_ask(ebm_results **out, question asked, const ebm_pro
     return status;
 }
 
-ebm_status reference_search(ebm_results **out, const ebm_reference *reference, const function_set *target, size_t top,
-                            ebm_error *error) {
-    return ask(out, (question){.reference = reference, .target = *target, .top = top, .focus = NO_FOCUS}, error);
-}
-
 ebm_status ebm_search(ebm_results **out, const ebm_reference *reference, const ebm_program *target, size_t top,
                       ebm_error *error) {
     return embed_and_ask(out, (question){.reference = reference, .top = top, .focus = NO_FOCUS}, target, NULL, error);

@@ -16,17 +16,17 @@ typedef struct {
     arena memory;
 } naming;
 
-static ebm_status load_present(naming *job, ebm_error *error) {
-    ebm_results *results = job->results, *searched = NULL;
-    ebm_index *index = results->reference->index;
-    TRY(reference_search(&searched, results->reference, &job->target, 1, error));
-    results->shortlisted.dimensions = job->target.dimensions;
-    ebm_status status = index_begin(index, STORE_READ, error);
-    if (status == EBM_OK)
-        status = store_end(index->kept,
-                           presence_load(&results->shortlisted, searched, job->analysed, &job->target, error), error);
-    ebm_results_free(searched);
-    return status;
+/* is_sought: (functions). */
+static ebm_status load_present(naming *job, bool *is_sought, ebm_error *error) {
+    catalog *known = &job->results->shortlisted;
+    ebm_index *index = job->results->reference->index;
+    known->dimensions = job->target.dimensions;
+    TRY(index_begin(index, STORE_READ, error));
+    pool *workers = job->results->reference->context->workers;
+    ebm_status status = presence_load(known, is_sought, index->kept, job->analysed, &job->target, workers, error);
+    TRY(store_end(index->kept, status, error));
+    TRY(catalog_link_copies(known, error));
+    return catalog_choose_copies(known, &job->target, workers, error);
 }
 
 /* The one known function that has a stated name, or NO_PIN. */
@@ -44,7 +44,9 @@ static ebm_status match_known(naming *job, ebm_error *error) {
     const ebm_reference *reference = job->results->reference;
     ebm_context *context = reference->context;
     TRY(embed_set(&job->target, context, job->analysed, NULL, &job->memory, error));
-    if (reference->index) TRY(load_present(job, error));
+    bool *is_sought = arena_new(&job->memory, job->target.count, sizeof *is_sought);
+    if (!is_sought) return fail_memory(error);
+    if (reference->index) TRY(load_present(job, is_sought, error));
     const catalog *known = job->results->known;
     uint32_t *pins = arena_new(&job->memory, job->target.count, sizeof *pins);
     if (!pins) return fail_memory(error);
@@ -52,6 +54,7 @@ static ebm_status match_known(naming *job, ebm_error *error) {
     const function_set functions = catalog_functions(known);
     rank_options options = catalog_rank_options(known, KEPT_PAIRS);
     options.pins = pins;
+    options.is_sought = reference->index ? is_sought : NULL;
     TRY(match_rank(&job->ranked, &functions, &job->target, &options, context->workers, &context->observer, error));
     const pick_options wanted = {.min_confidence = job->min_confidence, .is_bold = true};
     TRY(picks_make(&job->picked, &job->ranked, &job->target, known, wanted, error));

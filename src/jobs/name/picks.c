@@ -7,6 +7,8 @@
 
 /* What one pass settles helps the others. Later rounds add next to nothing. */
 enum { MOST_ROUNDS = 4 };
+/* A second function needs this to get the same name. Just under it, only three in four such names were right. */
+#define COPY_CONFIDENCE 0.9f
 #define CONTESTED (MAP_ABSENT - 1)
 
 bool picks_agree(const picks *job, uint32_t function, uint32_t copy) {
@@ -98,8 +100,8 @@ ebm_status picks_make(picks *out, const ranking *ranked, const function_set *tar
                       pick_options options, ebm_error *error) {
     *out = (picks){.options = options, .target = target, .known = known, .ranked = ranked};
     if (!allocate(out)) return fail_memory(error);
-    TRY(match_assign(out->chosen, ranked, target->count,
-                     (assign_limits){DEFAULT_MIN_CONFIDENCE, DEFAULT_MIN_CONFIDENCE}, error));
+    TRY(match_assign(out->chosen, ranked, target->count, (assign_limits){DEFAULT_MIN_CONFIDENCE, COPY_CONFIDENCE},
+                     error));
     deduce(out);
     TRY(twins_assign(out, error));
     for (size_t i = 0; i < target->count; i++)

@@ -62,7 +62,3 @@ const function_profile *results_profile(const ebm_results *results, const ebm_hi
 bool results_are_linked(const ebm_results *results, const ebm_hit *hit, known_link link, const ebm_hit *other);
 /* The best candidate for a function besides its first hit, or NULL. It may have no name. */
 const ebm_hit *results_runner_up(const ebm_results *results, size_t function);
-
-/* ebm_search, for functions that are embedded already. */
-ebm_status reference_search(ebm_results **out, const ebm_reference *reference, const function_set *target, size_t top,
-                            ebm_error *error);

@@ -59,6 +59,13 @@ bool is_instance_name(const char *name) {
     return mark && *mark == '<' && !(word && word + strlen(operator_word) == mark);
 }
 
+bool is_standard_cxx_name(const char *name) {
+    if (strncmp(name, "_Z", 2) != 0) return false;
+    name += 2;
+    if (*name == 'N') name += 1 + strspn(name + 1, "KOR");
+    return (name[0] == 'S' && name[1] && strchr("tabsiod", name[1])) || strncmp(name, "9__gnu_cxx", 10) == 0;
+}
+
 static void admit(context_hash *to, uint64_t key) {
     uint16_t hash = (uint16_t)(key >> 16);
     size_t place = 0;

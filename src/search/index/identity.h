@@ -31,6 +31,8 @@ uint64_t identity_of(const char *name, uint64_t fingerprint);
 
 /* Whether it ends with that hash. Each instance of a generic function then has the same identity. */
 bool is_rust_name(const char *name);
+/* Whether it lies in C++'s `std` or `__gnu_cxx`. */
+bool is_standard_cxx_name(const char *name);
 
 /* The key of the source function: as the identity, but a piece of a function has the function's, and the variants of a
  * C++ constructor, destructor or thunk have one. */

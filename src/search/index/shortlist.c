@@ -104,7 +104,8 @@ static void discount_spares(shortlist *list) {
 
 static ebm_status hold_vote(shortlist *list, const function_set *target, size_t focus, pool *workers,
                             ebm_error *error) {
-    TRY(votes_gather(&list->votes, list->opened, &list->input_numbers, target, focus, workers, error));
+    TRY(votes_gather(&list->votes, list->opened, &list->input_numbers, target, (vote_options){.focus = focus}, workers,
+                     error));
     array_each (cast, &list->votes) {
         listed_input *owner = &list->inputs.items[cast->input_number];
         if (cast->function >= owner->function_count)

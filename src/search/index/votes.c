@@ -32,10 +32,14 @@ static void merge(vote_array *votes) {
     array_sort(votes, compare_places);
     size_t kept = 0;
     array_each (each, votes) {
-        if (kept && compare_places(&votes->items[kept - 1], each) == 0)
-            votes->items[kept - 1].weight += each->weight;
-        else
+        if (!kept || compare_places(&votes->items[kept - 1], each) != 0) {
             votes->items[kept++] = *each;
+            continue;
+        }
+        vote *sum = &votes->items[kept - 1];
+        sum->weight += each->weight;
+        sum->by_anchors += each->by_anchors;
+        sum->cosine += each->cosine;
     }
     votes->count = kept;
 }
@@ -45,7 +49,8 @@ static void hits_to_votes(vote_array *out, const store_hits *hits, const map *in
     array_each (hit, hits) {
         uint32_t owner = map_get(input_numbers, (uint64_t)hit->at.input_id);
         float cosine = isfinite(hit->cosine) ? roundf(hit->cosine * 1024) / 1024 : 0;
-        if (owner != MAP_ABSENT) array_push(out, (vote){hit->at.identity, hit->query, owner, hit->at.function, cosine});
+        if (owner != MAP_ABSENT)
+            array_push(out, (vote){hit->at.identity, hit->query, owner, hit->at.function, cosine, cosine, 0});
     }
     out->failed |= hits->failed;
     array_sort(out, compare_places);
@@ -70,20 +75,22 @@ static void weigh_cosines(vote *votes, size_t count, uint32_t length) {
     for (size_t i = 0; i < count; i++) votes[i].weight *= telling / total;
 }
 
-/* The vectors that are looked up: each once, and none for a function that its anchors have already placed. */
+/* The vectors that are looked up: each once, of the functions that ask. */
 typedef struct {
     int8_t *vectors;
     size_t count;
     uint32_t *numbers; /* by function: its vector's, or MAP_ABSENT */
 } query_list;
 
-static bool list_queries(query_list *out, const function_set *target, const vote_array *by_anchors, size_t focus) {
+static bool list_queries(query_list *out, const function_set *target, const vote_array *by_anchors,
+                         vote_options options) {
     size_t width = target->dimensions;
     out->numbers = calloc(target->count + 1, sizeof *out->numbers);
     out->vectors = calloc(target->count + 1, width);
     if (!out->numbers || !out->vectors) return false;
     array_each (cast, by_anchors)
-        if (cast->weight >= SETTLING_VOTE && cast->voter != focus) out->numbers[cast->voter] = MAP_ABSENT;
+        if (cast->weight >= SETTLING_VOTE && cast->voter != options.focus) out->numbers[cast->voter] = MAP_ABSENT;
+    for (size_t i = 0; options.asks && i < target->count; i++) out->numbers[i] = options.asks[i] ? 0 : MAP_ABSENT;
     map seen = {0};
     for (size_t i = 0; i < target->count; i++) {
         if (out->numbers[i] == MAP_ABSENT) continue;
@@ -114,11 +121,11 @@ static void vote_for_nearest(vote_array *out, const vote_array *nearest, const q
 
 /* `out` holds the votes by anchors. */
 static ebm_status vote_by_vector(vote_array *out, store *opened, const map *input_numbers, const function_set *target,
-                                 size_t focus, pool *workers, ebm_error *error) {
+                                 vote_options options, pool *workers, ebm_error *error) {
     query_list queries = {0};
     store_hits hits = {0};
     vote_array nearest = {0};
-    ebm_status status = list_queries(&queries, target, out, focus) ? EBM_OK : fail_memory(error);
+    ebm_status status = list_queries(&queries, target, out, options) ? EBM_OK : fail_memory(error);
     const function_set asked = {queries.count, target->dimensions, NULL, queries.vectors};
     if (status == EBM_OK && asked.count)
         status = opened->kind->find_nearest(&hits, opened, &asked, NEAREST, workers, error);
@@ -187,7 +194,7 @@ static void vote_for_holders(vote_array *out, vote_array *own, const key_table *
     for (size_t i = 0; i < MIN(own->count, BY_ANCHORS); i++) {
         vote made = own->items[i];
         float best = own->items[0].weight, share = made.weight / best;
-        made.weight = share * share * best / (best + 1);
+        made.weight = made.by_anchors = share * share * best / (best + 1);
         array_push(out, made);
     }
 }
@@ -217,9 +224,9 @@ static ebm_status vote_by_anchors(vote_array *out, store *opened, const map *inp
 }
 
 ebm_status votes_gather(vote_array *out, store *opened, const map *input_numbers, const function_set *target,
-                        size_t focus, pool *workers, ebm_error *error) {
+                        vote_options options, pool *workers, ebm_error *error) {
     TRY(vote_by_anchors(out, opened, input_numbers, target, error));
-    TRY(vote_by_vector(out, opened, input_numbers, target, focus, workers, error));
+    TRY(vote_by_vector(out, opened, input_numbers, target, options, workers, error));
     merge(out);
     return out->failed ? fail_memory(error) : EBM_OK;
 }

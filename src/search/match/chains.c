@@ -26,6 +26,7 @@ static void extend(const matcher *matching, size_t function, size_t earlier, uns
         if (last->logit <= WORTHLESS_LOGIT) break;
         float value = FADING * last->chains[way] + worth_of(last) - our_cost;
         array_each (each, &matching->pairs[function]) {
+            if (each->is_resting) continue;
             uint32_t gap = (way ? last->reference - each->reference : each->reference - last->reference) - 1;
             if (gap < THEIR_REACH && profiles[each->reference].unit == profiles[last->reference].unit)
                 each->chains[way] = greater(each->chains[way], value - gap_costs[gap]);
@@ -44,7 +45,8 @@ static void sweep(void *context, size_t way, unsigned worker) {
         array_each (each, &matching->pairs[function]) each->chains[way] = 0;
         for (size_t distance = 1; distance <= MIN(i, OUR_REACH); distance++) {
             size_t earlier = way ? function + distance : function - distance;
-            if (profiles[earlier].unit == profiles[function].unit) extend(matching, function, earlier, (unsigned)way, gap_costs);
+            if (profiles[earlier].unit == profiles[function].unit)
+                extend(matching, function, earlier, (unsigned)way, gap_costs);
         }
     }
 }

@@ -92,6 +92,13 @@ static void add_groups(float *measured, const overlap *shared, const summary *ou
     measured[FEATURE_THEIR_UNSHARED] = squash(their_unshared);
 }
 
+static float cosine_of(const matcher *matching, size_t function, size_t other) {
+    const side *target = &matching->target, *reference = &matching->reference;
+    size_t width = target->set->dimensions;
+    return (float)dot(target->set->vectors + function * width, reference->set->vectors + other * width, width) *
+           target->summaries[function].vector_scale * reference->summaries[other].vector_scale;
+}
+
 static void measure_pair(const matcher *matching, size_t function, pair *each, const scratch *space) {
     const side *target = &matching->target, *reference = &matching->reference;
     const summary *ours = &target->summaries[function], *theirs = &reference->summaries[each->reference];
@@ -101,7 +108,7 @@ static void measure_pair(const matcher *matching, size_t function, pair *each, c
     const int8_t *whole = target->whole_vectors + here, *other_whole = reference->whole_vectors + there;
     overlap shared = measure_overlap(matching, theirs, space);
     float length_ratio = logf(((float)own->length + 4) / ((float)other->length + 4));
-    float cosine = (float)dot(vector, other_vector, dimensions) * ours->vector_scale * theirs->vector_scale;
+    float cosine = cosine_of(matching, function, each->reference);
     float measured[EVIDENCE_COUNT] = {
         [FEATURE_COSINE] = cosine,
         [FEATURE_CLOSENESS] = squash(1 / greater(1.01f - cosine, 0.01f) - 1), /* which spreads out the highest */
@@ -138,10 +145,21 @@ static void measure_pair(const matcher *matching, size_t function, pair *each, c
         each->evidence[i] = (int16_t)rounded(greater(lesser(measured[i] * EVIDENCE_UNIT, INT16_MAX), INT16_MIN));
 }
 
-void evidence_measure(const matcher *matching, size_t function, size_t first, scratch *space) {
+void evidence_measure(const matcher *matching, size_t function, scratch *space) {
     const summary *own = &matching->target.summaries[function];
-    const pair_list *list = &matching->pairs[function];
-    for (size_t i = 0; i < own->anchor_count; i++) space->strengths[own->anchors[i].id] = own->anchors[i].strength;
-    for (size_t i = first; i < list->count; i++) measure_pair(matching, function, &list->items[i], space);
-    for (size_t i = 0; i < own->anchor_count; i++) space->strengths[own->anchors[i].id] = 0;
+    bool has_spread = false;
+    array_each (each, &matching->pairs[function]) {
+        if (each->is_measured) continue;
+        if (each->is_resting) {
+            if (!matching->stage)
+                each->evidence[FEATURE_COSINE] =
+                    (int16_t)rounded(cosine_of(matching, function, each->reference) * EVIDENCE_UNIT);
+            continue;
+        }
+        for (size_t i = 0; !has_spread && i < own->anchor_count; i++)
+            space->strengths[own->anchors[i].id] = own->anchors[i].strength;
+        has_spread = each->is_measured = true;
+        measure_pair(matching, function, each, space);
+    }
+    for (size_t i = 0; has_spread && i < own->anchor_count; i++) space->strengths[own->anchors[i].id] = 0;
 }

@@ -11,6 +11,9 @@ enum { MAX_REACHED = 40, MAX_DEPTH = 3 };
 /* A longer function is inlined only if it has very few callers. */
 enum { LONGEST_INLINED = 120, FEW_CALLERS = 2 };
 #define KEPT 0.3f
+/* The vectors are not blended if that would change little, or if the lengths then differ by this logarithm. */
+#define LEAST_SHARE 0.1f
+#define WIDEST_GAP 1.0f
 
 typedef struct {
     uint32_t functions[MAX_REACHED]; /* the function itself, and then all that it or a folded one calls */
@@ -94,7 +97,9 @@ static void measure_row(const matcher *matching, size_t function, feature_row *r
     out[FEATURE_OUR_CALLS_LOST] = ours.lost / (ours.lost + ours.kept + 1);
     out[FEATURE_THEIR_CALLS_LOST] = theirs.lost / (theirs.lost + theirs.kept + 1);
     out[FEATURE_INLINED_COSINE] = out[FEATURE_COSINE];
-    if (out[FEATURE_OUR_INLINED_SHARE] + out[FEATURE_THEIR_INLINED_SHARE] == 0) return;
+    if (out[FEATURE_OUR_INLINED_SHARE] + out[FEATURE_THEIR_INLINED_SHARE] < LEAST_SHARE ||
+        out[FEATURE_INLINED_LENGTH_GAP] > WIDEST_GAP)
+        return;
     size_t width = target->set->dimensions;
     float *our_sum = space->blends, *their_sum = our_sum + width;
     blend(our_sum, target, &ours);

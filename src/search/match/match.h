@@ -49,6 +49,9 @@ typedef struct {
     /* For each target function, the reference function that it is known to be, or NO_PIN. Its neighbours lean on such a
      * pair as on a sure match. NULL if there are none. */
     const uint32_t *pins;
+    /* For each target function, whether to search for it. The others get only what their neighbours propose. NULL for
+     * all. */
+    const bool *is_sought;
 } rank_options;
 
 #define NO_PIN UINT32_MAX

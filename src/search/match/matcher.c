@@ -31,6 +31,8 @@ static bool allocate(matcher *matching) {
     arena *memory = &matching->target.memory;
     size_t references = matching->reference.set->count, targets = matching->target.set->count;
     matching->pairs = arena_new(memory, targets, sizeof *matching->pairs);
+    matching->queries = arena_new(memory, targets, sizeof *matching->queries);
+    matching->is_settled = arena_new(memory, targets, sizeof *matching->is_settled);
     if (matching->options.top > KEPT_PAIRS) matching->dropped = arena_new(memory, targets, sizeof *matching->dropped);
     matching->reference.standings = arena_new(memory, references, sizeof(standing));
     matching->target.standings = arena_new(memory, targets, sizeof(standing));
@@ -45,6 +47,13 @@ static bool allocate(matcher *matching) {
     return !memory->failed;
 }
 
+static void relate_side(void *context, size_t which, unsigned worker) {
+    (void)worker;
+    matcher *matching = context;
+    side *of = which ? &matching->target : &matching->reference;
+    of->memory.failed |= !relations_build(of);
+}
+
 ebm_status matcher_new(matcher **out, const function_set *reference, const function_set *target,
                        const rank_options *options, pool *workers, ebm_error *error) {
     matcher *matching = calloc(1, sizeof *matching);
@@ -54,7 +63,8 @@ ebm_status matcher_new(matcher **out, const function_set *reference, const funct
                           .distractors = log_one_plus((float)MIN(options->unseen_count, MOST_DISTRACTORS) / 4096) / 4,
                           .options = *options,
                           .workers = workers};
-    if (!relations_build(&matching->reference) || !relations_build(&matching->target) || !summaries_build(matching) ||
+    pool_run(workers, 2, relate_side, matching);
+    if (matching->reference.memory.failed || matching->target.memory.failed || !summaries_build(matching) ||
         !allocate(matching)) {
         matcher_free(matching);
         return fail_memory(error);
@@ -79,13 +89,14 @@ static bool is_pinned(const matcher *matching, size_t function) {
 
 static void add_pairs(void *context, size_t function, unsigned worker) {
     matcher *matching = context;
-    size_t first = matching->pairs[function].count;
+    if (matching->is_settled[function]) return;
     if (!is_pinned(matching, function))
         (matching->stage ? candidates_propose : candidates_find)(matching, function, &matching->scratches[worker]);
-    else if (!first)
+    else
         array_push(&matching->pairs[function],
                    (pair){.reference = matching->options.pins[function], .logit = -NEW_PAIR_LOGIT});
-    evidence_measure(matching, function, first, &matching->scratches[worker]);
+    evidence_measure(matching, function, &matching->scratches[worker]);
+    matching->is_settled[function] = is_pinned(matching, function);
 }
 
 bool matcher_prepare_stage(matcher *matching) {
@@ -102,15 +113,16 @@ bool matcher_prepare_stage(matcher *matching) {
 const scratch *matcher_features(matcher *matching, size_t function, unsigned worker) {
     scratch *space = &matching->scratches[worker];
     space->rows.count = 0;
-    if (!array_reserve(&space->rows, matching->pairs[function].count)) return space;
+    if (matching->is_settled[function] || !array_reserve(&space->rows, matching->pairs[function].count)) return space;
     array_each (each, &matching->pairs[function]) {
         if (each->is_resting) continue;
         feature_row *row = &space->rows.items[space->rows.count++];
         row->of = each;
         for (size_t i = 0; i < EVIDENCE_COUNT; i++) row->features[i] = evidence_of(each, i);
     }
+    if (!space->rows.count) return space;
     rivalry_measure(matching, function, space);
-    if (!matching->stage || !space->rows.count) return space;
+    if (!matching->stage) return space;
     neighbours_measure(matching, function, space);
     order_measure(matching, function, space);
     chains_measure(space);
@@ -131,8 +143,8 @@ static int compare_pairs(const void *a, const void *b) {
 static void score_function(void *context, size_t function, unsigned worker) {
     score_job *job = context;
     pair_list *list = &job->matching->pairs[function];
-    if (is_pinned(job->matching, function)) return;
     const scratch *space = matcher_features(job->matching, function, worker);
+    if (!space->rows.count) return;
     float hidden[HIDDEN_COUNT];
     array_each (row, &space->rows)
         row->of->logit = network_logit(job->weights, row->features, features_of_stage(job->matching->stage), hidden);
@@ -143,8 +155,9 @@ static void score_function(void *context, size_t function, unsigned worker) {
                    (dropped_pair){each->reference, each->logit, evidence_of(each, FEATURE_COSINE)});
     }
     list->count = MIN(list->count, KEPT_PAIRS);
-    for (size_t i = 1; i < list->count; i++) list->items[i].is_resting = list->items[i].logit < RESTING_LOGIT;
-    if (list->count) list->items[0].is_resting = false;
+    array_each (each, list) each->is_resting = each->logit < RESTING_LOGIT;
+    job->matching->is_settled[function] = job->matching->stage && list->items[0].logit >= SETTLED_LOGIT &&
+                                          (list->count == 1 || list->items[1].logit < 1 - SETTLED_LOGIT);
 }
 
 bool matcher_score_stage(matcher *matching, const network *weights) {

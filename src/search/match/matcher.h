@@ -118,8 +118,10 @@ extern const network fitted_networks[STAGE_COUNT];
 typedef struct {
     uint32_t reference;
     float logit;
-    float chains[2]; /* what the best series of pairs before it is worth, and that after it */
-    bool is_resting; /* it was so unlikely that stages pass it over, until context proposes it again */
+    float vote;       /* with which context last proposed it */
+    float chains[2];  /* what the best series of pairs before it is worth, and that after it */
+    bool is_resting;  /* it was so unlikely that stages pass it over, until context proposes it again */
+    bool is_measured; /* one that has always rested has no evidence but its cosine */
     int16_t evidence[EVIDENCE_COUNT];
 } pair;
 
@@ -128,6 +130,9 @@ typedef struct {
 #define LOGIT_SCALE 8.0f
 #define LEAST_BOUNDED (NEW_PAIR_LOGIT / LOGIT_SCALE)
 #define RESTING_LOGIT (-6.5f)
+/* A function whose best pair reaches this with the help of context, and whose others are nearly as surely wrong, is
+ * scored no more. */
+#define SETTLED_LOGIT 5.0f
 
 typedef ARRAY(pair) pair_list;
 
@@ -164,7 +169,9 @@ typedef struct {
     ARRAY(anchor_facts) anchors;
     relation postings;             /* for each anchor, the reference functions that hold it */
     nearest_search *nearest;       /* during the first stage: each target function's nearest by vector */
+    uint32_t *queries;             /* the same: each one's number in that search, or MAP_ABSENT */
     pair_list *pairs;              /* by target function */
+    bool *is_settled;              /* the same */
     dropped_list *dropped;         /* the same, or NULL unless more are asked for than outlast a stage */
     float typical[EVIDENCE_COUNT]; /* the mean evidence of likely pairs: how alike these two builds are */
     float typical_order;           /* the share of likely pairs that follow another on both sides */
@@ -230,6 +237,10 @@ static inline float evidence_of(const pair *each, feature_id which) {
     return (float)each->evidence[which] / EVIDENCE_UNIT;
 }
 
+static inline bool is_sought(const matcher *matching, size_t function) {
+    return !matching->options.is_sought || matching->options.is_sought[function];
+}
+
 static inline bool is_copy(const side *of, size_t function) {
     return of->first_copy && of->first_copy[function] != function;
 }
@@ -246,7 +257,7 @@ const scratch *matcher_features(matcher *matching, size_t function, unsigned wor
 bool matcher_score_stage(matcher *matching, const network *weights);
 
 /* ranking.c. The caller frees `out` even after a failure. */
-bool ranking_make(ranking *out, const matcher *matching);
+bool ranking_make(ranking *out, matcher *matching);
 
 /* network.c. hidden: (HIDDEN_COUNT). */
 float network_logit(const network *weights, const float *features, size_t feature_count, float *hidden);
@@ -268,13 +279,13 @@ bool tables_relate(side *of);
 bool summaries_build(matcher *matching);
 
 /* candidates.c: the first yields NULL without memory. Each of the others adds pairs to one target function's list. */
-enum { BY_VECTOR = 24 };
-nearest_search *candidates_search_vectors(const matcher *matching, size_t top);
+enum { BY_VECTOR = KEPT_PAIRS };
+nearest_search *candidates_search_vectors(matcher *matching, size_t top);
 void candidates_find(matcher *matching, size_t function, scratch *space);
 void candidates_propose(matcher *matching, size_t function, scratch *space);
 
-/* evidence.c: measures the pairs from `first` on. */
-void evidence_measure(const matcher *matching, size_t function, size_t first, scratch *space);
+/* evidence.c: measures the pairs that lack it. */
+void evidence_measure(const matcher *matching, size_t function, scratch *space);
 int32_t vector_dot(const int8_t *a, const int8_t *b, size_t dimensions);
 float vector_unit_scale(const int8_t *vector, size_t dimensions);
 

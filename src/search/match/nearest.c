@@ -6,6 +6,7 @@
 
 #include "base/arena.h"
 #include "base/array.h"
+#include "base/map.h"
 
 /* The rows that are held at once. They should stay in the cache while each panel passes over them. */
 enum { BATCH_STRIPS = 48, BATCH_ROWS = BATCH_STRIPS * STRIP_ROWS };
@@ -221,19 +222,28 @@ typedef struct {
     const function_set *rows;
     const uint32_t *first_copy;
     size_t next;
+    map repeats; /* by the hash of a row */
 } set_source;
 
 static bool offer_from_set(void *user, nearest_search *search) {
     set_source *from = user;
     size_t row = from->next++;
     if (row == from->rows->count) return false;
-    if (!from->first_copy || from->first_copy[row] == row)
-        nearest_offer(search, from->rows->vectors + row * from->rows->dimensions, (row_label){.place = row});
+    if (from->first_copy && from->first_copy[row] != row) return true;
+    /* A list has room for only so many equal rows, and the earliest get it. */
+    const int8_t *vector = from->rows->vectors + row * from->rows->dimensions;
+    uint64_t hash = hash_bytes(vector, from->rows->dimensions, 0);
+    uint32_t earlier = map_get(&from->repeats, hash) + 1;
+    if (earlier >= search->top) return true;
+    map_put(&from->repeats, hash, earlier);
+    nearest_offer(search, vector, (row_label){.place = row});
     return true;
 }
 
 void nearest_scan_set(nearest_search *search, const function_set *rows, const uint32_t *first_copy) {
-    nearest_scan(search, offer_from_set, &(set_source){rows, first_copy, 0});
+    set_source from = {.rows = rows, .first_copy = first_copy};
+    nearest_scan(search, offer_from_set, &from);
+    map_free(&from.repeats);
 }
 
 const neighbour *nearest_list(const nearest_search *search, size_t query, size_t *count) {

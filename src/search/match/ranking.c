@@ -42,11 +42,12 @@ static void add_also_rans(candidate_list *out, size_t start, const matcher *matc
     for (size_t i = start; i < out->count; i++) map_put(listed, out->items[i].reference, 0);
     array_sort(&matching->dropped[function], compare_dropped);
     array_each (each, &matching->dropped[function]) add_once(out, end, listed, each->reference, each->cosine);
-    const neighbour *found = nearest_list(nearest, function, &count);
+    if (matching->queries[function] == MAP_ABSENT) return;
+    const neighbour *found = nearest_list(nearest, matching->queries[function], &count);
     for (size_t i = 0; i < count; i++) add_once(out, end, listed, (uint32_t)found[i].label.place, found[i].cosine);
 }
 
-bool ranking_make(ranking *out, const matcher *matching) {
+bool ranking_make(ranking *out, matcher *matching) {
     size_t count = matching->target.set->count;
     candidate_list all = {0};
     map listed = {0};

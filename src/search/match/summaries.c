@@ -111,7 +111,7 @@ static void summarise(summariser *work, size_t function) {
     work->length = (float)of->set->profiles[function].length;
     work->limit = of->set->profiles[function].anchor_count + (size_t)MAX_INHERITED;
     hold_anchors(work, function, 1);
-    inherit(work, function);
+    if (of == &work->matching->reference || is_sought(work->matching, function)) inherit(work, function);
 
     float squares = 0;
     array_each (each, &work->held) {
@@ -156,7 +156,9 @@ static bool count_twins(const matcher *matching, side *of) {
     return counted;
 }
 
-static bool summarise_side(summariser *work) {
+static void summarise_side(void *sides, size_t which, unsigned worker) {
+    (void)worker;
+    summariser *work = (summariser *)sides + which;
     side *of = work->of;
     const function_set *set = of->set;
     of->summaries = arena_new(&of->memory, set->count, sizeof *of->summaries);
@@ -169,7 +171,7 @@ static bool summarise_side(summariser *work) {
         if (!is_copy(of, function)) summarise(work, function);
     free(work->positions);
     arena_free(&passing);
-    return has_room && !of->memory.failed && !work->held.failed && count_twins(work->matching, of);
+    of->memory.failed = !has_room || of->memory.failed || work->held.failed || !count_twins(work->matching, of);
 }
 
 /* Posts the rare anchors that a function holds or is likely to have inlined. */
@@ -199,8 +201,9 @@ bool summaries_build(matcher *matching) {
     bool built = number_anchors(&sides[0], &ids) && number_anchors(&sides[1], &ids);
     map_free(&ids);
     weigh_anchors(matching);
+    if (built) pool_run(matching->workers, COUNT_OF(sides), summarise_side, sides);
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
-        built = built && summarise_side(&sides[i]);
+        built = built && !sides[i].of->memory.failed;
         relation_free(&sides[i].own);
         array_free(&sides[i].held);
     }
