@@ -1,9 +1,11 @@
-/* Fits one network by Adam on the logistic loss, which makes its output a probability. */
+/* Fits one network by Adam on the logistic loss, which makes its output a probability. It is the mean of several that
+ * each have a share of the units, as those differ most on code that is unlike the examples. */
 #include <math.h>
 #include <string.h>
 
 #include "fit.h"
 
+enum { MEMBERS = 2, MEMBER_UNITS = HIDDEN_COUNT / MEMBERS };
 enum { BATCH = 512, STEPS = 8000, PARAMETER_COUNT = sizeof(network) / sizeof(float) };
 #define PEAK_RATE 6e-3f
 #define DECAY 0.06f
@@ -30,11 +32,13 @@ WIDEST_VECTORS static void add_gradient(network *restrict gradient, const networ
         for (size_t unit = 0; unit < HIDDEN_COUNT; unit++) gradient->hidden[i][unit] += seen->features[i] * back[unit];
 }
 
-void network_learn(network *out, const fit_sample *samples, size_t count, size_t feature_count) {
-    uint64_t random = 2;
+/* The units of the other members stay at zero. Adds its share to `sum`. */
+static void learn_member(network *sum, size_t member, const fit_sample *samples, size_t count, size_t feature_count) {
+    uint64_t random = member << 32;
+    size_t first = member * MEMBER_UNITS;
     static parameters weights, gradient, mean, square;
     weights = mean = square = (parameters){0};
-    for (size_t unit = 0; unit < HIDDEN_COUNT; unit++) {
+    for (size_t unit = first; unit < first + MEMBER_UNITS; unit++) {
         for (size_t i = 0; i < feature_count; i++)
             weights.shaped.hidden[i][unit] = 0.3f * (random_share(&random) - 0.5f);
         weights.shaped.output[unit] = 0.3f * (random_share(&random) - 0.5f);
@@ -58,7 +62,18 @@ void network_learn(network *out, const fit_sample *samples, size_t count, size_t
                 rate * (mean.flat[i] / (sqrtf(square.flat[i] / unbias) + 1e-8f) + DECAY * weights.flat[i]);
         }
     }
+    for (size_t unit = first; unit < first + MEMBER_UNITS; unit++) {
+        for (size_t i = 0; i < feature_count; i++) sum->hidden[i][unit] = weights.shaped.hidden[i][unit];
+        sum->hidden_bias[unit] = weights.shaped.hidden_bias[unit];
+        sum->output[unit] = weights.shaped.output[unit] / MEMBERS;
+    }
+    sum->output_bias += weights.shaped.output_bias / MEMBERS;
+}
+
+void network_learn(network *out, const fit_sample *samples, size_t count, size_t feature_count) {
+    parameters sum = {0};
+    for (size_t member = 0; member < MEMBERS; member++) learn_member(&sum.shaped, member, samples, count, feature_count);
     /* Later stages are fitted on what the printed weights give. */
-    for (size_t i = 0; i < PARAMETER_COUNT; i++) weights.flat[i] = roundf(weights.flat[i] * 100) / 100;
-    *out = weights.shaped;
+    for (size_t i = 0; i < PARAMETER_COUNT; i++) sum.flat[i] = roundf(sum.flat[i] * 100) / 100;
+    *out = sum.shaped;
 }

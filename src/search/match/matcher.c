@@ -140,6 +140,12 @@ static int compare_pairs(const void *a, const void *b) {
     return left->logit != right->logit ? ORDER(right->logit, left->logit) : ORDER(left->reference, right->reference);
 }
 
+/* A function that differs from its match may yet turn out to be that one's caller, so context gets longer to say so. */
+static bool is_beyond_doubt(const pair_list *list, unsigned stage) {
+    return stage >= (list->items[0].evidence[FEATURE_SAME_FINGERPRINT] ? 1 : 3) &&
+           list->items[0].logit >= SETTLED_LOGIT && (list->count == 1 || list->items[1].logit < 1 - SETTLED_LOGIT);
+}
+
 static void score_function(void *context, size_t function, unsigned worker) {
     score_job *job = context;
     pair_list *list = &job->matching->pairs[function];
@@ -156,8 +162,7 @@ static void score_function(void *context, size_t function, unsigned worker) {
     }
     list->count = MIN(list->count, KEPT_PAIRS);
     array_each (each, list) each->is_resting = each->logit < RESTING_LOGIT;
-    job->matching->is_settled[function] = job->matching->stage && list->items[0].logit >= SETTLED_LOGIT &&
-                                          (list->count == 1 || list->items[1].logit < 1 - SETTLED_LOGIT);
+    job->matching->is_settled[function] = is_beyond_doubt(list, job->matching->stage);
 }
 
 bool matcher_score_stage(matcher *matching, const network *weights) {

@@ -96,7 +96,7 @@ typedef struct {
     uint8_t group;
 } anchor_facts;
 
-enum { HIDDEN_COUNT = 24, STAGE_COUNT = 6 };
+enum { HIDDEN_COUNT = 48, STAGE_COUNT = 6 };
 
 typedef struct {
     float hidden[FEATURE_COUNT][HIDDEN_COUNT], hidden_bias[HIDDEN_COUNT], output[HIDDEN_COUNT], output_bias;
