@@ -182,7 +182,8 @@ def rizin_names(script):
         r"(?:afn ebm\.\1 @ \2 @@=`afd @ \2~&sym\.func\.,[0-9a-f]{3}`\n)?(?=f\+ ebm\.\1 \d+ @ \2\n)"
     )
     flag = rf"f\+ ebm\.([\w.]+) \d+ @ {place}\n(?:fC ebm\.\1 base64:[\w+/]+\n)?"
-    rest = script
+    moving = rf"f\+ ebm\.[\w.]+ \d+ @ (0xf+0)\nfm {place} @ \1\n"
+    rest = script = re.sub(moving, "", script, flags=re.ASCII)
     for commands in start, naming, flag:
         rest = re.sub(commands, "", rest, flags=re.ASCII)
     assert re.fullmatch(rf"#.*\n(?:ahb (?:16|32) @ {place}\n)*", rest)
@@ -243,6 +244,13 @@ def test_the_rizin_script_runs(prelinked, hostile, tmp_path):
     listing = tool(RADARE2, "-q", "-e", "scr.color=0", "-B", "0x500000", "-c", commands, prelinked[1], cwd=tmp_path)
     assert listing.splitlines() == ["mine", *(expected[address] for address in others)]
     assert os.listdir(tmp_path) == ["names.rz"]
+
+
+@pytest.mark.skipif(not RADARE2, reason="Debian 12 has neither Rizin nor radare2")
+def test_the_rizin_script_flags_what_has_a_flag_already(typed, tmp_path):
+    (tmp_path / "names.rz").write_text(output("match", typed[0], typed[0], "--format", "rizin"))
+    listing = tool(RADARE2, "-q", "-c", ". names.rz;p8 4 @ ebm.weights;p8 4 @ obj.weights", typed[0], cwd=tmp_path)
+    assert listing.split()[0] == listing.split()[1]
 
 
 def test_csv_holds_the_matches_and_reads_back(built, index, tmp_path):

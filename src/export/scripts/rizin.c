@@ -14,6 +14,7 @@
 enum { MAX_NAME = 400, PAGE = 4096, PLACE_SIZE = 64, MAX_FLAG_COMMENT = 1500 };
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_."
+#define NOWHERE "0xfffffffffffffff0"
 
 typedef struct {
     char text[MAX_NAME + sizeof ".0123456789abcdef"];
@@ -79,6 +80,10 @@ static void write_item(FILE *stream, const named_file *matched, size_t number, c
     if (is_function && matched->loaded->format == macho_container.name)
         fprintf(stream, "afn ebm.%s @ %s @@=`afd @ %s~&sym.func.,%03" PRIx64 "`\n", name.text, place, place,
                 item.address % PAGE);
+    /* radare2's `f+` and Rizin's `f` refuse a place that has a flag, as a symbol or a relocation gives it. */
+    if (!is_function || matched->analysed->functions[number].name)
+        fprintf(stream, "f+ ebm.%s %" PRIu64 " @ " NOWHERE "\nfm %s @ " NOWHERE "\n", name.text, MAX(item.size, 1),
+                place);
     /* The tool may have taken the function for a part of another, and then a flag is all that it gets. */
     fprintf(stream, "f+ ebm.%s %" PRIu64 " @ %s\n", name.text, MAX(item.size, 1), place);
     write_note(stream, &item, name.text);
