@@ -128,6 +128,14 @@ static bool takes(const command *chosen, int id) {
     return (chosen->flags | TAKES(FLAG_MODEL) | TAKES(FLAG_THREADS) | TAKES(FLAG_HELP)) & TAKES(id);
 }
 
+/* The shells' completion reads this line. */
+static void print_formats(const flag_kind *kind) {
+    fputs("Formats:", stdout);
+    for (size_t i = 0; i < sizeof kind->choices / sizeof kind->choices[0]; i++)
+        if (kind->choices[i]) printf(" %s", kind->choices[i]);
+    putchar('\n');
+}
+
 void print_command_help(const command *chosen) {
     printf("Usage: ebm %s %s%s[options]\n\n%s\n\nOptions:\n", chosen->name, chosen->operands,
            chosen->operands[0] ? " " : "", chosen->description);
@@ -143,6 +151,8 @@ void print_command_help(const command *chosen) {
         putchar('\n');
     }
     if (takes(chosen, FLAG_ARCH)) printf("\nCPUs: %s\n", ebm_cpu_names());
+    for (int i = 0; i < chosen->own_flag_count; i++)
+        if (strcmp(chosen->own_flags[i].name, "format") == 0) print_formats(chosen->own_flags[i].kind);
 }
 
 static int flag_of_code(const command *chosen, int code) {

@@ -22,6 +22,8 @@ _ebm() {
             choices=$(sed -En 's/^  (-., )?(--[a-z0-9-]+).*/\2/p' <<<"$help")
         elif [[ $help == *"  $previous CPU "* ]]; then
             choices=$(sed -n 's/^CPUs: //p' <<<"$help")
+        elif [[ $previous == --format ]]; then
+            choices=$(sed -n 's/^Formats: //p' <<<"$help")
         fi
     fi
     mapfile -t COMPREPLY < <(compgen -W "${choices-}" -- "$current")

@@ -24,6 +24,8 @@ function __ebm_choices
         string replace -rf '^  (?:-., )?(--[a-z0-9-]+)(?: [A-Z]+)? *(.*)' '$1\t$2' -- $help
     else if string match -q -- "  $words[-1] CPU *" $help
         string replace -f 'CPUs: ' '' -- $help | string split ' '
+    else if test "$words[-1]" = --format
+        string replace -f 'Formats: ' '' -- $help | string split ' '
     else
         return 1
     end

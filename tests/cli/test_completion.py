@@ -50,3 +50,8 @@ def test_options(choices, command):
 def test_cpus(choices):
     assert choices("match --reference-arch ris") == {"riscv32", "riscv64"}
     assert choices("match --model ris") == set()
+
+
+def test_formats(choices):
+    assert choices("name file --format ") == {"ghidra", "ida", "binja", "rizin", "csv", "header"}
+    assert choices("scan --format s") == {"sarif"}
