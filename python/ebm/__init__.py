@@ -5,8 +5,9 @@ Each function does the job of the command with its name, and returns that comman
 
 from ebm import records
 from ebm._call import Binary, Input, Settings
+from ebm._fixes import keep_fix, scan
 from ebm._index import Index
-from ebm._jobs import demangle, diff, embed, embed_text, functions, identify, match, name, scan, search
+from ebm._jobs import demangle, diff, embed, embed_text, export, functions, identify, match, name, search, variables
 from ebm._library import libebm as _libebm
 from ebm.errors import ArgumentError, DatabaseError, DeviceError, Error, InputError, ModelError, NotFoundError, Notice
 
@@ -28,11 +29,14 @@ __all__ = [
     "diff",
     "embed",
     "embed_text",
+    "export",
     "functions",
     "identify",
+    "keep_fix",
     "match",
     "name",
     "records",
     "scan",
     "search",
+    "variables",
 ]

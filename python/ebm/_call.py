@@ -149,19 +149,27 @@ class Call(ExitStack):
         return self.own(libebm.ebm_program_open, libebm.ebm_program_close, self.context, path, byref(options))
 
     @contextmanager
-    def output(self, kind: type[Result]) -> Iterator[tuple[int, list[Result]]]:
-        """Lends a FILE for JSON lines, and a list that has their records afterwards."""
-        start, size, found = c_void_p(), c_size_t(), list[Result]()
+    def stream(self) -> Iterator[tuple[int, bytearray]]:
+        """Lends a FILE, and an array that has what was written to it afterwards."""
+        start, size, written = c_void_p(), c_size_t(), bytearray()
         if not (stream := libc.open_memstream(byref(start), byref(size))):
             raise MemoryError
         self.callback(libc.free, start)
         try:
-            yield stream, found
+            yield stream, written
         finally:
             has_failed = libc.ferror(stream) | libc.fclose(stream)
         if has_failed or not start:
             raise MemoryError
-        found.extend(map(decoder(cast(Hashable, kind)), map(json.loads, string_at(start, size.value).splitlines())))
+        written += string_at(start, size.value)
+
+    @contextmanager
+    def output(self, kind: type[Result]) -> Iterator[tuple[int, list[Result]]]:
+        """Lends a FILE for JSON lines, and a list that has their records afterwards."""
+        found = list[Result]()
+        with self.stream() as (stream, written):
+            yield stream, found
+        found.extend(map(decoder(cast(Hashable, kind)), map(json.loads, written.splitlines())))
 
 
 def run(job: Callable[[Call], Result], settings: Settings) -> Result:

@@ -21,13 +21,20 @@ class Index:
     location: PathName | None = field(default=None, repr=False)  # a URL may hold a password
 
     def add(
-        self, binary: Input, *, library: str | None = None, version: str | None = None, **settings: Unpack[Settings]
+        self,
+        binary: Input,
+        *,
+        library: str | None = None,
+        version: str | None = None,
+        cpe: str | None = None,
+        purl: str | None = None,
+        **settings: Unpack[Settings],
     ) -> Added:
         """Adds a binary, or all those in a folder or a package. It makes the index if need be."""
 
         def job(call: Call) -> Added:
             path, described = locate(binary)
-            options = c.ebm_add_options(library=text(library), version=text(version), open=described)
+            options = c.ebm_add_options(text(library), text(version), described, text(cpe), text(purl))
             counts = c.ebm_add_counts()
             call.check(libebm.ebm_index_add, self._open(call, create=True), path, byref(options), byref(counts))
             return Added(**{name: getattr(counts, name) for name, _ in counts._fields_})

@@ -4,13 +4,13 @@ import os
 from collections.abc import Callable, Iterable
 from ctypes import byref, c_char_p, c_size_t, c_void_p, create_string_buffer, memmove
 from itertools import count
-from typing import TYPE_CHECKING, TypeAlias, Unpack
+from typing import TYPE_CHECKING, Literal, TypeAlias, Unpack
 
-from ebm._call import Call, Input, PathName, Settings, locate, run, text, unsigned
+from ebm._call import Call, Input, PathName, Settings, choice, locate, run, text, unsigned
 from ebm._index import Index
-from ebm._library import libebm
+from ebm._library import FORMATS, libebm
 from ebm.errors import ArgumentError
-from ebm.records import Candidates, Change, Component, Finding, Function, Match
+from ebm.records import Candidates, Change, Component, Function, Match, Variable
 
 if TYPE_CHECKING:
     import numpy
@@ -34,14 +34,21 @@ def open_reference(call: Call, given: Input | Index | None) -> c_void_p:
     )
 
 
+def find_names(
+    call: Call, reference: Input | Index | None, target: Input, min_confidence: float | None
+) -> tuple[c_void_p, c_void_p]:
+    """The results of `match`, or of `name` if there is no reference, and the target."""
+    least, program = threshold(min_confidence), call.program(target)
+    find = libebm.ebm_name if reference is None else libebm.ebm_match
+    return call.own(find, libebm.ebm_results_free, open_reference(call, reference), program, least), program
+
+
 def naming(
-    find: Callable[..., int], reference: Input | Index | None, target: Input, least: float | None, explain: bool
+    reference: Input | Index | None, target: Input, min_confidence: float | None, explain: bool
 ) -> Callable[[Call], list[Match]]:
     def job(call: Call) -> list[Match]:
-        program = call.program(target)
-        results = call.own(find, libebm.ebm_results_free, open_reference(call, reference), program, threshold(least))
         with call.output(Match) as (stream, found):
-            call.check(libebm.ebm_json_matches, stream, results, program, explain)
+            call.check(libebm.ebm_json_matches, stream, *find_names(call, reference, target, min_confidence), explain)
         return found
 
     return job
@@ -51,7 +58,7 @@ def name(
     target: Input, *, min_confidence: float | None = None, explain: bool = False, **settings: Unpack[Settings]
 ) -> list[Match]:
     """Names every function that it can, from what the file states, the starter, your own index and the code."""
-    return run(naming(libebm.ebm_name, None, target, min_confidence, explain), settings)
+    return run(naming(None, target, min_confidence, explain), settings)
 
 
 def match(
@@ -63,7 +70,44 @@ def match(
     **settings: Unpack[Settings],
 ) -> list[Match]:
     """Names the target's functions after those of a binary, a folder, a package or an index."""
-    return run(naming(libebm.ebm_match, reference, target, min_confidence, explain), settings)
+    return run(naming(reference, target, min_confidence, explain), settings)
+
+
+def variables(
+    target: Input,
+    *,
+    reference: Input | Index | None = None,
+    min_confidence: float | None = None,
+    **settings: Unpack[Settings],
+) -> list[Variable]:
+    """The variables and tables that `name` gives names to, or `match` if there is a reference."""
+
+    def job(call: Call) -> list[Variable]:
+        results, _ = find_names(call, reference, target, min_confidence)
+        with call.output(Variable) as (stream, found):
+            libebm.ebm_json_variables(stream, results)
+        return found
+
+    return run(job, settings)
+
+
+def export(
+    target: Input,
+    format: Literal["ghidra", "ida", "binja", "rizin", "csv", "header"],
+    *,
+    reference: Input | Index | None = None,
+    min_confidence: float | None = None,
+    **settings: Unpack[Settings],
+) -> str:
+    """What `name --format` prints, or `match --format` if there is a reference. A header has the prototypes' types."""
+
+    def job(call: Call) -> str:
+        number = choice(FORMATS, format, "format")
+        with call.stream() as (stream, written):
+            call.check(libebm.ebm_export, stream, number, *find_names(call, reference, target, min_confidence))
+        return written.decode()
+
+    return run(job, settings)
 
 
 def search(
@@ -129,15 +173,16 @@ def embed_text(sentences: Iterable[str], **settings: Unpack[Settings]) -> Vector
 def diff(
     old: Input, new: Input, *, all: bool = False, brief: bool = False, **settings: Unpack[Settings]
 ) -> list[Change]:
-    """What changed between two builds. `all` lists the same functions too, and `brief` leaves out instructions."""
+    """What changed, with the likeliest patches first. `all` adds the same functions, and `brief` omits instructions."""
 
     def job(call: Call) -> list[Change]:
         builds = call.program(old), call.program(new)
         changes = call.own(libebm.ebm_diff_programs, libebm.ebm_diff_free, call.context, *builds)
+        call.check(libebm.ebm_diff_rank, changes)
         with call.output(Change) as (stream, found):
-            numbers = count()
-            while change := libebm.ebm_diff_change(changes, next(numbers)):
-                call.check(libebm.ebm_json_change, stream, *builds, changes, change, not brief)
+            ranks = count()
+            while rating := libebm.ebm_diff_rating(changes, next(ranks)):
+                call.check(libebm.ebm_json_rating, stream, *builds, changes, rating, not brief)
         return [each for each in found if all or each.status != "same"]
 
     return run(job, settings)
@@ -161,20 +206,6 @@ def identify(
             call.check(
                 libebm.ebm_identify_path, identifier, path, byref(options), least, libebm.ebm_json_inventory, stream
             )
-        return found
-
-    return run(job, settings)
-
-
-def scan(target: Input, *, vulnerable: Input, fixed: Input, **settings: Unpack[Settings]) -> list[Finding]:
-    """Whether a binary, or each one in a container or a folder, has the fix that lies between two builds."""
-
-    def job(call: Call) -> list[Finding]:
-        builds = call.program(vulnerable), call.program(fixed)
-        fix = call.own(libebm.ebm_fix_learn, libebm.ebm_fix_free, call.context, *builds)
-        path, options = locate(target)
-        with call.output(Finding) as (stream, found):
-            call.check(libebm.ebm_scan, fix, path, byref(options), libebm.ebm_json_finding, stream)
         return found
 
     return run(job, settings)

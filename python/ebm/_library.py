@@ -22,7 +22,7 @@ from ebm import errors
 PROGRESS = CFUNCTYPE(None, c_void_p, c_char_p, c_uint64, c_uint64)
 NOTICE = CFUNCTYPE(None, c_void_p, c_char_p)
 
-# The values of three enums, in order.
+# The values of four enums, in order.
 FAILURES: dict[str, type[Exception]] = {
     "EBM_OK": errors.Error,
     "EBM_BAD_INPUT": errors.InputError,
@@ -38,9 +38,10 @@ FAILURES: dict[str, type[Exception]] = {
 }
 DEVICES = ("cpu", "cuda")
 PRECISIONS = (None, "f32", "int8")
+FORMATS = ("ghidra", "ida", "binja", "rizin", "csv", "header")
 
 
-def structure(name: str, **fields: Any) -> Any:
+def structure(name: str, /, **fields: Any) -> Any:
     return type(name, (Structure,), {"_fields_": list(fields.items())})
 
 
@@ -71,6 +72,16 @@ ebm_add_options = structure(
     library=c_char_p,
     version=c_char_p,
     open=ebm_open_options,
+    cpe=c_char_p,
+    purl=c_char_p,
+)
+ebm_fix_options = structure(
+    "ebm_fix_options",
+    name=c_char_p,
+    vulnerable=c_char_p,
+    fixed=c_char_p,
+    functions=c_char_p,
+    open=ebm_open_options,
 )
 ebm_add_counts = structure("ebm_add_counts", added=c_size_t, present=c_size_t, skipped=c_size_t, functions=c_size_t)
 ebm_selection = structure("ebm_selection", library=c_char_p, version=c_char_p, file=c_char_p)
@@ -81,14 +92,22 @@ SIGNATURES = {
     "ebm_context_free": "v p",
     "ebm_context_new": "i ppp",
     "ebm_demangle": "s pzs",
-    "ebm_diff_change": "p pz",
     "ebm_diff_free": "v p",
     "ebm_diff_programs": "i ppppp",
+    "ebm_diff_rank": "i pp",
+    "ebm_diff_rating": "p pz",
     "ebm_embed_program": "i pppp",
     "ebm_embed_text": "i pppzp",
     "ebm_escape": "s pzs",
+    "ebm_export": "i pippp",
     "ebm_fix_free": "v p",
     "ebm_fix_learn": "i ppppp",
+    "ebm_fixes_free": "v p",
+    "ebm_fixes_function_count": "z p",
+    "ebm_fixes_keep": "i pp",
+    "ebm_fixes_learn": "i pppp",
+    "ebm_fixes_open": "i ppsp",
+    "ebm_fixes_scan": "i pspppp",
     "ebm_identifier_close": "v p",
     "ebm_identifier_on_unread": "v ppp",
     "ebm_identifier_open": "i ppsp",
@@ -101,9 +120,10 @@ SIGNATURES = {
     "ebm_index_relabel": "i pppssp",
     "ebm_index_remove": "i pppp",
     "ebm_json_candidates": "v ppp",
-    "ebm_json_change": "i pppppbp",
     "ebm_json_functions": "v ppb",
     "ebm_json_matches": "i pppbp",
+    "ebm_json_rating": "i pppppbp",
+    "ebm_json_variables": "v pp",
     "ebm_match": "i pppfp",
     "ebm_name": "i pppfp",
     "ebm_program_close": "v p",

@@ -83,7 +83,24 @@ class Match(Hit):
     address: int
     member: str | None = None
     alternatives: tuple[str, ...]
+    prototype: str | None
+    source_file: str | None
+    comment: str | None = None
     explanation: Explanation | None = None
+
+
+@_record
+class Variable:
+    """A variable or table of the target, and the name that it is given."""
+
+    address: int
+    member: str | None = None
+    name: str
+    size: int | None
+    declaration: str | None
+    confidence: float
+    library: str | None = None
+    version: str | None = None
 
 
 @_record
@@ -116,15 +133,23 @@ class Change:
     name: str | None
     old_member: str | None = None
     new_member: str | None = None
+    score: float | None = None
+    new_checks: int = 0
+    new_calls: int = 0
+    new_strings: int = 0
+    folded: tuple[str, ...] = ()
     differences: tuple[Difference, ...] = ()
 
 
 @_record
 class Finding:
-    """What one file shows of one function that a fix changed."""
+    """What one file shows of one function that a fix changed. A gate should follow `file_verdict`."""
 
     file: str
     slice: str | None = None
+    fix: str | None
+    file_verdict: Literal["vulnerable", "fixed", "undetermined", "absent"]
+    file_reason: str
     address: int | None
     member: str | None = None
     name: str | None
@@ -164,9 +189,13 @@ class Component:
     version: str | None
     coverage: float
     confidence: float
-    version_fit: Literal["exact", "consistent", "ambiguous", "poor"]
+    version_fit: Literal["exact", "consistent", "ambiguous", "poor", "stated", "unproven"]
     version_string: str | None
     within: str | None
+    version_after: str | None
+    version_before: str | None
+    cpe: str | None
+    purl: str | None
     lookalikes: tuple[str, ...]
     functions: int
     library_functions: int
@@ -185,6 +214,8 @@ class Entry:
     version: str | None
     file: str
     functions: int
+    cpe: str | None = None
+    purl: str | None = None
 
 
 @_record

@@ -22,7 +22,8 @@ def letter(declaration):
         return "s"
     if "*" in declaration:
         return "p"
-    return {"void": "v", "size_t": "z", "float": "f", "bool": "b", "ebm_status": "i"}[declaration.split()[0]]
+    letters = {"void": "v", "size_t": "z", "float": "f", "bool": "b", "ebm_status": "i", "ebm_export_format": "i"}
+    return letters[declaration.split()[0]]
 
 
 def test_the_package_is_the_installed_one():
@@ -44,6 +45,7 @@ def test_each_function_that_is_called_has_the_signature_of_its_header():
 def test_structures_and_enums_are_those_of_the_headers(tmp_path):
     facts = {f"EBM_DEVICE_{name.upper()}": value for value, name in enumerate(_library.DEVICES)}
     facts |= {f"EBM_PRECISION_{(name or 'of_model').upper()}": value for value, name in enumerate(_library.PRECISIONS)}
+    facts |= {f"EBM_EXPORT_{name.upper()}": value for value, name in enumerate(_library.FORMATS)}
     for name, kind in vars(_library).items():
         if name.startswith("ebm_"):
             facts[f"sizeof({name})"] = ctypes.sizeof(kind)
@@ -69,7 +71,7 @@ def test_every_key_that_the_library_can_write_is_a_field_of_some_record():
 def test_the_words_of_a_field_are_the_librarys():
     for record, field, spell in [
         (ebm.records.Change, "status", "ebm_change_name"),
-        (ebm.records.Finding, "verdict", "ebm_verdict_name"),
+        (ebm.records.Finding, "file_verdict", "ebm_verdict_name"),
         (ebm.records.Finding, "presence", "ebm_presence_name"),
         (ebm.records.Component, "version_fit", "ebm_fit_name"),
     ]:

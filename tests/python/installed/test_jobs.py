@@ -15,8 +15,9 @@ import numpy
 import pytest
 
 import ebm
-from harness import FIXTURES, ROOT, build_toolkit, compile_object, link, renamed, rows, symbols, tool
+from harness import FIXTURES, ROOT, build_toolkit, compile_object, link, output, renamed, rows, symbols, tool
 from packages import tar
+from targets import link_typed
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -27,12 +28,15 @@ def files(tmp_path_factory):
     build_toolkit(folder, "arm64")
     for side, flags in ("old", []), ("new", ["-DFIX_BOUNDS"]):
         link(folder, side, compile_object(FIXTURES / "parser.c", folder / f"{side}.o", "x86_64", *flags))
+    (folder / "typed").mkdir()
+    for path, name in zip(link_typed(folder / "typed", "x86_64"), ("typed.elf", "typed.stripped"), strict=True):
+        path.rename(folder / name)
     tool("llvm-ar", "rc", "lib.a", "x86_64.o", cwd=folder)
     contents = {name: (folder / name).read_bytes() for name in ("arm64.stripped", "old.stripped")}
     (folder / "image.tar").write_bytes(tar(contents | {"cut": contents["old.stripped"][:70]}))
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        ebm.Index("known.db").add("lib.a", library="kit", version="2")
+        ebm.Index("known.db").add("lib.a", library="kit", version="2", cpe="acme:kit", purl="pkg:generic/kit")
         patch.setenv("EBM_STARTER", "known.db")
         yield folder
 
@@ -76,6 +80,8 @@ JOBS = [
         "match x86_64.elf arm64.stripped --min-confidence=0",
     ),
     (ebm.match, [ebm.Index("known.db"), "lib.a"], {"explain": True}, "match known.db lib.a --explain"),
+    (ebm.match, ["typed.elf", "typed.stripped"], {}, "match typed.elf typed.stripped"),
+    (ebm.variables, ["typed.stripped"], {"reference": "typed.elf"}, "match typed.elf typed.stripped --variables"),
     (ebm.search, ["arm64.stripped"], {"top": 2, "precision": "f32"}, "search arm64.stripped --top=2 --precision=f32"),
     (ebm.functions, ["lib.a"], {"sentences": True}, "functions lib.a --sentences"),
     (ebm.diff, ["old.elf", "new.stripped"], {}, "diff old.elf new.stripped"),
@@ -90,6 +96,23 @@ JOBS = [
 @pytest.mark.parametrize("case", JOBS, ids=[case[-1] for case in JOBS])
 def test_a_job_gives_its_commands_lines(case):
     check(*case)
+
+
+def test_an_export_is_the_commands_text():
+    header = ebm.export("typed.stripped", "header", reference="typed.elf")
+    assert "struct node {" in header and header == output("match", "typed.elf", "typed.stripped", "--format=header")
+    assert ebm.export("arm64.stripped", "ida") == output("name", "arm64.stripped", "--format=ida")
+
+
+def test_a_fix_is_kept_and_looked_for(files, tmp_path, monkeypatch):
+    monkeypatch.setenv("EBM_FIXES", str(tmp_path / "fixes"))
+    given = ebm.scan("old.stripped", **FIX)
+    assert ebm.keep_fix("CVE-1", **FIX) == len(given)
+    assert ebm.keep_fix("CVE-2", **FIX, functions=[given[0].name]) == 1
+    kept = check(ebm.scan, ["old.stripped"], {}, "scan old.stripped")
+    assert {(each.fix, each.file_verdict) for each in kept} == {("CVE-1", "vulnerable"), ("CVE-2", "vulnerable")}
+    assert [(each.fix, each.verdict) for each in ebm.scan("new.stripped", fix="CVE-2")] == [("CVE-2", "fixed")]
+    assert ebm.scan("old.stripped", **{side: (files / name).read_bytes() for side, name in FIX.items()}) == given
 
 
 def test_the_names_are_right(files):
@@ -148,7 +171,9 @@ def test_vectors_are_the_commands():
     vectors = ebm.embed("lib.a")
     assert vectors.dtype == numpy.float32
     assert numpy.array_equal(vectors, numpy.float32([row["vector"] for row in rows("embed", "lib.a")]))
-    assert numpy.array_equal(vectors, ebm.embed_text(each.sentence for each in ebm.functions("lib.a", sentences=True)))
+    sentences = [each.sentence for each in ebm.functions("lib.a", sentences=True)]
+    lines = rows("embed", "--text", "-", input="\n".join(sentences))
+    assert numpy.array_equal(ebm.embed_text(iter(sentences)), numpy.float32([row["vector"] for row in lines]))
     assert ebm.embed_text([]).shape == (0, vectors.shape[1])
 
 
@@ -176,6 +201,9 @@ def test_an_index_is_added_to_and_looked_after(files, tmp_path, monkeypatch):
         (lambda: ebm.name(b""), ebm.InputError, "^bytes: "),
         (lambda: ebm.scan(b"\x7fELF" + bytes(99), **FIX), ebm.InputError, "^bytes: "),
         (lambda: ebm.identify(b"!<thin>\n"), ebm.InputError, "thin archive"),
+        (lambda: ebm.scan("lib.a", fixed="new.elf"), ebm.ArgumentError, "both vulnerable and fixed"),
+        (lambda: ebm.keep_fix("a", vulnerable="old.elf", fixed=b"x"), ebm.ArgumentError, "two paths"),
+        (lambda: ebm.export("lib.a", "olly"), ebm.ArgumentError, "ghidra or ida"),
         (lambda: ebm.name("lib.a\0"), ebm.ArgumentError, "zero byte"),
         (lambda: ebm.name(ebm.Binary("lib.a", base=-1)), ebm.ArgumentError, "base is out of range"),
         (lambda: ebm.name("lib.a", min_confidence=80), ebm.ArgumentError, "from 0 to 1"),
