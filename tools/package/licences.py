@@ -22,8 +22,8 @@ source is in these Debian source packages, which are offered wherever this packa
 
 {packages}
 
-The starter holds no copy of any library's files, only what ebm derives from them, such as names, hashes and vectors.
-The libraries keep their own licences, which include the GPL and LGPL. They are:
+The starter holds no copy of any library's files, only what ebm derives from them, such as names, declarations,
+hashes and vectors. The libraries keep their own licences, which include the GPL and LGPL. They are:
 
 {known}
 """
