@@ -21,6 +21,7 @@ COMPILERS = {
     "m68k": "m68k-linux-gnu-gcc",
     "riscv": "clang --target=riscv64-linux-gnu",
     "windows": "clang --target=x86_64-w64-mingw32",
+    "macos": "clang --target=arm64-apple-macos11",
 }
 HOSTILE_NAMES = [
     b'");System.exit(3);//',

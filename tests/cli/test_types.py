@@ -65,6 +65,7 @@ def test_an_index_without_the_table_of_details_gets_it(typed, tmp_path):
         ("mips", "-g"),
         ("riscv", "-g"),
         ("windows", "-gdwarf"),
+        ("macos", "-g"),
     ],
 )
 def test_an_archive_has_them_too(tmp_path, cpu, flags):

@@ -19,4 +19,4 @@ reader *dwarf_section_for(dwarf_sections *sections, const char *name);
 
 /* A container's hook. What it copies lives in the loader's scratch arena. */
 typedef ebm_status dwarf_finder(loader *load, dwarf_sections *out, reader file);
-dwarf_finder elf_find_dwarf;
+dwarf_finder elf_find_dwarf, macho_find_dwarf;

@@ -90,11 +90,12 @@ static ebm_status read_debug_file(loader *load, reader bytes) {
     return EBM_OK;
 }
 
-static ebm_status find_dwarf(loader *load, dwarf_sections *out, reader bytes) {
+ebm_status macho_find_dwarf(loader *load, dwarf_sections *out, reader bytes) {
     macho_file file;
     TRY(macho_file_open(load, &file, bytes));
     out->cpu = file.cpu;
-    out->has_addresses = true;
+    /* An object's are its own, so its functions are found by their names. */
+    out->has_addresses = !out->member;
     for (size_t i = 0; i < file.section_count; i++) {
         reader *place = dwarf_section_for(out, file.sections[i].name);
         if (place) *place = file.sections[i].contents;
@@ -110,4 +111,4 @@ const container macho_container = {.name = "Mach-O",
                                    .recognizes = recognizes,
                                    .load = load_macho,
                                    .read_debug_file = read_debug_file,
-                                   .find_dwarf = find_dwarf};
+                                   .find_dwarf = macho_find_dwarf};

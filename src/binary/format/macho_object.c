@@ -97,4 +97,4 @@ static bool recognizes(reader file) {
 }
 
 const container macho_object_container = {
-    .name = "Mach-O object", .recognizes = recognizes, .read_object = read_object};
+    .name = "Mach-O object", .recognizes = recognizes, .read_object = read_object, .find_dwarf = macho_find_dwarf};
