@@ -83,6 +83,7 @@ class Match(Hit):
     address: int
     member: str | None = None
     alternatives: tuple[str, ...]
+    inlined: tuple[str, ...]
     prototype: str | None
     source_file: str | None
     comment: str | None = None

@@ -17,7 +17,7 @@ DECLARATIONS = "declarations.o"
 
 @dataclass(frozen=True)
 class Build:
-    """A package's files, relative to the cache's folder of them, their upstream version, any debug file and any purl."""
+    """A package's files, relative to their folder in the cache, their upstream version, and any debug file or purl."""
 
     version: str
     files: list[str]

@@ -228,6 +228,7 @@ type_id type_import(type_importer *job, type_id id) {
     size_t size = job->from->nodes.count * sizeof *job->copies;
     if (!job->copies && (job->copies = malloc(size))) memset(job->copies, 0xff, size);
     job->to->nodes.failed |= !job->copies;
+    if (!job->copies) return NO_TYPE;
     type_id copied = copy(job, id);
     while (job->unfilled.count && !types_failed(job->to)) {
         type_id original = job->unfilled.items[--job->unfilled.count], filled = job->copies[original];

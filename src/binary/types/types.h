@@ -152,7 +152,7 @@ typedef struct {
     ARRAY(type_id) unfilled;
 } type_importer;
 
-type_id type_import(type_importer *importer, type_id id);
+type_id type_import(type_importer *job, type_id id);
 void type_importer_free(type_importer *importer);
 
 /* spell.c: the C declaration of `name`, which may be NULL, with no semicolon. It yields NULL if that is too long. */

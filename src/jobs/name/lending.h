@@ -22,4 +22,4 @@ typedef struct {
 ebm_status lender_of(lender **out, lending *job, size_t input_number, ebm_error *error);
 
 /* variables.c: fills the results' variables. Their types are imported, but not yet laid out or spelled. */
-ebm_status variables_name(lending *job, ebm_error *error);
+ebm_status variables_name(lending *from, ebm_error *error);
