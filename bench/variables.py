@@ -33,23 +33,23 @@ def plain(name: str) -> str:
     return name.partition(".")[0].partition("@")[0].lstrip("_")
 
 
-def variables_of(path: Path) -> dict[int, set[str]]:
+def symbols_of(path: Path, kinds: str) -> dict[int, set[str]]:
     found = defaultdict(set)
     for words in map(str.split, run(["llvm-nm", "--defined-only", path]).splitlines()):
-        if len(words) == 3 and words[1] in "BbDdRrVvGgSsu" and plain(words[2]) not in {"", "CSWTCH", "func__"}:
+        if len(words) == 3 and words[1] in kinds and plain(words[2]) not in {"", "CSWTCH", "func__"}:
             found[int(words[0], 16)].add(plain(words[2]))
     return found
 
 
-def measure(ebm: str, item: str, verbose: bool) -> Counter[str]:
+def measure(ebm: str, item: str, functions: bool, verbose: bool) -> Counter[str]:
     """A name at an address where the target has no symbol counts as wrong."""
     library, program = item.split(":")
     reference, target = find_archive(library), find_program(program)
-    truth = variables_of(target)
+    truth = symbols_of(target, "TtWi" if functions else "BbDdRrVvGgSsu")
     known = {plain(line.split()[-1]) for line in run(["llvm-nm", "--defined-only", reference]).splitlines() if line}
     counts = Counter(wanted=sum(bool(names & known) for names in truth.values()))
-    command: list[str | Path] = [ebm, "match", reference, target.with_suffix(".stripped"), "--variables", "--json"]
-    for row in map(json.loads, run(command).splitlines()):
+    command: list[str | Path] = [ebm, "match", reference, target.with_suffix(".stripped"), "--json"]
+    for row in map(json.loads, run(command if functions else [*command, "--variables"]).splitlines()):
         names = truth.get(int(row["address"], 16), set())
         counts["right" if plain(row["name"]) in names else "wrong"] += 1
         if verbose and plain(row["name"]) not in names:
@@ -62,10 +62,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ebm", default=str(ROOT / "build/ebm"))
     parser.add_argument("--half", choices=HALVES)
+    parser.add_argument("--functions", action="store_true", help="measure the functions' names, to compare")
     parser.add_argument("--verbose", action="store_true", help="list the wrong names")
     arguments = parser.parse_args()
     for half in [arguments.half] if arguments.half else HALVES:
-        counts = sum((measure(arguments.ebm, item, arguments.verbose) for item in HALVES[half].split()), Counter[str]())
+        counts = Counter[str]()
+        for item in HALVES[half].split():
+            counts += measure(arguments.ebm, item, arguments.functions, arguments.verbose)
         given = counts["right"] + counts["wrong"]
         precision, recall = counts["right"] / given, counts["right"] / counts["wanted"]
         print(f"{half}: precision {precision:.3f} of {given}, recall {recall:.3f}")
