@@ -28,7 +28,7 @@ def folder(tmp_path_factory):
 
 def package(kind, folder, starter="starter.db"):
     command = [sys.executable, ROOT / "tools/package", kind, "--build", BUILD, "--starter", starter, "-o", "dist"]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    return subprocess.run([*command, "--level=0"], cwd=folder, capture_output=True, text=True, check=False)
 
 
 @pytest.fixture(scope="module")

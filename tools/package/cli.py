@@ -21,6 +21,7 @@ def main(arguments: list[str] | None = None) -> int:
     add("kind", choices=WRITERS)
     add("--build", type=Path, default="build", metavar="DIR", help="the finished build (default: build)")
     add("--starter", type=Path, metavar="FILE", help="the starter to carry (default: starter.db in the build)")
+    add("--level", type=int, choices=range(10), default=6, metavar="N", help="of compression, 0 to 9 (default: 6)")
     add("-o", "--output", type=Path, metavar="DIR", help="where the package goes (default: dist in the build)")
     given = parser.parse_args(arguments)
     output = given.output or given.build / "dist"
@@ -31,7 +32,7 @@ def main(arguments: list[str] | None = None) -> int:
             tree = install(given.build, given.starter or given.build / "starter.db", scratch)
             bundled = bundle(tree)
             sources = add_licences(tree, given.build, bundled)
-            made = WRITERS[given.kind](tree, scratch)
+            made = WRITERS[given.kind](tree, scratch, given.level)
             (output / "sources.txt").write_text(sources)
             made = made.replace(output / made.name)
     except (CorpusError, OSError) as error:

@@ -33,7 +33,7 @@ def add_python(tree: Tree) -> None:
     (site / "ebm/lib").symlink_to(os.path.relpath(tree.library.parent, site / "ebm"))
 
 
-def write_deb(tree: Tree, folder: Path) -> Path:
+def write_deb(tree: Tree, folder: Path, level: int) -> Path:
     add_python(tree)
     manual = tree.prefix / "share/man/man1/ebm.1"
     manual.with_name("ebm.1.gz").write_bytes(gzip.compress(manual.read_bytes(), mtime=0))
@@ -56,5 +56,5 @@ def write_deb(tree: Tree, folder: Path) -> Path:
     (parts / "prerm").chmod(0o755)
     path = folder / f"ebm_{tree.version}_{architecture}.deb"
     # The starter is compressed already, so a slower method would gain little.
-    run(["dpkg-deb", "--build", "--root-owner-group", "-Zgzip", "-z6", parts.parent, path])
+    run(["dpkg-deb", "--build", "--root-owner-group", "-Zgzip", f"-z{level}", parts.parent, path])
     return path

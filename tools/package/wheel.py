@@ -59,7 +59,7 @@ def digest(data: bytes) -> str:
     return base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
 
 
-def write_wheel(tree: Tree, folder: Path) -> Path:
+def write_wheel(tree: Tree, folder: Path, level: int | None = None) -> Path:
     """One that does not bring its libraries is for this machine alone, and may have any size."""
     system = f"manylinux_{tree.glibc.replace('.', '_')}" if tree.glibc else "linux"
     tag = f"py3-none-{system}_{platform.machine()}"
@@ -68,7 +68,7 @@ def write_wheel(tree: Tree, folder: Path) -> Path:
         for name, data in members(tree, tag).items():
             member = zipfile.ZipInfo(name)
             member.external_attr = (stat.S_IFREG | (0o755 if name == "ebm/bin/ebm" else 0o644)) << 16
-            wheel.writestr(member, data, zipfile.ZIP_DEFLATED)
+            wheel.writestr(member, data, zipfile.ZIP_DEFLATED, level)
     if tree.glibc and (size := path.stat().st_size) > SIZE_LIMIT:
         raise CorpusError(f"the wheel would take {size:,} bytes, and the limit is {SIZE_LIMIT:,}; shrink the starter")
     return path
