@@ -145,12 +145,13 @@ def as_array(vectors: c_void_p, row_count: int) -> Vectors:
     return rows
 
 
-def embed(target: Input, **settings: Unpack[Settings]) -> Vectors:
-    """A NumPy array with a unit vector for each function, in the order of `functions`."""
+def embed(target: Input, *, alone: bool = False, **settings: Unpack[Settings]) -> Vectors:
+    """A NumPy array with a unit vector for each function, in the order of `functions`. `alone` leaves callees out."""
 
     def job(call: Call) -> Vectors:
         program = call.program(target)
-        vectors = call.own(libebm.ebm_embed_program, libebm.ebm_vectors_free, call.context, program)
+        make = libebm.ebm_embed_program_alone if alone else libebm.ebm_embed_program
+        vectors = call.own(make, libebm.ebm_vectors_free, call.context, program)
         return as_array(vectors, libebm.ebm_program_function_count(program))
 
     return run(job, settings)

@@ -97,6 +97,7 @@ SIGNATURES = {
     "ebm_diff_rank": "i pp",
     "ebm_diff_rating": "p pz",
     "ebm_embed_program": "i pppp",
+    "ebm_embed_program_alone": "i pppp",
     "ebm_embed_text": "i pppzp",
     "ebm_escape": "s pzs",
     "ebm_export": "i pippp",

@@ -171,9 +171,8 @@ def test_vectors_are_the_commands():
     vectors = ebm.embed("lib.a")
     assert vectors.dtype == numpy.float32
     assert numpy.array_equal(vectors, numpy.float32([row["vector"] for row in rows("embed", "lib.a")]))
-    sentences = [each.sentence for each in ebm.functions("lib.a", sentences=True)]
-    lines = rows("embed", "--text", "-", input="\n".join(sentences))
-    assert numpy.array_equal(ebm.embed_text(iter(sentences)), numpy.float32([row["vector"] for row in lines]))
+    sentences = (each.sentence for each in ebm.functions("lib.a", sentences=True))
+    assert numpy.array_equal(ebm.embed("lib.a", alone=True), ebm.embed_text(sentences))
     assert ebm.embed_text([]).shape == (0, vectors.shape[1])
 
 
