@@ -11,7 +11,17 @@ from harness import TARGETS, names_given, output, refusal, rows, symbols, tool
 def test_an_x86_64_object_names_a_stripped_build_for_any_cpu(built, cpu):
     matches = rows("match", built / "x86_64.o", built / f"{cpu}.stripped")
     assert {tuple(row) for row in matches} == {
-        ("address", "name", "reference_address", "similarity", "confidence", "alternatives")
+        (
+            "address",
+            "name",
+            "reference_address",
+            "similarity",
+            "confidence",
+            "alternatives",
+            "inlined",
+            "prototype",
+            "source_file",
+        )
     }
     assert names_given(matches).items() <= symbols(built / f"{cpu}.elf").items()
     assert len(names_given(matches)) == len(matches) >= 8

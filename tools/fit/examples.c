@@ -65,25 +65,27 @@ static void add_libraries(workshop *shop, const build *target, const labelled_se
     examples_add(shop, made, chosen[0], target);
 }
 
+#define each_anchor(key, set)                                                                                          \
+    for (const function_profile *holder = (set)->profiles; holder < (set)->profiles + (set)->count; holder++)          \
+        for (const anchor *key = holder->anchors; key < holder->anchors + holder->anchor_count; key++)
+
 /* Two libraries that implement one standard share its constants and tables, and still no function. This takes the
- * stranger that shares most, of a few. */
+ * stranger that has most of the target's rare ones. */
 static void add_competitor(workshop *shop, const build *target, const labelled_set *linked) {
-    enum { DRAWS = 25, KINDS = 1 << ANCHOR_KIND_BITS };
+    enum { DRAWS = 80, MOST_HOLDERS = 100, KINDS = 1 << ANCHOR_KIND_BITS };
     map own = {0};
-    for (const function_profile *each = linked->set.profiles; each < linked->set.profiles + linked->set.count; each++)
-        for (size_t i = 0; i < each->anchor_count; i++)
-            if (each->anchors[i] % KINDS == ANCHOR_DATA || each->anchors[i] % KINDS == ANCHOR_CONSTANT)
-                require_memory(map_put(&own, each->anchors[i], 0));
+    each_anchor (key, &linked->set)
+        if ((*key % KINDS == ANCHOR_DATA || *key % KINDS == ANCHOR_CONSTANT) &&
+            map_get(&shop->holders, *key) < MOST_HOLDERS)
+            require_memory(map_put(&own, *key, 0));
     const build *best = NULL;
     float most = 0;
     for (size_t draw = 0; draw < DRAWS; draw++) {
         const build *drawn = examples_draw(shop, target, false);
         float shared = 0;
         if (!drawn || drawn->functions.set.count > LARGEST_WHOLE_TARGET) continue;
-        for (size_t i = 0; i < drawn->functions.set.count; i++)
-            for (size_t j = 0; j < drawn->functions.set.profiles[i].anchor_count; j++)
-                shared += (float)(map_get(&own, drawn->functions.set.profiles[i].anchors[j]) != MAP_ABSENT);
-        if ((shared /= (float)drawn->functions.set.count) <= most) continue;
+        each_anchor (key, &drawn->functions.set) shared += (float)(map_get(&own, *key) != MAP_ABSENT);
+        if (shared <= most) continue;
         most = shared;
         best = drawn;
     }
@@ -102,7 +104,7 @@ static void add_independent(workshop *shop, const build *target) {
         examples_add(shop, (example){.kind = INDEPENDENT, .reference = reference->functions, .target = linked},
                      last = reference, target);
     }
-    if (target->kind < CXX && !is_large) add_competitor(shop, target, &linked);
+    if (target->kind != RUST && !is_large) add_competitor(shop, target, &linked);
     float choice = random_share(&shop->random);
     if (choice < 0.7f || target->kind == RUST) add_libraries(shop, target, &pruned, choice > 0.4f);
     if (last && choice > 0.6f)
@@ -111,6 +113,10 @@ static void add_independent(workshop *shop, const build *target) {
 }
 
 void examples_make(workshop *shop) {
+    array_each (each, &shop->builds)
+        if (each->kind != OWN_BUILD)
+            each_anchor (key, &each->functions.set)
+                require_memory(map_put(&shop->holders, *key, map_get(&shop->holders, *key) + 1));
     array_each (each, &shop->builds) {
         if (each->is_distractor) continue;
         if (each->kind != OWN_BUILD) add_independent(shop, each);

@@ -72,6 +72,7 @@ typedef struct {
 typedef struct {
     build_array builds;
     example_array examples;
+    map holders; /* by anchor: one less than the count of functions that have it */
     size_t dimensions;
     uint64_t model_hash, random;
     pool *workers;

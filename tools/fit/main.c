@@ -33,10 +33,10 @@ static float share_to_keep(const example *each, const feature_row *row, bool rig
     return fminf(0.04f + 4 * sqrtf(probability_of(right ? -row->of->logit : row->of->logit)), 1);
 }
 
-/* A large program counts for little more than one of this many functions. */
+/* A large program counts for little more than one of this many functions. Strangers give few pairs that matter. */
 static float share_of_example(const example *each) {
     enum { FULL_SIZE = 700 };
-    return fminf(sqrtf(FULL_SIZE / (float)(each->target.set.count + 1)), 1);
+    return is_unrelated(each->kind) ? 1 : fminf(sqrtf(FULL_SIZE / (float)(each->target.set.count + 1)), 1);
 }
 
 typedef struct {

@@ -19,13 +19,13 @@ typedef struct {
     uint32_t reached[MOST_REACHED]; /* the pick, and the callees of it and of those that are inlined */
     size_t count;
     float ours[MAX_STORED_DIMENSIONS], theirs[MAX_STORED_DIMENSIONS]; /* `theirs` sums the pick and what is inlined */
-} inquiry;
+} folding;
 
 static uint32_t answer_at(const catalog *known, uint32_t function) {
     return known->first_namesake[known->first_copy[function]];
 }
 
-static bool is_called(const inquiry *held, uint32_t callee) {
+static bool is_called(const folding *held, uint32_t callee) {
     const picks *job = held->job;
     const function_profile *ours = &job->target->profiles[held->function];
     for (size_t i = 0; i < ours->callee_count; i++) {
@@ -37,14 +37,14 @@ static bool is_called(const inquiry *held, uint32_t callee) {
     return false;
 }
 
-static bool was_reached(const inquiry *held, uint32_t function) {
+static bool was_reached(const folding *held, uint32_t function) {
     for (size_t i = 0; i < held->count; i++)
         if (answer_at(held->job->known, held->reached[i]) == answer_at(held->job->known, function)) return true;
     return false;
 }
 
 /* The anchors and calls of a callee that its caller lacks: those that the target's function has, less half the rest. */
-static float count_signs(const inquiry *held, uint32_t callee) {
+static float count_signs(const folding *held, uint32_t callee) {
     const function_profile *profiles = held->job->known->profiles.items, *theirs = &profiles[callee];
     float signs = 0;
     for (size_t i = 0; i < theirs->anchor_count; i++) {
@@ -58,7 +58,7 @@ static float count_signs(const inquiry *held, uint32_t callee) {
 }
 
 /* Adds a known function to `theirs`, or with a `sign` of -1 takes it out. Returns the cosine with ours. */
-static float fold(inquiry *held, uint32_t function, float sign) {
+static float fold(folding *held, uint32_t function, float sign) {
     const catalog *known = held->job->known;
     size_t width = known->dimensions;
     const int8_t *vector = known->vectors.items + function * width;
@@ -68,7 +68,7 @@ static float fold(inquiry *held, uint32_t function, float sign) {
            sqrtf(vector_product(held->theirs, held->theirs, width) + 1e-6f);
 }
 
-static void reach_callees(inquiry *held, uint32_t function) {
+static void reach_callees(folding *held, uint32_t function) {
     const function_profile *profile = &held->job->known->profiles.items[function];
     for (size_t i = 0; i < profile->callee_count && held->count < MOST_REACHED; i++)
         if (!was_reached(held, profile->callees[i])) held->reached[held->count++] = profile->callees[i];
@@ -77,7 +77,7 @@ static void reach_callees(inquiry *held, uint32_t function) {
 void picks_list_inlined(ebm_hit *out, const picks *job, uint32_t function, arena *memory) {
     uint32_t pick = job->chosen[function]->reference;
     if (picks_have_same_code(job, function, pick) || !job->known->profiles.items[pick].callee_count) return;
-    inquiry held = {.job = job, .function = function, .pick = pick, .reached = {pick}, .count = 1};
+    folding held = {.job = job, .function = function, .pick = pick, .reached = {pick}, .count = 1};
     size_t width = job->target->dimensions, count = 0;
     const int8_t *vector = job->target->vectors + function * width;
     vector_add(held.ours, vector, vector_unit_scale(vector, width), width);

@@ -56,7 +56,7 @@ static ebm_status match_known(naming *job, ebm_error *error) {
     options.pins = pins;
     options.is_sought = reference->index ? is_sought : NULL;
     TRY(match_rank(&job->ranked, &functions, &job->target, &options, context->workers, &context->observer, error));
-    const pick_options wanted = {.min_confidence = job->min_confidence, .is_bold = true};
+    const pick_options wanted = {.min_confidence = job->min_confidence, .is_bold = true, .pins = pins};
     TRY(picks_make(&job->picked, &job->ranked, &job->target, known, wanted, error));
     return reference->index ? presence_confirm(job->picked.chosen, known, &job->target, error) : EBM_OK;
 }

@@ -72,6 +72,7 @@ static bool allocate(picks *job) {
     job->chosen = arena_new(&job->memory, count, sizeof *job->chosen);
     job->made = arena_new(&job->memory, count, sizeof *job->made);
     job->copies = arena_new(&job->memory, count, sizeof *job->copies);
+    job->is_doubted = arena_new(&job->memory, count, sizeof *job->is_doubted);
     job->holders = arena_new(&job->memory, known_count, sizeof *job->holders);
     job->next_folded = arena_new(&job->memory, known_count, sizeof *job->next_folded);
     for (size_t i = 0; !job->memory.failed && i < known_count; i++) job->holders[i] = job->next_folded[i] = NOBODY;
@@ -91,6 +92,7 @@ static void deduce(picks *job) {
         has_settled |= calls_follow(job);
         has_settled |= job->options.is_bold && identical_settle(job, false);
     }
+    instances_doubt(job);
     /* A guess comes last, so that nothing is built on it. */
     if (job->options.is_bold) identical_settle(job, true);
 }
@@ -105,7 +107,8 @@ ebm_status picks_make(picks *out, const ranking *ranked, const function_set *tar
     deduce(out);
     TRY(twins_assign(out, error));
     for (size_t i = 0; i < target->count; i++)
-        if (out->chosen[i] && out->chosen[i]->confidence < options.min_confidence) out->chosen[i] = NULL;
+        if (out->chosen[i] && (out->is_doubted[i] || out->chosen[i]->confidence < options.min_confidence))
+            out->chosen[i] = NULL;
     bool failed = out->claims.failed || out->granted.failed || out->claimants.failed || out->memory.failed;
     return failed ? fail_memory(error) : EBM_OK;
 }

@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     float min_confidence;
     bool is_bold; /* whether identical code will do without a caller or a neighbour, even if it has a few twins */
+    const uint32_t *pins; /* as rank_options has them */
 } pick_options;
 
 typedef struct {
@@ -27,6 +28,7 @@ typedef struct {
     const candidate **chosen; /* or NULL */
     candidate *made;          /* room for a pick that is not the ranking's */
     uint32_t *copies;         /* which copy of its pick it is */
+    bool *is_doubted;         /* its pick is taken back in the end */
     /* By known function. */
     uint32_t *holders;     /* the function of the target that it is, or NOBODY */
     uint32_t *next_folded; /* a chain from a pick through the others that one body stands for, up to NOBODY */
@@ -71,13 +73,16 @@ int picks_callee_balance(const picks *job, uint32_t function, uint32_t copy);
 /* Grants the claims to known functions that are free and that no two functions want. Returns whether there was one. */
 bool picks_grant(picks *job);
 
-/* The passes, each in its file. They claim and grant, and return whether they settled anything. */
+/* The passes, each in its file. The first three claim and grant, and return whether they settled anything. */
 bool runs_align(picks *job);
 bool calls_follow(picks *job);
 bool identical_settle(picks *job, bool may_guess);
+void instances_doubt(picks *job);
 /* Picks from the candidates that are left. */
 ebm_status twins_assign(picks *job, ebm_error *error);
 
+/* The nearest function after (1) or before (-1) one that has a pick, if its own pick lies in order. Or NOBODY. */
+uint32_t runs_next(const picks *job, uint32_t function, int step);
 /* Twins have the same code and callees under other names, as atoi and atol do. */
 bool twins_are(const catalog *known, uint32_t a, uint32_t b);
 /* Whether a known function's name may stand for that many twins. */

@@ -60,3 +60,13 @@ bool runs_align(picks *job) {
     }
     return picks_grant(job);
 }
+
+uint32_t runs_next(const picks *job, uint32_t function, int step) {
+    int64_t next = (int64_t)function + step;
+    for (size_t added = 0; added <= MOST_ADDED && next >= 0 && next < (int64_t)job->target->count;
+         added++, next += step)
+        if (job->chosen[next])
+            return next_fit(&(sweep){job, step, job->copies[function]}, (uint32_t)next) != NOBODY ? (uint32_t)next
+                                                                                                  : NOBODY;
+    return NOBODY;
+}

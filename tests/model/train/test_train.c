@@ -13,10 +13,10 @@ typedef struct {
     uint64_t stop_at, first_step, last_step;
     double loss;
     double mrr; /* MIPS against x86-64, at the last checkpoint */
-} witness;
+} onlooker;
 
 static bool watch(void *user, const ebm_train_report *report) {
-    witness *seen = user;
+    onlooker *seen = user;
     if (!seen->first_step) seen->first_step = report->step;
     seen->last_step = report->step;
     seen->loss = report->loss;
@@ -27,8 +27,8 @@ static bool watch(void *user, const ebm_train_report *report) {
     return report->step != seen->stop_at;
 }
 
-static witness train(ebm_train_options options, uint64_t stop_at) {
-    witness seen = {.stop_at = stop_at};
+static onlooker train(ebm_train_options options, uint64_t stop_at) {
+    onlooker seen = {.stop_at = stop_at};
     options.report = watch;
     ebm_error error = {""};
     ebm_status status = ebm_train(&options, &(ebm_observer){.user = &seen}, &error);
