@@ -169,7 +169,7 @@ def test_an_input_that_the_analyser_refuses_is_kept(built, index):
         index,
         f"""INSERT INTO inputs VALUES (2, x'{digest}', '', NULL); INSERT INTO parts VALUES (2, 0, 'file', 'odd');
         INSERT INTO part_chunks VALUES (2, 0, 0, x'28b52ffd2004210000{b"text".hex()}');
-        INSERT INTO entries VALUES (2, 2, 'odd', '', 'odd')""",
+        INSERT INTO entries VALUES (2, 2, 'odd', '', 'odd', '', '')""",
     )
     done = run("db", "redo", index)
     assert done.returncode == 0
@@ -178,8 +178,14 @@ def test_an_input_that_the_analyser_refuses_is_kept(built, index):
     assert len(rows("match", index, built / "x86_64.stripped")) == 10
 
 
+def names_in_tiny_image(index, folder):
+    """The image is the file that the fixtures of format 1 hold."""
+    (folder / "image").write_bytes(bytes.fromhex("5389fbe80800000001d85bc3cccccccc69c793010001c3"))
+    found = rows("search", index, folder / "image", "--arch", "x86_64", "--base", "0x4000")
+    return names_given([row["matches"][0] | {"address": row["address"]} for row in found])
+
+
 def test_format_version_1_opens(built, store, tmp_path):
-    image = tmp_path / "image"
     store.sql((FIXTURES / f"{store.kind}-1.sql").read_text())
     listed = [{"library": "tiny", "version": "0.1", "file": "tiny.bin", "functions": 2}]
     assert rows("db", "list", store) == listed
@@ -187,12 +193,45 @@ def test_format_version_1_opens(built, store, tmp_path):
     old, new = rows("db", "list", store)
     assert ([old], new["cpe"], new["purl"]) == (listed, "cpe:2.3:a:acme:kit:*:*:*:*:*:*:*:*", "pkg:conan/kit")
     assert output("db", "check", store) == "No faults found\n"
-    image.write_bytes(bytes.fromhex("5389fbe80800000001d85bc3cccccccc69c793010001c3"))
-    found = rows("search", store, image, "--arch", "x86_64", "--base", "0x4000")
-    assert names_given([row["matches"][0] | {"address": row["address"]} for row in found]) == {
-        "outer": 0x4000,
-        "inner": 0x4010,
-    }
+    assert names_in_tiny_image(store, tmp_path) == {"outer": 0x4000, "inner": 0x4010}
+
+
+def test_format_version_1_gives_everything_to_one_who_may_only_read(built, store, tmp_path):
+    store.sql((FIXTURES / f"{store.kind}-1.sql").read_text())
+    before, copy = store.contents(), tmp_path / "copy.db"
+    with store.read_only() as (location, prefix):
+        assert output("db", "list", location, prefix=prefix).split()[4:] == ["tiny", "0.1", "2", "tiny.bin"]
+        assert output("db", "check", location, prefix=prefix) == "No faults found
+"
+        assert "run 'ebm db redo' on a writable copy" in refusal("search", location, built / "arm.elf", prefix=prefix)
+        assert run("db", "copy", location, copy, prefix=prefix).returncode == 0
+    assert store.contents() == before
+    assert rows("db", "list", copy) == rows("db", "list", store)
+    assert names_in_tiny_image(copy, tmp_path) == {"outer": 0x4000, "inner": 0x4010}
+
+
+@pytest.mark.parametrize(
+    ("words", "left"),
+    [("remove {} tiny", []), ("relabel {} tiny --new-version 2", [("tiny", "2")]), ("redo {}", [("tiny", "0.1")])],
+    ids=["remove", "relabel", "redo"],
+)
+def test_format_version_1_takes_any_first_write(store, words, left):
+    store.sql((FIXTURES / f"{store.kind}-1.sql").read_text())
+    output("db", *words.format(store).split())
+    assert (store.labels(), output("db", "check", store)) == (left, "No faults found
+")
+
+
+def test_a_packed_index_of_an_earlier_layout_is_listed_and_never_misread(built, tmp_path):
+    packed = tmp_path / "packed.db"
+    packed.write_bytes(bytes.fromhex((FIXTURES / "packed-1.hex").read_text().partition("
+")[2]))
+    assert rows("db", "list", packed) == [{"library": "tiny", "version": "0.1", "file": "tiny.bin", "functions": 2}]
+    done = run("db", "check", packed)
+    assert done.returncode == 0 and "only its labels are checked" in done.stderr
+    for command in "search", "identify":
+        assert refusal(command, packed, built / "arm.elf").endswith("make it again
+")
 
 
 def test_a_wide_models_vectors_are_folded_to_fit(built, tmp_path):

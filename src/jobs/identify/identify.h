@@ -15,6 +15,9 @@
 #include "core/reference.h"
 #include "search/index/shortlist.h"
 
+/* Below this share of a library, the code found may be something that many projects copy, such as MD5. */
+#define SLIVER 0.1f
+
 /* A map as a set. Adding says whether the key was new. */
 static inline bool set_has(const map *set, uint64_t key) {
     return map_get(set, key) != MAP_ABSENT;
@@ -85,6 +88,7 @@ typedef struct {
     map strings;                     /* the anchors of those that it uses or holds */
     map fingerprints;                /* of its functions */
     map names;                       /* its functions, by the identities of those that it names */
+    map imports;                     /* the identities of the names that it takes from shared libraries */
     ARRAY(numbered_string) numbered; /* sorted */
     arena memory;
 } identify_target;

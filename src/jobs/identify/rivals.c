@@ -10,10 +10,11 @@
 #define HOST_RATIO 1.6f
 /* Scores within this ratio cannot say which of two libraries the code came from. */
 #define TIE_RATIO 0.97f
-/* Below this coverage, the code found may be something that many libraries copy, such as MD5. */
-#define SLIVER 0.1f
 /* Two functions whose likeness is this close fit equally well. */
 #define LIKENESS_TIE 0.1f
+/* A library is a fork or a rewrite of one that fits better, if that has this share of its matched functions. The rest
+ * are then those that have changed in the other. */
+#define FORK_SHARE 0.75f
 
 /* Of equals, the earliest indexed is judged last, and so stays. */
 static int compare_claimants(const void *left, const void *right) {
@@ -29,8 +30,19 @@ static bool is_mostly_in(const version_match *inner, const version_match *outer)
            (float)marks_shared(&inner->marks, &outer->marks) > BUNDLED_SHARE * (float)inner->marks.list.count;
 }
 
+/* Another implementation of an interface has the same names, but its code fits worse where both match. */
+static bool fits_as_well(const version_match *inner, const version_match *outer) {
+    float edge = 0;
+    array_each (ours, &inner->findings) {
+        const finding *theirs = version_match_finding(outer, ours->match.function);
+        if (theirs) edge += ours->likeness - theirs->likeness + LIKENESS_TIE;
+    }
+    return edge >= 0;
+}
+
 static bool is_bundled(const version_match *inner, const version_match *outer) {
-    return (float)outer->function_count >= HOST_RATIO * (float)inner->function_count && is_mostly_in(inner, outer);
+    return (float)outer->function_count >= HOST_RATIO * (float)inner->function_count && is_mostly_in(inner, outer) &&
+           fits_as_well(inner, outer);
 }
 
 static size_t count_shared(const version_match *a, const version_match *b) {
@@ -64,12 +76,22 @@ static void mark_explained(bool *explained, const claimant *one, const claimant 
     }
 }
 
+/* The claimants are sorted with the weakest first. */
+static bool is_fork(const claimant *one, const claimant *rival) {
+    return rival && rival > one &&
+           (float)count_shared(&one->best, &rival->best) >= FORK_SHARE * (float)one->best.findings.count &&
+           !is_bundled(&one->best, &rival->best) && !is_bundled(&rival->best, &one->best);
+}
+
 static void judge(claimant *one, claimant *claimants, size_t count, bool *explained) {
+    const claimant *rival = find_rival(one, claimants, count);
+    bool is_forked = is_fork(one, rival);
     mark_explained(explained, one, claimants, count);
+    array_each (each, &one->best.findings) explained[each->match.function] |= is_forked;
     one->component.confidence = evidence_weigh(one->component.evidence, &one->best, explained);
     if (!one->is_standing || one->component.confidence >= LIKELY) return;
     one->is_standing = false;
-    one->lost_to = find_rival(one, claimants, count);
+    one->lost_to = rival;
 }
 
 /* Two different libraries that explain the code equally well both took it from a third. */

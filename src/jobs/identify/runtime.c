@@ -1,5 +1,5 @@
-/* Start-up code, the compiler's helpers, a static C library and the standard templates are in many files, and are
- * evidence of none but the runtime itself. They are told by the names in the indexed file. */
+/* Start-up code, the compiler's helpers, a static C library, the standard templates and much-copied source are in many
+ * files, and are evidence of none but the runtime itself. They are told by the names in the indexed file. */
 #include <fnmatch.h>
 #include <string.h>
 
@@ -35,6 +35,11 @@ static const char *const helpers[] = {"__*[sdt][ifc][234]",
                                       "_dl_*",
                                       "_nl_*",
                                       "_obstack_*"};
+/* An object that defines one of these is source that projects copy: a flex scanner, dtoa, or a module of gnulib. */
+static const char *const copied[] = {"yy_fatal_error*", "yy_get_previous_state*", "*_D2A",           "c_isalnum",
+                                     "last_component",  "hash_get_n_buckets",     "gl_linked*",      "gl_list_*",
+                                     "vasnprintf",      "printf_parse",           "printf_fetchargs"};
+static const char *const copied_objects[] = {"libgnu_*a-*", "libunistring_la-*"};
 
 /* Compares the plain start of a pattern, which turns most names away far sooner than fnmatch does. */
 static bool may_fit(const char *name, const char *pattern) {
@@ -115,11 +120,34 @@ static bool is_borrowed_generic(const function_symbol *symbol) {
            (own.length != crate.length || memcmp(own.start, crate.start, own.length) != 0);
 }
 
+/* Sets `end` to where the object of function `first` ends. */
+static bool is_copied_object(size_t *end, const catalog *file, size_t first) {
+    const function_symbol *symbols = file->symbols.items;
+    const char *member = symbols[first].member;
+    bool is_copied = member && fits(member, copied_objects, COUNT_OF(copied_objects));
+    const function_profile *profiles = file->profiles.items;
+    for (*end = first; *end < file->symbols.count && profiles[*end].unit == profiles[first].unit; ++*end)
+        is_copied |= member && symbols[*end].name && fits(symbols[*end].name, copied, COUNT_OF(copied));
+    return is_copied;
+}
+
+/* If little else is left, the copied source is the library. */
+static void mark_copied(bool *is_runtime, const catalog *file) {
+    enum { FUNCTIONS_AN_OWN = 10 };
+    size_t own_count = file->symbols.count;
+    for (size_t first = 0, end; first < file->symbols.count; first = end)
+        if (is_copied_object(&end, file, first)) own_count -= end - first;
+    if (own_count == file->symbols.count || own_count * FUNCTIONS_AN_OWN < file->symbols.count) return;
+    for (size_t first = 0, end; first < file->symbols.count; first = end)
+        if (is_copied_object(&end, file, first)) memset(is_runtime + first, true, end - first);
+}
+
 bool runtime_mark(bool *is_runtime, const catalog *file) {
     if (!mark_c_runtime(is_runtime, file)) return false;
     /* Where a quarter of a library is runtime code, that is what the library is. */
     if (!runtime_is_program(file) && 4 * count_named(file, is_runtime) > count_named(file, NULL))
         memset(is_runtime, 0, file->symbols.count);
+    mark_copied(is_runtime, file);
     bool owns_templates = defines(file, "__cxa_throw") && !runtime_is_program(file);
     for (size_t i = 0; i < file->symbols.count; i++) {
         const char *name = file->symbols.items[i].name;

@@ -46,9 +46,13 @@ ebm_status target_prepare(identify_target *out, ebm_context *context, const ebm_
     array_each (each, &analysed->loaded.segments)
         if (!(each->flags & SEGMENT_METADATA) && (each->flags & (SEGMENT_CODE | SEGMENT_MIXED)) != SEGMENT_CODE)
             add_stored_strings(out, each->bytes, each->size);
+    /* An object's imports may be in the rest of its own library. */
+    array_each (each, &analysed->loaded.imports)
+        if (!analysed->loaded.members.count) set_add(&out->imports, identity_of(each->name, 0));
     add_compiler_note(out);
     array_sort(&out->numbered, compare_keys);
-    bool failed = out->strings.failed || out->fingerprints.failed || out->names.failed || out->numbered.failed;
+    bool failed = out->strings.failed || out->fingerprints.failed || out->names.failed || out->imports.failed ||
+                  out->numbered.failed;
     return failed ? fail_memory(error) : EBM_OK;
 }
 
@@ -57,6 +61,7 @@ void target_free(identify_target *sought) {
     map_free(&sought->strings);
     map_free(&sought->fingerprints);
     map_free(&sought->names);
+    map_free(&sought->imports);
     array_free(&sought->numbered);
 }
 

@@ -8,6 +8,8 @@ enum { CANDIDATES = 3 };
 #define HOPELESS 0.01f
 /* An excerpt is matched again if the findings widen it by this share. */
 #define LEAST_GROWTH 0.1f
+/* A file counts as imported if the program imports one of its functions for every so many that are matched. */
+enum { FOUND_AN_IMPORT = 4 };
 enum { MAX_ROUNDS = 4, PINNED_WORDS = 12 };
 
 static void add_finding(version_match *held, const catalog *known, const identify_target *sought, size_t function,
@@ -28,12 +30,28 @@ static void add_finding(version_match *held, const catalog *known, const identif
                          .is_identical = theirs->fingerprint == ours->fingerprint});
 }
 
+/* A program that imports from a library's file does not link that file too. If it has a sliver of it, that is a copy of
+ * some source, such as the C library's regular expressions. */
+static void drop_imported(const candidate **chosen, size_t count, const catalog *known, const identify_target *sought) {
+    for (size_t number = 0; sought->imports.count && number < known->inputs.count; number++) {
+        size_t first = known->inputs.items[number].first_function, imported = 0, found = 0;
+        size_t end = first + known->inputs.items[number].function_count;
+        for (size_t i = 0; i < count; i++) found += chosen[i] && chosen[i]->reference - first < end - first;
+        if (!found || (float)found >= SLIVER * (float)(end - first)) continue;
+        for (const function_symbol *each = known->symbols.items + first; each < known->symbols.items + end; each++)
+            imported += each->name && set_has(&sought->imports, identity_of(each->name, 0));
+        for (size_t i = 0; imported * FOUND_AN_IMPORT >= found && i < count; i++)
+            if (chosen[i] && chosen[i]->reference - first < end - first) chosen[i] = NULL;
+    }
+}
+
 static ebm_status pair_functions(function_pairs *pairs, version_match *held, const excerpt *part, const ranking *ranked,
                                  arena *memory, ebm_error *error) {
     const library_build *loaded = pairs->loaded;
     size_t count = part->numbers.count;
     const candidate **chosen = calloc(count + 1, sizeof *chosen);
     ebm_status status = chosen ? match_assign(chosen, ranked, count, LEAST_CONFIDENCE, error) : fail_memory(error);
+    if (status == EBM_OK) drop_imported(chosen, count, &loaded->known, pairs->sought);
     for (size_t i = 0; i < pairs->sought->functions.count; i++) pairs->counterparts[i] = MAP_ABSENT;
     for (size_t i = 0; i < loaded->known.profiles.count; i++) pairs->places[i] = MAP_ABSENT;
     held->findings.count = held->missing.count = 0;

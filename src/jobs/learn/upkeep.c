@@ -179,6 +179,9 @@ static ebm_status inspect(inspection *job, ebm_error *error) {
     index_stamp stamp;
     TRY(kept->kind->read_stamp(&stamp, kept, error));
     job->knows_layout = stamp.layout == BLOCK_LAYOUT_VERSION;
+    if (store_is_fixed(kept) && !job->knows_layout)
+        observer_notice(&job->index->context->observer,
+                        "%s: was packed by another version of ebm, so only its labels are checked", kept->name);
     TRY(store_each_entry(kept, check_entry, job, error));
     observer_progress(&job->index->context->observer, "checking the tables", 0, 0);
     ebm_error cause;
