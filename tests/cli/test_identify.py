@@ -158,6 +158,29 @@ def test_a_crate_is_not_there_for_the_generic_code_that_it_uses(make, db):
     assert list(found(db, other)) == ["serde"]
 
 
+def test_a_fork_is_not_there_for_the_few_functions_that_only_it_has_kept(make, db):
+    kept, shared = source("kept", 6), source("shared", 24)
+    output("index", db, make.archive("old", kept, shared), make.archive("new", shared, source("added", 12)))
+    (row,) = rows("identify", db, make.program("between", kept, shared, source("added", 12)))
+    assert (row["library"], row["lookalikes"]) == ("new", ["old"])
+
+
+def test_source_that_projects_copy_is_no_evidence_but_of_itself(make, db):
+    scanner = source("scanner").replace("scanner_0(", "yy_fatal_error(")
+    output("index", db, make.archive("config", ALPHA, scanner))
+    other = make.program("other", OWN, scanner)
+    assert found(db, other) == {}
+    output("index", db, make.archive("flex", scanner))
+    assert list(found(db, other)) == ["flex"]
+
+
+def test_a_sliver_of_a_library_that_is_imported_is_only_a_copy(make, db):
+    output("index", db, make.archive("large", ALPHA, source("rest", 80)))
+    assert list(found(db, make.program("linker", OWN, ALPHA))) == ["large"]
+    caller = "void rest_1(void), rest_2(void), rest_3(void); void use(void) { rest_1(); rest_2(); rest_3(); }"
+    assert found(db, make.program("importer", OWN, ALPHA, caller)) == {}
+
+
 def test_a_library_is_there_though_half_of_its_strings_and_constants_have_changed(make, db):
     library = source("alpha", 80)
     output("index", db, make.archive("alpha", library))

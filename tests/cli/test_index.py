@@ -201,8 +201,7 @@ def test_format_version_1_gives_everything_to_one_who_may_only_read(built, store
     before, copy = store.contents(), tmp_path / "copy.db"
     with store.read_only() as (location, prefix):
         assert output("db", "list", location, prefix=prefix).split()[4:] == ["tiny", "0.1", "2", "tiny.bin"]
-        assert output("db", "check", location, prefix=prefix) == "No faults found
-"
+        assert output("db", "check", location, prefix=prefix) == "No faults found\n"
         assert "run 'ebm db redo' on a writable copy" in refusal("search", location, built / "arm.elf", prefix=prefix)
         assert run("db", "copy", location, copy, prefix=prefix).returncode == 0
     assert store.contents() == before
@@ -218,20 +217,17 @@ def test_format_version_1_gives_everything_to_one_who_may_only_read(built, store
 def test_format_version_1_takes_any_first_write(store, words, left):
     store.sql((FIXTURES / f"{store.kind}-1.sql").read_text())
     output("db", *words.format(store).split())
-    assert (store.labels(), output("db", "check", store)) == (left, "No faults found
-")
+    assert (store.labels(), output("db", "check", store)) == (left, "No faults found\n")
 
 
 def test_a_packed_index_of_an_earlier_layout_is_listed_and_never_misread(built, tmp_path):
     packed = tmp_path / "packed.db"
-    packed.write_bytes(bytes.fromhex((FIXTURES / "packed-1.hex").read_text().partition("
-")[2]))
+    packed.write_bytes(bytes.fromhex((FIXTURES / "packed-1.hex").read_text().partition("\n")[2]))
     assert rows("db", "list", packed) == [{"library": "tiny", "version": "0.1", "file": "tiny.bin", "functions": 2}]
     done = run("db", "check", packed)
     assert done.returncode == 0 and "only its labels are checked" in done.stderr
     for command in "search", "identify":
-        assert refusal(command, packed, built / "arm.elf").endswith("make it again
-")
+        assert refusal(command, packed, built / "arm.elf").endswith("make it again")
 
 
 def test_a_wide_models_vectors_are_folded_to_fit(built, tmp_path):

@@ -4,12 +4,13 @@ import hashlib
 import json
 import os
 import shutil
+import zlib
 from pathlib import Path
 
 import pytest
 
 from corpus.system import run
-from harness import EBM, ROOT, sql
+from harness import EBM, ROOT
 from starter.catalog import debian_purl, load_packages, upstream_version
 from starter.cli import main
 
@@ -28,7 +29,8 @@ def write(path, text):
 
 def write_archive(path, function):
     path.parent.mkdir(parents=True, exist_ok=True)
-    run(["gcc", "-xc", "-c", "-", "-o", path.with_suffix(".o")], text=f"int {function}(int x) {{ return x * 7; }}")
+    source = f"int {function}(int x) {{ return x * {zlib.crc32(function.encode()) >> 1}; }}"
+    run(["gcc", "-xc", "-c", "-", "-o", path.with_suffix(".o")], text=source)
     run(["ar", "qcsD", path, path.with_suffix(".o")])
 
 

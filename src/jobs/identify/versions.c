@@ -176,6 +176,10 @@ static const version_match *find_stating(const version_match *version_matches, s
     return NULL;
 }
 
+static int compare_scores(const void *left, const void *right) {
+    return compare_versions(((const ebm_version_score *)left)->version, ((const ebm_version_score *)right)->version);
+}
+
 version_match *versions_judge(ebm_component *out, version_match *version_matches, size_t count,
                               const identify_target *sought, arena *memory) {
     ebm_version_score *scores = arena_new(memory, count, sizeof *scores);
@@ -191,6 +195,9 @@ version_match *versions_judge(ebm_component *out, version_match *version_matches
         for (size_t i = 0; i < count; i++)
             scores[i] = (ebm_version_score){all[i].held->version, all[i].is_best, all[i].held->findings.count,
                                             all[i].identical, all[i].foreign + all[i].held->missing.count};
+        size_t best_count = 0;
+        while (best_count < count && scores[best_count].is_best) best_count++;
+        qsort(scores, best_count, sizeof *scores, compare_scores);
         out->versions = scores;
         out->version_count = count;
     }
