@@ -16,7 +16,7 @@ CHECKED = -DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_FLAGS_DEBUG=-g1 -O1"
 C_FILES = $(shell find $(wildcard include src cli examples tests fuzz tools bench) -name '*.[ch]' -o -name '*.cu*' -o -name '*.cpp')
 
 .PHONY: all starter wheel deb cuda gpu-pack install test sanitize lint fuzz fit bench bench-commands bench-model bench-search \
-	bench-accuracy clean
+	bench-accuracy fit-identify clean
 
 all:
 	+@$(call build,$(BUILD),ebm)
@@ -60,6 +60,11 @@ fuzz:
 
 fit:
 	+@$(call build,$(BUILD),ebm-fit)
+
+# It needs bench/requirements.txt, and prints how the fit does on libraries that it has not seen.
+fit-identify: all
+	$(PYTHON) bench/identify --ebm $(BUILD)/ebm --fit
+	+@$(call build,$(BUILD),ebm)
 
 # FILES="REFERENCE TARGET" measures those in place of the demonstration's. The others need bench/requirements.txt.
 bench: bench-commands bench-model bench-search

@@ -11,10 +11,11 @@ sys.path[:1] = [str(ROOT / "bench"), str(ROOT / "tools")]
 
 import identify  # noqa: E402
 from corpus.system import CorpusError  # noqa: E402
-from identify import fit, presence, versions  # noqa: E402
+from identify import fit, installed, presence, versions  # noqa: E402
 from identify.files import ARCHITECTURES, Files  # noqa: E402
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "ebm"
+PARTS = ["libraries", "versions", "installed", "speed"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -22,7 +23,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--ebm", type=Path, default=ROOT / "build/ebm")
     parser.add_argument("--out", type=Path, default=CACHE / "identify", help="for packages, indexes and answers")
     parser.add_argument("--corpus", type=Path, default=CACHE / "corpus", help="its validation programs are used too")
-    parser.add_argument("--only", choices=["libraries", "versions"], help="measure one of the two")
+    parser.add_argument("--starter", type=Path, default=ROOT / "build/starter.db")
+    parser.add_argument("--only", choices=PARTS, help="measure one part; the last two need the starter")
     parser.add_argument(
         "--fit", action="store_true", help="measure the libraries, and write src/jobs/identify/fitted.inc"
     )
@@ -45,13 +47,19 @@ def main() -> None:
     # Answers are kept for each build of the library.
     build = hashlib.sha256(arguments.ebm.with_name("libebm.so").read_bytes()).hexdigest()[:12]
     runner = presence.Runner(arguments.ebm.resolve(), files.folder / "runs" / build)
-    for architecture in ARCHITECTURES:
+    parts = ["libraries"] if arguments.fit else [arguments.only] if arguments.only else PARTS
+    for architecture in ARCHITECTURES if {"libraries", "versions"} & set(parts) else []:
         files.fetch_debian(architecture)
-    if arguments.only != "versions" or arguments.fit:
+    if "libraries" in parts:
         report_libraries(presence.measure(files, runner, arguments.corpus.resolve()), runner, arguments.fit)
-    if arguments.only != "libraries" and not arguments.fit:
+    if "versions" in parts:
         print("Versions")
         versions.report(versions.measure(files, runner))
+    if "installed" in parts:
+        installed.report(runner.ebm, arguments.starter)
+    if "speed" in parts:
+        print("Speed")
+        installed.report_speed(runner.ebm, arguments.starter)
 
 
 try:

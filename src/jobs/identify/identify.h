@@ -67,8 +67,8 @@ size_t lookup_keys_of(uint64_t *keys, const program_function *function);
 /* `out` has its store and lock. The caller frees it even after a failure. */
 ebm_status lookup_make(index_lookup *out, const program *const *programs, size_t count, ebm_error *error);
 void lookup_free(index_lookup *index);
-/* store_each_slice, for one kind of block. */
-ebm_status lookup_each_slice(const index_lookup *index, slice *slices, size_t count, block_kind kind,
+/* store_each_slice, for a thread that shares the store. */
+ebm_status lookup_each_slice(const index_lookup *index, slice *slices, size_t count, unsigned kinds,
                              slice_visitor *visit, void *user, ebm_error *error);
 
 /* ---- target.c: the program under examination. ---- */
@@ -193,6 +193,8 @@ void marks_free(mark_set *marks);
 
 /* runtime.c: marks what the toolchain put into one file. is_runtime: (functions), all false. */
 bool runtime_mark(bool *is_runtime, const catalog *file);
+/* Whether a function is an instance of a standard template, or of another crate's generic code. */
+bool runtime_is_generic(const function_symbol *symbol);
 /* Whether a file is a whole program, and not a library that others link parts of. */
 bool runtime_is_program(const catalog *file);
 

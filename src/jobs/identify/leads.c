@@ -141,11 +141,13 @@ typedef struct {
     arena memory;
 } screening;
 
-/* theirs: (count), the functions of the lead's slice. */
-static void screen_lead(screening *job, lead *each, const function_profile *theirs, size_t count) {
+/* theirs, symbols: (count), the functions of the lead's slice. */
+static void screen_lead(screening *job, lead *each, const function_profile *theirs, const function_symbol *symbols,
+                        size_t count) {
     for (int step = -AROUND; step <= AROUND; step++) {
         size_t function = each->function + (size_t)step, known = each->known % SLICE_FUNCTIONS + (size_t)step, total;
-        if (function >= job->analysed->function_count || known >= count) continue;
+        if (function >= job->analysed->function_count || known >= count || runtime_is_generic(&symbols[known]))
+            continue;
         const function_profile *a = &job->analysed->functions[function].profile, *b = &theirs[known];
         size_t shared = count_shared(&total, a, b);
         if ((float)shared < LEAST_LIKENESS * (float)(total + 1) ||
@@ -163,16 +165,13 @@ static bool is_in_slice(const lead *each, const slice *part) {
 static ebm_status screen_slice(void *user, const slice *loaded, ebm_error *error) {
     screening *job = user;
     function_profile profiles[SLICE_FUNCTIONS];
-    size_t first = (size_t)loaded->number * SLICE_FUNCTIONS, count = 0;
-    for (lead **each = job->chosen; each < job->chosen + job->count; each++) {
-        if (!is_in_slice(*each, loaded)) continue;
-        size_t total = (*each)->entry->function_count;
-        if (!count && ((*each)->known >= total ||
-                       !block_profiles(profiles, count = MIN(total - first, SLICE_FUNCTIONS), loaded->wanted,
-                                       &loaded->blocks[BLOCK_PROFILES], loaded->number, &job->memory)))
-            return job->memory.failed ? fail_memory(error) : fail(error, EBM_INDEX_ERROR, DAMAGED_BLOCKS);
-        screen_lead(job, *each, profiles, count);
-    }
+    function_symbol symbols[SLICE_FUNCTIONS];
+    size_t count;
+    if (!block_symbols(symbols, &count, &loaded->blocks[BLOCK_SYMBOLS], loaded->number) ||
+        !block_profiles(profiles, count, loaded->wanted, &loaded->blocks[BLOCK_PROFILES], loaded->number, &job->memory))
+        return job->memory.failed ? fail_memory(error) : fail(error, EBM_INDEX_ERROR, DAMAGED_BLOCKS);
+    for (lead **each = job->chosen; each < job->chosen + job->count; each++)
+        if (is_in_slice(*each, loaded)) screen_lead(job, *each, profiles, symbols, count);
     return job->credited.failed ? fail_memory(error) : EBM_OK;
 }
 
@@ -202,7 +201,8 @@ ebm_status leads_screen(float *score, lead *leads, size_t count, const index_loo
             slices[slice_count++] = (slice){.input_id = (*each)->entry->input_id, .number = known / SLICE_FUNCTIONS};
         home->wanted |= ((UINT64_C(2) << 2 * AROUND) - 1) << (place - MIN(place, AROUND));
     }
-    ebm_status status = lookup_each_slice(index, slices, slice_count, BLOCK_PROFILES, screen_slice, &job, error);
+    unsigned kinds = 1u << BLOCK_SYMBOLS | 1u << BLOCK_PROFILES;
+    ebm_status status = lookup_each_slice(index, slices, slice_count, kinds, screen_slice, &job, error);
     *score = job.score;
     map_free(&job.credited);
     arena_free(&job.memory);

@@ -113,7 +113,7 @@ static ebm_status glance_at(file_glance *glance, const index_lookup *index, ebm_
     slice *slices = calloc(count + 1, sizeof *slices);
     if (!slices) return fail_memory(error);
     for (uint32_t i = 0; i < count; i++) slices[i] = (slice){.input_id = entry->input_id, i, WHOLE_SLICE};
-    ebm_status status = lookup_each_slice(index, slices, count, BLOCK_SYMBOLS, glance_at_slice, glance, error);
+    ebm_status status = lookup_each_slice(index, slices, count, 1u << BLOCK_SYMBOLS, glance_at_slice, glance, error);
     free(slices);
     return status;
 }

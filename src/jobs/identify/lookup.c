@@ -106,10 +106,10 @@ void lookup_free(index_lookup *index) {
     array_free(&index->holders);
 }
 
-ebm_status lookup_each_slice(const index_lookup *index, slice *slices, size_t count, block_kind kind,
+ebm_status lookup_each_slice(const index_lookup *index, slice *slices, size_t count, unsigned kinds,
                              slice_visitor *visit, void *user, ebm_error *error) {
     pthread_mutex_lock(index->lock);
-    ebm_status status = store_each_slice(index->kept, slices, count, 1u << kind, visit, user, error);
+    ebm_status status = store_each_slice(index->kept, slices, count, kinds, visit, user, error);
     pthread_mutex_unlock(index->lock);
     return status;
 }

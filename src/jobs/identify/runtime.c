@@ -120,6 +120,10 @@ static bool is_borrowed_generic(const function_symbol *symbol) {
            (own.length != crate.length || memcmp(own.start, crate.start, own.length) != 0);
 }
 
+bool runtime_is_generic(const function_symbol *symbol) {
+    return symbol->name && (fits(symbol->name, templates, COUNT_OF(templates)) || is_borrowed_generic(symbol));
+}
+
 /* Sets `end` to where the object of function `first` ends. */
 static bool is_copied_object(size_t *end, const catalog *file, size_t first) {
     const function_symbol *symbols = file->symbols.items;
@@ -151,8 +155,8 @@ bool runtime_mark(bool *is_runtime, const catalog *file) {
     bool owns_templates = defines(file, "__cxa_throw") && !runtime_is_program(file);
     for (size_t i = 0; i < file->symbols.count; i++) {
         const char *name = file->symbols.items[i].name;
-        is_runtime[i] |= name && (fits(name, glue, COUNT_OF(glue)) || is_borrowed_generic(&file->symbols.items[i]) ||
-                                  (!owns_templates && fits(name, templates, COUNT_OF(templates))));
+        is_runtime[i] |= (name && fits(name, glue, COUNT_OF(glue))) ||
+                         (!owns_templates && runtime_is_generic(&file->symbols.items[i]));
     }
     return true;
 }
