@@ -208,6 +208,10 @@ typedef struct {
     float evidence[EBM_CLUE_COUNT];
 } finding;
 
+static inline float finding_score(const finding *found) {
+    return found->match.hit.confidence * (found->likeness + 1);
+}
+
 typedef struct {
     const char *library, *version;
     const input_label *label; /* of its file with the most findings; it lasts as the lookup does */

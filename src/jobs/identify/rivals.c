@@ -94,10 +94,15 @@ static void judge(claimant *one, claimant *claimants, size_t count, bool *explai
     one->lost_to = rival;
 }
 
-/* Two different libraries that explain the code equally well both took it from a third. */
+/* Two different libraries that explain the code equally well both took it from a third. A further match that shares no
+ * string or call may be chance, and breaks no tie. */
 static bool has_common_source(const claimant *loser, const claimant *winner) {
-    return version_match_score(&loser->best) >= TIE_RATIO * version_match_score(&winner->best) &&
-           !is_mostly_in(&winner->best, &loser->best);
+    float score = 0;
+    array_each (each, &winner->best.findings)
+        if (each->evidence[EBM_SHARED_STRINGS] + each->evidence[EBM_SHARED_CALLS] > 0 ||
+            version_match_finding(&loser->best, each->match.function))
+            score += finding_score(each);
+    return version_match_score(&loser->best) >= TIE_RATIO * score && !is_mostly_in(&winner->best, &loser->best);
 }
 
 /* A sliver of a library does not stand on functions that an unrelated library has too, even one that has fallen. */

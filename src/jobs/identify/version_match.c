@@ -181,7 +181,7 @@ float version_match_coverage(const version_match *held) {
 
 float version_match_score(const version_match *held) {
     float score = 0;
-    array_each (each, &held->findings) score += each->match.hit.confidence * (each->likeness + 1);
+    array_each (each, &held->findings) score += finding_score(each);
     return score;
 }
 
