@@ -8,6 +8,7 @@ import pytest
 import firmware
 import stated
 from harness import EBM, FIXTURES, compile_object, output, tool
+from libraries import Workshop, source
 from packages import deb
 from targets import link_typed
 
@@ -45,6 +46,18 @@ def test_name(built, index, tmp_path, mode, step, monkeypatch):
     monkeypatch.setenv("EBM_INDEX", str(index))
     answer = starve(tmp_path, *mode, "name", "starter.db", built / "x86_64.stripped", step)
     assert any(" hash_fnv " in line for line in answer)
+
+
+@pytest.mark.parametrize("step", [7])
+def test_identify(tmp_path, mode, step):
+    make, text = Workshop(tmp_path), source("zlib").replace("failed at step 3", "is {}")
+    for library, version in ("zlib", "1.2"), ("zlib", "1.3"), ("fork", "1.2"):
+        archive = make.archive(library + version, text.replace("is {}", f"is {version}"))
+        output("index", tmp_path / "known.db", archive, "--library", library, "--version", version)
+    output("db", "pack", tmp_path / "known.db", tmp_path / "packed.db")
+    target = make.program("target", text.replace("is {}", "is 1.3"))
+    (line,) = starve(tmp_path, *mode, "identify", "packed.db", target, step)
+    assert line.startswith("pkg:generic/zlib@1.3 cpe:2.3:a:zlib:zlib:1.3:")
 
 
 @pytest.mark.parametrize("step", STEPS)

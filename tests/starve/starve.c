@@ -99,6 +99,22 @@ static ebm_status use_index(ebm_status added, ebm_error *error) {
     return status;
 }
 
+static void say_inventory(void *user, const char *path, const ebm_program *target, const ebm_inventory *inventory) {
+    (void)user, (void)path, (void)target;
+    const ebm_component *found;
+    for (size_t i = 0; (found = ebm_inventory_component(inventory, i)); i++)
+        say("%s %s %zu %zu %zu\n", found->purl, found->cpe_count ? found->cpes[0] : "-", found->match_count,
+            found->string_count, found->lookalike_count);
+}
+
+static ebm_status identify(ebm_error *error) {
+    ebm_identifier *identifier = NULL;
+    ebm_status status = ebm_identifier_open(&identifier, warm, first, error);
+    if (status == EBM_OK) status = ebm_identify_path(identifier, second, NULL, -1, say_inventory, NULL, error);
+    ebm_identifier_close(identifier);
+    return status;
+}
+
 static void say_row(void *user, const ebm_instruction *before, const ebm_instruction *after, bool differs) {
     (void)user;
     say("%s|%s|%s|%d\n", before ? before->text : "", after ? after->text : "", after && after->note ? after->note : "",
@@ -146,11 +162,8 @@ typedef struct {
     ebm_status (*follow)(ebm_status status, ebm_error *error);
 } job;
 
-static const job jobs[] = {{"model", load_model, NULL},
-                           {"match", match, NULL},
-                           {"name", name, NULL},
-                           {"index", add, use_index},
-                           {"diff", diff, NULL},
+static const job jobs[] = {{"model", load_model, NULL},  {"match", match, NULL},    {"name", name, NULL},
+                           {"identify", identify, NULL}, {"index", add, use_index}, {"diff", diff, NULL},
                            {"scan", scan, NULL}};
 
 /* A failure that leaves none leaves nothing to mend. */

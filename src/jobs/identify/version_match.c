@@ -16,6 +16,7 @@ static void add_finding(version_match *held, const catalog *known, const identif
                         const candidate *found, arena *memory) {
     size_t source_count;
     ebm_source *source = (ebm_source *)catalog_sources(&source_count, known, found->reference, memory);
+    held->findings.failed |= !source;
     if (!source) return;
     *source = (ebm_source){
         held->library,   held->version, arena_string(memory, source->file), arena_string(memory, source->member),
