@@ -53,7 +53,7 @@ static ebm_status match_known(naming *job, ebm_error *error) {
     rank_options options = catalog_rank_options(known, KEPT_PAIRS);
     options.pins = pins;
     TRY(match_rank(&job->ranked, &functions, &job->target, &options, context->workers, &context->observer, error));
-    const pick_options wanted = {.min_confidence = job->min_confidence, .is_bold = true, .pins = pins};
+    const pick_options wanted = {.min_confidence = job->min_confidence, .is_bold = true};
     TRY(picks_make(&job->picked, &job->ranked, &job->target, known, wanted, error));
     return reference->index ? presence_confirm(job->picked.chosen, known, &job->target, error) : EBM_OK;
 }
@@ -64,8 +64,7 @@ static bool is_same_name(const char *a, const char *b) {
 
 static bool share_a_call(const function_profile *ours, const function_profile *theirs) {
     for (size_t i = 0; i < ours->anchor_count; i++)
-        if (ours->anchors[i] % (1 << ANCHOR_KIND_BITS) == ANCHOR_IMPORT &&
-            bsearch(&ours->anchors[i], theirs->anchors, theirs->anchor_count, sizeof(anchor), compare_keys))
+        if (ours->anchors[i] % (1 << ANCHOR_KIND_BITS) == ANCHOR_IMPORT && profile_has_anchor(theirs, ours->anchors[i]))
             return true;
     return false;
 }
