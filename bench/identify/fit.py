@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 from identify.presence import Case
 
 Vector = NDArray[np.float64]
-PENALTY = 0.3
+# The cases are nearly separable, so a weaker penalty gives weights that do badly on the other half of the libraries.
+PENALTY = 4.0
 STEPS = 500
 
 

@@ -71,12 +71,21 @@ static void expect_strings(clue_gatherer *work, const function_profile *profile)
     }
 }
 
+/* Each side has a string that the other lacks altogether, and only their shape ties them. */
+static bool is_chance(const finding *found) {
+    const float *clues = found->evidence;
+    float ties = clues[EBM_SHARED_STRINGS] + clues[EBM_SHARED_CONSTANTS] + clues[EBM_SHARED_CALLS] +
+                 clues[EBM_SHARED_NEIGHBOURS];
+    return ties == 0 && clues[EBM_MISSING_STRINGS] > 0 && clues[EBM_FOREIGN_STRINGS] > 0;
+}
+
 bool evidence_gather(version_match *held, const function_pairs *pairs) {
     const library_build *loaded = pairs->loaded;
     const identify_target *sought = pairs->sought;
     const uint32_t *counterparts = pairs->counterparts;
     const function_profile *profiles = loaded->known.profiles.items;
     clue_gatherer work = {.held = held, .known = &loaded->known, .sought = sought, .places = pairs->places};
+    size_t kept = 0;
     for (size_t number = 0; number < held->findings.count; number++) {
         finding *each = &held->findings.items[number];
         size_t function = each->match.function;
@@ -90,7 +99,9 @@ bool evidence_gather(version_match *held, const function_pairs *pairs) {
         expect_strings(&work, theirs);
         for (size_t i = 0; i < theirs->callee_count; i++)
             if (!loaded->is_runtime.items[theirs->callees[i]]) expect_strings(&work, &profiles[theirs->callees[i]]);
+        if (!is_chance(each)) held->findings.items[kept++] = *each;
     }
+    held->findings.count = kept;
     bool failed = work.counted.failed || work.expected.failed || held->missing.failed;
     map_free(&work.counted);
     map_free(&work.expected);

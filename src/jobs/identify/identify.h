@@ -246,7 +246,7 @@ float version_match_score(const version_match *held);
 /* NULL if the function has none. */
 const finding *version_match_finding(const version_match *held, size_t function);
 
-/* evidence.c: fills the findings' evidence and `missing`. */
+/* evidence.c: fills the findings' evidence and `missing`, and drops the findings that are mere chance. */
 bool evidence_gather(version_match *held, const function_pairs *pairs);
 /* The probability that the library is there. It sums `evidence` over the findings whose function is not `excluded`,
  * which may be NULL. */
