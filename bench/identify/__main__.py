@@ -15,7 +15,7 @@ from identify import fit, installed, presence, versions  # noqa: E402
 from identify.files import ARCHITECTURES, Files  # noqa: E402
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "ebm"
-PARTS = ["libraries", "versions", "installed", "speed"]
+PARTS = ["libraries", "versions", "installed"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -24,7 +24,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--out", type=Path, default=CACHE / "identify", help="for packages, indexes and answers")
     parser.add_argument("--corpus", type=Path, default=CACHE / "corpus", help="its validation programs are used too")
     parser.add_argument("--starter", type=Path, default=ROOT / "build/starter.db")
-    parser.add_argument("--only", choices=PARTS, help="measure one part; the last two need the starter")
+    parser.add_argument("--only", choices=PARTS, help="measure one part; the last needs the starter")
     parser.add_argument(
         "--fit", action="store_true", help="measure the libraries, and write src/jobs/identify/fitted.inc"
     )
@@ -57,9 +57,6 @@ def main() -> None:
         versions.report(versions.measure(files, runner))
     if "installed" in parts:
         installed.report(runner.ebm, arguments.starter)
-    if "speed" in parts:
-        print("Speed")
-        installed.report_speed(runner.ebm, arguments.starter)
 
 
 try:

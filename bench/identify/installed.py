@@ -1,11 +1,9 @@
-"""The starter against this machine's own Debian files: what is listed, with which version, and how fast."""
+"""The starter against this machine's own Debian files: what is listed, and with which version."""
 
 import json
 import os
 import random
 import re
-import resource
-import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +14,6 @@ from identify.presence import share
 from starter.catalog import upstream_version
 
 LEAST_BYTES, SMALL_BYTES, MOST_BYTES = 20_000, 300_000, 1_000_000
-TIMED_FILES, TIMED_RUNS = 60, 5
 
 
 @dataclass(frozen=True)
@@ -78,28 +75,6 @@ def report_answers(ebm: Path, starter: Path, files: list[Installed]) -> None:
     print(f"  files that list another source's library: {share(len({row['file'] for row in strangers}), len(files))}")
     for row in strangers:
         print(f"    {row['library']} {row['version'] or '-'} in {row['file']}: {row['functions']} functions")
-
-
-def best_seconds(words: list[str | Path]) -> tuple[float, float]:
-    """The least elapsed time and the least processor time, on two cores."""
-    timings = []
-    for _ in range(TIMED_RUNS):
-        start, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
-        run(["sh", "-c", 'exec "$@" >/dev/null', "-", *words])
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        timings.append(
-            (time.perf_counter() - start, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
-        )
-    return min(elapsed for elapsed, _ in timings), min(used for _, used in timings)
-
-
-def report_speed(ebm: Path, starter: Path) -> None:
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
-    small = [file.path for file in installed_files() if file.is_small_library]
-    paths = random.Random(0).sample(small, min(TIMED_FILES, len(small)))
-    ours, theirs = best_seconds([ebm, "identify", starter, *paths]), best_seconds(["objdump", "-d", *paths])
-    for title, seconds, baseline in zip(("elapsed", "processor"), ours, theirs, strict=True):
-        print(f"  {len(paths)} small libraries, {title}: {seconds:.2f} s, {seconds / baseline:.2f} times objdump -d")
 
 
 def report(ebm: Path, starter: Path) -> None:

@@ -238,7 +238,7 @@ typedef struct {
 ebm_status version_match_run(version_match *out, const nominee *files, size_t count, excerpt *part,
                              const index_lookup *index, arena *memory, ebm_error *error);
 void version_match_free(version_match *held);
-/* Whether the library is likely enough to be worth more work. */
+/* Whether the library is likely enough to be worth matching its other versions. */
 bool version_match_has_hope(const version_match *held);
 float version_match_coverage(const version_match *held);
 /* How much of the target it explains, and how closely. */

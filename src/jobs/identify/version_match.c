@@ -4,8 +4,10 @@
 /* A function whose best candidate goes to another may take a runner-up. */
 enum { CANDIDATES = 3 };
 #define LEAST_CONFIDENCE 0.5f
-/* A library that is less likely than this gets no wider excerpt, and its other versions get no match. */
-#define HOPELESS 0.01f
+/* A library that is less likely than this gets no wider excerpt. One that is less likely than the second is a sliver at
+ * best, which another round or another version does not change. */
+#define HOPELESS 0.05f
+#define UNLIKELY 0.3f
 /* An excerpt is matched again if the findings widen it by this share. */
 #define LEAST_GROWTH 0.1f
 /* A file counts as imported if the program imports one of its functions for every so many that are matched. */
@@ -111,12 +113,16 @@ static ebm_status match_excerpt(function_pairs *pairs, version_match *held, cons
     return status;
 }
 
+static float chance_of(const version_match *held) {
+    return evidence_weigh((size_t[EBM_CLUE_COUNT]){0}, held, NULL);
+}
+
 /* Each finding is a lead for the next round. */
 static ebm_status match_widening(function_pairs *pairs, version_match *held, excerpt *part, arena *memory,
                                  ebm_error *error) {
     for (unsigned round = 1;; round++) {
         TRY(match_excerpt(pairs, held, part, memory, error));
-        if (round == MAX_ROUNDS || !version_match_has_hope(held)) return EBM_OK;
+        if (round == MAX_ROUNDS || chance_of(held) < (round == 1 ? HOPELESS : UNLIKELY)) return EBM_OK;
         size_t before = part->numbers.count;
         array_each (each, &held->findings) excerpt_add_lead(part, each->match.function);
         if (!excerpt_cut(part, false)) return fail_memory(error);
@@ -168,7 +174,7 @@ ebm_status version_match_run(version_match *out, const nominee *files, size_t co
 }
 
 bool version_match_has_hope(const version_match *held) {
-    return evidence_weigh((size_t[EBM_CLUE_COUNT]){0}, held, NULL) >= HOPELESS;
+    return chance_of(held) >= UNLIKELY;
 }
 
 void version_match_free(version_match *held) {
