@@ -79,7 +79,7 @@ static bool is_chance(const finding *found) {
     return ties == 0 && clues[EBM_MISSING_STRINGS] > 0 && clues[EBM_FOREIGN_STRINGS] > 0;
 }
 
-bool evidence_gather(version_match *held, const function_pairs *pairs) {
+bool evidence_gather(version_match *held, const build_pairs *pairs) {
     const library_build *loaded = pairs->loaded;
     const identify_target *sought = pairs->sought;
     const uint32_t *counterparts = pairs->counterparts;

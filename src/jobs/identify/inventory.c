@@ -7,7 +7,7 @@ typedef struct {
     nomination made;
     ARRAY(claimant) claimants;
     arena *memory;
-} inquiry;
+} library_hunt;
 
 /* How many of the files, from the first on, have its version. */
 static size_t run_length(const nominee *files, size_t count) {
@@ -26,7 +26,7 @@ static size_t find_favourite(const nominee *files, size_t count) {
 }
 
 /* `files` are those of one library. If the favourite finds a stated version, only that one is worth another match. */
-static ebm_status try_library(inquiry *work, const nominee *files, size_t count, excerpt *part, ebm_error *error) {
+static ebm_status try_library(library_hunt *work, const nominee *files, size_t count, excerpt *part, ebm_error *error) {
     size_t favourite = find_favourite(files, count), tried = 1;
     version_match *version_matches = calloc(count + 1, sizeof *version_matches);
     if (!version_matches) return fail_memory(error);
@@ -60,7 +60,7 @@ static bool cut_excerpt(excerpt *part, const nominated_library *library) {
     return excerpt_cut(part, library->is_doubtful);
 }
 
-static ebm_status try_nominees(inquiry *work, ebm_error *error) {
+static ebm_status try_nominees(library_hunt *work, ebm_error *error) {
     bool *explained = arena_new(&work->sought.memory, work->sought.functions.count + 1, sizeof *explained);
     if (!explained) return fail_memory(error);
     array_each (library, &work->made.libraries) {
@@ -124,7 +124,7 @@ static int compare_libraries(const void *a, const void *b) {
     return strcmp(((const ebm_component *)a)->library, ((const ebm_component *)b)->library);
 }
 
-static ebm_status conclude(ebm_inventory *inventory, inquiry *work, float least, ebm_error *error) {
+static ebm_status conclude(ebm_inventory *inventory, library_hunt *work, float least, ebm_error *error) {
     if (!rivals_settle(work->claimants.items, work->claimants.count, work->sought.functions.count, work->memory))
         return fail_memory(error);
     array_each (each, &work->claimants)
@@ -142,7 +142,7 @@ ebm_status inventory_make(ebm_inventory **out, ebm_context *context, const index
     const buffer *contents = &target->source.parts.items[0].contents;
     SHA256Data(contents->bytes, contents->size, inventory->sha256);
 
-    inquiry work = {.index = index, .memory = &inventory->memory};
+    library_hunt work = {.index = index, .memory = &inventory->memory};
     ebm_status status = nominate(&work.made, index, target->analysed, error);
     if (status == EBM_OK && work.made.libraries.count)
         status = target_prepare(&work.sought, context, target, index->dimensions, error);
