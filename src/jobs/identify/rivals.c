@@ -94,13 +94,17 @@ static void judge(claimant *one, claimant *claimants, size_t count, bool *explai
     one->lost_to = rival;
 }
 
-/* Two different libraries that explain the code equally well both took it from a third. A further match that shares no
- * string or call may be chance, and breaks no tie. */
+static bool is_borne_out(const finding *found) {
+    const float *clues = found->evidence;
+    return clues[EBM_SHARED_STRINGS] > 0 || (clues[EBM_SHARED_CALLS] > 0 && clues[EBM_FOREIGN_STRINGS] == 0);
+}
+
+/* Two different libraries that explain the code equally well both took it from a third. A further match that nothing
+ * bears out may be chance, and breaks no tie. */
 static bool has_common_source(const claimant *loser, const claimant *winner) {
     float score = 0;
     array_each (each, &winner->best.findings)
-        if (each->evidence[EBM_SHARED_STRINGS] + each->evidence[EBM_SHARED_CALLS] > 0 ||
-            version_match_finding(&loser->best, each->match.function))
+        if (is_borne_out(each) || version_match_finding(&loser->best, each->match.function))
             score += finding_score(each);
     return version_match_score(&loser->best) >= TIE_RATIO * score && !is_mostly_in(&winner->best, &loser->best);
 }
