@@ -4,7 +4,8 @@
 #include "jobs/identify/identify.h"
 
 #define LIKELY 0.5f
-/* A bundled library has this share of its marks in its host, or else, if it was renamed, of its functions found. */
+/* A bundled library has this share of its marks in its host, or else, if it was renamed, of its functions matched by
+ * both. */
 #define BUNDLED_SHARE 0.6f
 /* A host is this much larger. Libraries that are closer in size are forks or versions of each other. */
 #define HOST_RATIO 1.6f
@@ -25,8 +26,14 @@ static int compare_claimants(const void *left, const void *right) {
                                                   : ORDER(b->position, a->position);
 }
 
+static size_t count_shared(const version_match *a, const version_match *b) {
+    size_t shared = 0;
+    array_each (each, &a->findings) shared += version_match_finding(b, each->match.function) != NULL;
+    return shared;
+}
+
 static bool is_mostly_in(const version_match *inner, const version_match *outer) {
-    return version_match_coverage(inner) >= BUNDLED_SHARE ||
+    return (float)count_shared(inner, outer) >= BUNDLED_SHARE * (float)inner->function_count ||
            (float)marks_shared(&inner->marks, &outer->marks) > BUNDLED_SHARE * (float)inner->marks.list.count;
 }
 
@@ -43,12 +50,6 @@ static bool fits_as_well(const version_match *inner, const version_match *outer)
 static bool is_bundled(const version_match *inner, const version_match *outer) {
     return (float)outer->function_count >= HOST_RATIO * (float)inner->function_count && is_mostly_in(inner, outer) &&
            fits_as_well(inner, outer);
-}
-
-static size_t count_shared(const version_match *a, const version_match *b) {
-    size_t shared = 0;
-    array_each (each, &a->findings) shared += version_match_finding(b, each->match.function) != NULL;
-    return shared;
 }
 
 /* The standing claimant that matched most of the same functions, if that is most of them. */
