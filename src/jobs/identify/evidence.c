@@ -71,12 +71,14 @@ static void expect_strings(clue_gatherer *work, const function_profile *profile)
     }
 }
 
-/* Each side has a string that the other lacks altogether, and only their shape ties them. */
+/* Each side has a string that the other lacks altogether, and they share none. Two such matches side by side can lend
+ * each other a call and a neighbour, so those do not save one whose constants differ too. */
 static bool is_chance(const finding *found) {
     const float *clues = found->evidence;
-    float ties = clues[EBM_SHARED_STRINGS] + clues[EBM_SHARED_CONSTANTS] + clues[EBM_SHARED_CALLS] +
-                 clues[EBM_SHARED_NEIGHBOURS];
-    return ties == 0 && clues[EBM_MISSING_STRINGS] > 0 && clues[EBM_FOREIGN_STRINGS] > 0;
+    if (clues[EBM_SHARED_STRINGS] > 0 || clues[EBM_MISSING_STRINGS] == 0 || clues[EBM_FOREIGN_STRINGS] == 0)
+        return false;
+    return clues[EBM_MISSING_CONSTANTS] > 2 * clues[EBM_SHARED_CONSTANTS] ||
+           clues[EBM_SHARED_CONSTANTS] + clues[EBM_SHARED_CALLS] + clues[EBM_SHARED_NEIGHBOURS] == 0;
 }
 
 bool evidence_gather(version_match *held, const build_pairs *pairs) {
