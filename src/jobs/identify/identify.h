@@ -15,6 +15,9 @@
 #include "core/reference.h"
 #include "search/index/shortlist.h"
 
+/* Below this share of a library, the code found may be something that many projects copy, such as MD5. */
+#define SLIVER 0.1f
+
 /* A map as a set. Adding says whether the key was new. */
 static inline bool set_has(const map *set, uint64_t key) {
     return map_get(set, key) != MAP_ABSENT;
@@ -64,8 +67,8 @@ size_t lookup_keys_of(uint64_t *keys, const program_function *function);
 /* `out` has its store and lock. The caller frees it even after a failure. */
 ebm_status lookup_make(index_lookup *out, const program *const *programs, size_t count, ebm_error *error);
 void lookup_free(index_lookup *index);
-/* store_each_slice, for one kind of block. */
-ebm_status lookup_each_slice(const index_lookup *index, slice *slices, size_t count, block_kind kind,
+/* store_each_slice, for a thread that shares the store. */
+ebm_status lookup_each_slice(const index_lookup *index, slice *slices, size_t count, unsigned kinds,
                              slice_visitor *visit, void *user, ebm_error *error);
 
 /* ---- target.c: the program under examination. ---- */
@@ -85,6 +88,7 @@ typedef struct {
     map strings;                     /* the anchors of those that it uses or holds */
     map fingerprints;                /* of its functions */
     map names;                       /* its functions, by the identities of those that it names */
+    map imports;                     /* the identities of the names that it takes from shared libraries */
     ARRAY(numbered_string) numbered; /* sorted */
     arena memory;
 } identify_target;
@@ -189,6 +193,8 @@ void marks_free(mark_set *marks);
 
 /* runtime.c: marks what the toolchain put into one file. is_runtime: (functions), all false. */
 bool runtime_mark(bool *is_runtime, const catalog *file);
+/* Whether a function is an instance of a standard template, or of another crate's generic code. */
+bool runtime_is_generic(const function_symbol *symbol);
 /* Whether a file is a whole program, and not a library that others link parts of. */
 bool runtime_is_program(const catalog *file);
 
@@ -201,6 +207,10 @@ typedef struct {
     bool is_identical;
     float evidence[EBM_CLUE_COUNT];
 } finding;
+
+static inline float finding_score(const finding *found) {
+    return found->match.hit.confidence * (found->likeness + 1);
+}
 
 typedef struct {
     const char *library, *version;
@@ -221,14 +231,14 @@ typedef struct {
     const identify_target *sought;
     uint32_t *counterparts; /* by function of the target */
     uint32_t *places;       /* by known function */
-} function_pairs;
+} build_pairs;
 
 /* It widens the excerpt if the library goes on beyond it. The text of the findings lives in `memory`. The caller frees
  * the zeroed `out` even after a failure. */
 ebm_status version_match_run(version_match *out, const nominee *files, size_t count, excerpt *part,
                              const index_lookup *index, arena *memory, ebm_error *error);
 void version_match_free(version_match *held);
-/* Whether the library is likely enough to be worth more work. */
+/* Whether the library is likely enough to be worth matching its other versions. */
 bool version_match_has_hope(const version_match *held);
 float version_match_coverage(const version_match *held);
 /* How much of the target it explains, and how closely. */
@@ -236,8 +246,8 @@ float version_match_score(const version_match *held);
 /* NULL if the function has none. */
 const finding *version_match_finding(const version_match *held, size_t function);
 
-/* evidence.c: fills the findings' evidence and `missing`. */
-bool evidence_gather(version_match *held, const function_pairs *pairs);
+/* evidence.c: fills the findings' evidence and `missing`, and drops the findings that are mere chance. */
+bool evidence_gather(version_match *held, const build_pairs *pairs);
 /* The probability that the library is there. It sums `evidence` over the findings whose function is not `excluded`,
  * which may be NULL. */
 float evidence_weigh(size_t evidence[EBM_CLUE_COUNT], const version_match *held, const bool *excluded);
@@ -247,7 +257,7 @@ float evidence_weigh(size_t evidence[EBM_CLUE_COUNT], const version_match *held,
 /* Whether a string is worth listing among the target's numbered ones. */
 bool may_state_version(const char *text);
 /* Sets `stated` and `statement`, in `memory`. */
-bool statement_find(version_match *held, const function_pairs *pairs, arena *memory);
+bool statement_find(version_match *held, const build_pairs *pairs, arena *memory);
 
 /* ---- version_numbers.c. A version may be NULL. ---- */
 

@@ -4,16 +4,18 @@
 #include "jobs/identify/identify.h"
 
 #define LIKELY 0.5f
-/* A bundled library has this share of its marks in its host, or else, if it was renamed, of its functions found. */
+/* A bundled library has this share of its marks in its host, or else, if it was renamed, of its functions matched by
+ * both. */
 #define BUNDLED_SHARE 0.6f
 /* A host is this much larger. Libraries that are closer in size are forks or versions of each other. */
 #define HOST_RATIO 1.6f
 /* Scores within this ratio cannot say which of two libraries the code came from. */
 #define TIE_RATIO 0.97f
-/* Below this coverage, the code found may be something that many libraries copy, such as MD5. */
-#define SLIVER 0.1f
 /* Two functions whose likeness is this close fit equally well. */
 #define LIKENESS_TIE 0.1f
+/* A library is a fork or a rewrite of one that fits better, if that has this share of its matched functions. The rest
+ * are then those that have changed in the other. */
+#define FORK_SHARE 0.75f
 
 /* Of equals, the earliest indexed is judged last, and so stays. */
 static int compare_claimants(const void *left, const void *right) {
@@ -24,19 +26,30 @@ static int compare_claimants(const void *left, const void *right) {
                                                   : ORDER(b->position, a->position);
 }
 
-static bool is_mostly_in(const version_match *inner, const version_match *outer) {
-    return version_match_coverage(inner) >= BUNDLED_SHARE ||
-           (float)marks_shared(&inner->marks, &outer->marks) > BUNDLED_SHARE * (float)inner->marks.list.count;
-}
-
-static bool is_bundled(const version_match *inner, const version_match *outer) {
-    return (float)outer->function_count >= HOST_RATIO * (float)inner->function_count && is_mostly_in(inner, outer);
-}
-
 static size_t count_shared(const version_match *a, const version_match *b) {
     size_t shared = 0;
     array_each (each, &a->findings) shared += version_match_finding(b, each->match.function) != NULL;
     return shared;
+}
+
+static bool is_mostly_in(const version_match *inner, const version_match *outer) {
+    return (float)count_shared(inner, outer) >= BUNDLED_SHARE * (float)inner->function_count ||
+           (float)marks_shared(&inner->marks, &outer->marks) > BUNDLED_SHARE * (float)inner->marks.list.count;
+}
+
+/* Another implementation of an interface has the same names, but its code fits worse where both match. */
+static bool fits_as_well(const version_match *inner, const version_match *outer) {
+    float edge = 0;
+    array_each (ours, &inner->findings) {
+        const finding *theirs = version_match_finding(outer, ours->match.function);
+        if (theirs) edge += ours->likeness - theirs->likeness + LIKENESS_TIE;
+    }
+    return edge >= 0;
+}
+
+static bool is_bundled(const version_match *inner, const version_match *outer) {
+    return (float)outer->function_count >= HOST_RATIO * (float)inner->function_count && is_mostly_in(inner, outer) &&
+           fits_as_well(inner, outer);
 }
 
 /* The standing claimant that matched most of the same functions, if that is most of them. */
@@ -64,18 +77,37 @@ static void mark_explained(bool *explained, const claimant *one, const claimant 
     }
 }
 
+/* The claimants are sorted with the weakest first. */
+static bool is_fork(const claimant *one, const claimant *rival) {
+    return rival && rival > one &&
+           (float)count_shared(&one->best, &rival->best) >= FORK_SHARE * (float)one->best.findings.count &&
+           !is_bundled(&one->best, &rival->best) && !is_bundled(&rival->best, &one->best);
+}
+
 static void judge(claimant *one, claimant *claimants, size_t count, bool *explained) {
+    const claimant *rival = find_rival(one, claimants, count);
+    bool is_forked = is_fork(one, rival);
     mark_explained(explained, one, claimants, count);
+    array_each (each, &one->best.findings) explained[each->match.function] |= is_forked;
     one->component.confidence = evidence_weigh(one->component.evidence, &one->best, explained);
     if (!one->is_standing || one->component.confidence >= LIKELY) return;
     one->is_standing = false;
-    one->lost_to = find_rival(one, claimants, count);
+    one->lost_to = rival;
 }
 
-/* Two different libraries that explain the code equally well both took it from a third. */
+static bool is_borne_out(const finding *found) {
+    const float *clues = found->evidence;
+    return clues[EBM_SHARED_STRINGS] > 0 || (clues[EBM_SHARED_CALLS] > 0 && clues[EBM_FOREIGN_STRINGS] == 0);
+}
+
+/* Two different libraries that explain the code equally well both took it from a third. A further match that nothing
+ * bears out may be chance, and breaks no tie. */
 static bool has_common_source(const claimant *loser, const claimant *winner) {
-    return version_match_score(&loser->best) >= TIE_RATIO * version_match_score(&winner->best) &&
-           !is_mostly_in(&winner->best, &loser->best);
+    float score = 0;
+    array_each (each, &winner->best.findings)
+        if (is_borne_out(each) || version_match_finding(&loser->best, each->match.function))
+            score += finding_score(each);
+    return version_match_score(&loser->best) >= TIE_RATIO * score && !is_mostly_in(&winner->best, &loser->best);
 }
 
 /* A sliver of a library does not stand on functions that an unrelated library has too, even one that has fallen. */

@@ -4,16 +4,21 @@
 /* A function whose best candidate goes to another may take a runner-up. */
 enum { CANDIDATES = 3 };
 #define LEAST_CONFIDENCE 0.5f
-/* A library that is less likely than this gets no wider excerpt, and its other versions get no match. */
-#define HOPELESS 0.01f
+/* A library that is less likely than this gets no wider excerpt. One that is less likely than the second is a sliver at
+ * best, which another round or another version does not change. */
+#define HOPELESS 0.05f
+#define UNLIKELY 0.3f
 /* An excerpt is matched again if the findings widen it by this share. */
 #define LEAST_GROWTH 0.1f
+/* A file counts as imported if the program imports one of its functions for every so many that are matched. */
+enum { FOUND_AN_IMPORT = 4 };
 enum { MAX_ROUNDS = 4, PINNED_WORDS = 12 };
 
 static void add_finding(version_match *held, const catalog *known, const identify_target *sought, size_t function,
                         const candidate *found, arena *memory) {
     size_t source_count;
     ebm_source *source = (ebm_source *)catalog_sources(&source_count, known, found->reference, memory);
+    held->findings.failed |= !source;
     if (!source) return;
     *source = (ebm_source){
         held->library,   held->version, arena_string(memory, source->file), arena_string(memory, source->member),
@@ -28,13 +33,29 @@ static void add_finding(version_match *held, const catalog *known, const identif
                          .is_identical = theirs->fingerprint == ours->fingerprint});
 }
 
-static ebm_status pair_functions(function_pairs *pairs, version_match *held, const excerpt *part, const ranking *ranked,
+/* A program that imports from a library's file does not link that file too. If it has a sliver of it, that is a copy of
+ * some source, such as the C library's regular expressions. */
+static void drop_imported(const candidate **chosen, size_t count, const catalog *known, const identify_target *sought) {
+    for (size_t number = 0; sought->imports.count && number < known->inputs.count; number++) {
+        size_t first = known->inputs.items[number].first_function, imported = 0, found = 0;
+        size_t end = first + known->inputs.items[number].function_count;
+        for (size_t i = 0; i < count; i++) found += chosen[i] && chosen[i]->reference - first < end - first;
+        if (!found || (float)found >= SLIVER * (float)(end - first)) continue;
+        for (const function_symbol *each = known->symbols.items + first; each < known->symbols.items + end; each++)
+            imported += each->name && set_has(&sought->imports, identity_of(each->name, 0));
+        for (size_t i = 0; imported * FOUND_AN_IMPORT >= found && i < count; i++)
+            if (chosen[i] && chosen[i]->reference - first < end - first) chosen[i] = NULL;
+    }
+}
+
+static ebm_status pair_functions(build_pairs *pairs, version_match *held, const excerpt *part, const ranking *ranked,
                                  arena *memory, ebm_error *error) {
     const library_build *loaded = pairs->loaded;
     size_t count = part->numbers.count;
     const candidate **chosen = calloc(count + 1, sizeof *chosen);
     ebm_status status =
         chosen ? match_assign(chosen, ranked, count, ONE_TO_ONE(LEAST_CONFIDENCE), error) : fail_memory(error);
+    if (status == EBM_OK) drop_imported(chosen, count, &loaded->known, pairs->sought);
     for (size_t i = 0; i < pairs->sought->functions.count; i++) pairs->counterparts[i] = MAP_ABSENT;
     for (size_t i = 0; i < loaded->known.profiles.count; i++) pairs->places[i] = MAP_ABSENT;
     held->findings.count = held->missing.count = 0;
@@ -74,7 +95,7 @@ static const uint32_t *find_pins(const function_set *ours, const catalog *known,
     return askers.failed || holders.failed ? NULL : pins;
 }
 
-static ebm_status match_excerpt(function_pairs *pairs, version_match *held, const excerpt *part, arena *memory,
+static ebm_status match_excerpt(build_pairs *pairs, version_match *held, const excerpt *part, arena *memory,
                                 ebm_error *error) {
     const catalog *known = &pairs->loaded->known;
     const function_set theirs = catalog_functions(known);
@@ -92,12 +113,16 @@ static ebm_status match_excerpt(function_pairs *pairs, version_match *held, cons
     return status;
 }
 
+static float chance_of(const version_match *held) {
+    return evidence_weigh((size_t[EBM_CLUE_COUNT]){0}, held, NULL);
+}
+
 /* Each finding is a lead for the next round. */
-static ebm_status match_widening(function_pairs *pairs, version_match *held, excerpt *part, arena *memory,
+static ebm_status match_widening(build_pairs *pairs, version_match *held, excerpt *part, arena *memory,
                                  ebm_error *error) {
     for (unsigned round = 1;; round++) {
         TRY(match_excerpt(pairs, held, part, memory, error));
-        if (round == MAX_ROUNDS || !version_match_has_hope(held)) return EBM_OK;
+        if (round == MAX_ROUNDS || chance_of(held) < (round == 1 ? HOPELESS : UNLIKELY)) return EBM_OK;
         size_t before = part->numbers.count;
         array_each (each, &held->findings) excerpt_add_lead(part, each->match.function);
         if (!excerpt_cut(part, false)) return fail_memory(error);
@@ -106,7 +131,7 @@ static ebm_status match_widening(function_pairs *pairs, version_match *held, exc
 }
 
 /* A fix may change one function, which may then go unmatched. So all must be there, of each object that is used. */
-static bool judge_build(version_match *held, const function_pairs *pairs) {
+static bool judge_build(version_match *held, const build_pairs *pairs) {
     const catalog *known = &pairs->loaded->known;
     bool *is_used = calloc(known->unit_count + 1, sizeof *is_used);
     size_t *counts = calloc(known->inputs.count + 1, sizeof *counts), most = 0;
@@ -137,9 +162,9 @@ ebm_status version_match_run(version_match *out, const nominee *files, size_t co
     ebm_status status = library_build_load(&loaded, &out->marks, files, count, part->whole, index, error);
     out->function_count = loaded.function_count;
     out->is_program = loaded.is_program;
-    function_pairs pairs = {&loaded, part->whole,
-                            arena_new(&loaded.known.memory, part->whole->functions.count, sizeof(uint32_t)),
-                            arena_new(&loaded.known.memory, loaded.known.profiles.count, sizeof(uint32_t))};
+    build_pairs pairs = {&loaded, part->whole,
+                         arena_new(&loaded.known.memory, part->whole->functions.count, sizeof(uint32_t)),
+                         arena_new(&loaded.known.memory, loaded.known.profiles.count, sizeof(uint32_t))};
     if (status == EBM_OK)
         status = loaded.known.memory.failed ? fail_memory(error) : match_widening(&pairs, out, part, memory, error);
     if (status == EBM_OK && !(judge_build(out, &pairs) && statement_find(out, &pairs, memory)))
@@ -149,7 +174,7 @@ ebm_status version_match_run(version_match *out, const nominee *files, size_t co
 }
 
 bool version_match_has_hope(const version_match *held) {
-    return evidence_weigh((size_t[EBM_CLUE_COUNT]){0}, held, NULL) >= HOPELESS;
+    return chance_of(held) >= UNLIKELY;
 }
 
 void version_match_free(version_match *held) {
@@ -164,7 +189,7 @@ float version_match_coverage(const version_match *held) {
 
 float version_match_score(const version_match *held) {
     float score = 0;
-    array_each (each, &held->findings) score += each->match.hit.confidence * (each->likeness + 1);
+    array_each (each, &held->findings) score += finding_score(each);
     return score;
 }
 
