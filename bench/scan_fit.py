@@ -133,7 +133,9 @@ def fit(lessons: list[Lesson], clue_names: str) -> str:
     batches = [read_batch(lesson, len(clues)) for lesson in lessons]
     folds = [crc32(lesson.package.encode()) % FOLDS for lesson in lessons]
     lines = ["/* Written by `python3 bench/scan.py --fit`. */", f".clue_count = {len(clues)},"]
-    lines += [f".{name} = {value:.2f}f," for name, value in choose_thresholds(score_unseen(batches, folds, widths)).items()]
+    lines += [
+        f".{name} = {value:.2f}f," for name, value in choose_thresholds(score_unseen(batches, folds, widths)).items()
+    ]
     for name, network in zip(("weight", "vote"), train(batches, widths).networks, strict=True):
         lines += write_network(name, network, clues)
     return "\n".join(lines) + "\n"

@@ -1,7 +1,8 @@
 /* Writes what scan's judgement is fitted to, for bench/scan.py.
  *
  * With no arguments it prints the names of the clues, and a blank line after those of the builds. With VULNERABLE FIXED
- * TARGET..., it writes a row of floats for each witness: the target's number, the judgement's, the side and the clues. */
+ * TARGET..., it writes a row of floats for each witness: the target's number, the judgement's, the side and the clues.
+ */
 #include <stdio.h>
 
 #include "jobs/scan/scanner.h"
@@ -24,7 +25,8 @@ static ebm_status study(ebm_fix *fix, const char *path, int number, ebm_error *e
     TRY(ebm_program_open(&opened, fix->context, path, NULL, error));
     scanned_program target = {0};
     ebm_status status = scanned_open(&target, opened->analysed, error);
-    if (status == EBM_OK && !locate(&fix->found, &fix->programs[NEW]->traits, &target.traits)) status = fail_memory(error);
+    if (status == EBM_OK && !locate(&fix->found, &fix->programs[NEW]->traits, &target.traits))
+        status = fail_memory(error);
     if (status == EBM_OK) status = search_target(fix, &target, error);
     if (status == EBM_OK) write_witnesses(fix, number);
     located_free(&fix->found);

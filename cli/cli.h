@@ -122,10 +122,12 @@ ebm_status open_function(ebm_program **out, size_t *function, ebm_context *conte
 typedef struct {
     const char *name, *vulnerable, *fixed;
 } fix_flags;
-#define FIX_FLAGS                                                                                                      \
-    {"fix", "ID", &text_value, offsetof(fix_flags, name), "the name of a fix, such as its CVE", 0},                    \
+#define FIX_FLAGS                                                                                                        \
+    {"fix", "ID", &text_value, offsetof(fix_flags, name), "the name of a fix, such as its CVE", 0},                      \
         {"vulnerable", "A", &text_value, offsetof(fix_flags, vulnerable), "a binary or package from before the fix", 0}, \
-        {"fixed", "B", &text_value, offsetof(fix_flags, fixed), "the same with the fix", 0}
+    {                                                                                                                    \
+        "fixed", "B", &text_value, offsetof(fix_flags, fixed), "the same with the fix", 0                                \
+    }
 /* `learn --fix`. Returns an exit status. */
 int keep_fix(ebm_context *context, const arguments *given);
 

@@ -19,11 +19,12 @@ typedef struct {
     ebm_vex *document; /* or NULL */
     table rows;
     size_t counts[EBM_NOT_PRESENT + 1], unread_count; /* of the verdicts for a file and a fix */
-    size_t folded_count;                              /* the undetermined functions of the last file, if it is decided */
+    size_t folded_count; /* the undetermined functions of the last file, if it is decided */
 } scan_output;
 
-static const column columns[] = {{"VERDICT", false}, {"FIX", false},    {"FILE OR FUNCTION", false}, {"SLICE", false},
-                                 {"MEMBER", false},  {"ADDRESS", true}, {"REASON", false}};
+static const column columns[] = {{"VERDICT", false}, {"FIX", false},    {"FILE OR FUNCTION", false},
+                                 {"SLICE", false},   {"MEMBER", false}, {"ADDRESS", true},
+                                 {"REASON", false}};
 
 static void add_blanks(table *rows, unsigned count) {
     while (count--) table_text(rows, NULL);
@@ -130,13 +131,14 @@ static int scan_files(ebm_fixes *fixes, const arguments *given) {
 static ebm_status learn_fix(ebm_fixes **out, ebm_context *context, const arguments *given, ebm_open_options open,
                             ebm_error *error) {
     const fix_flags *fix = given->own;
-    return ebm_fixes_learn(out, context, &(ebm_fix_options){fix->name, fix->vulnerable, fix->fixed, given->function, open},
-                           error);
+    return ebm_fixes_learn(out, context,
+                           &(ebm_fix_options){fix->name, fix->vulnerable, fix->fixed, given->function, open}, error);
 }
 
 int keep_fix(ebm_context *context, const arguments *given) {
     const fix_flags *fix = given->own;
-    if (!fix->name || !fix->vulnerable || !fix->fixed) return report_usage("learn", "a fix needs --fix, --vulnerable and --fixed");
+    if (!fix->name || !fix->vulnerable || !fix->fixed)
+        return report_usage("learn", "a fix needs --fix, --vulnerable and --fixed");
     if (given->operand_count || given->library || given->version)
         return report_usage("learn", "--fix takes no FILE, --library or --version");
     ebm_fixes *fixes = NULL;

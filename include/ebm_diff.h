@@ -102,8 +102,8 @@ EBM_API void ebm_fix_free(ebm_fix *fix);
 /* Calls `visit` at least once for each changed function and each file, or each slice of a universal one. It does so
  * too for whatever may hold code and cannot be read, even if it then fails. A finding lives only during its call. In a
  * folder, what is no binary is skipped with a notice. */
-EBM_API ebm_status ebm_scan(ebm_fix *fix, const char *path, const ebm_open_options *options,
-                            ebm_finding_visitor *visit, void *user, ebm_error *error);
+EBM_API ebm_status ebm_scan(ebm_fix *fix, const char *path, const ebm_open_options *options, ebm_finding_visitor *visit,
+                            void *user, ebm_error *error);
 
 /* ---- Fixes by name. ---- */
 

@@ -6,8 +6,10 @@ static const char *const changes[] = {
     [EBM_SAME] = "same", [EBM_CHANGED] = "changed", [EBM_ADDED] = "added", [EBM_REMOVED] = "removed"};
 /* By bit. */
 static const char *const noises[] = {"line numbers", "registers", "frame", "offsets", "veneers", "branch protection"};
-static const char *const verdicts[] = {
-    [EBM_UNDETERMINED] = "undetermined", [EBM_VULNERABLE] = "vulnerable", [EBM_FIXED] = "fixed", [EBM_NOT_PRESENT] = "absent"};
+static const char *const verdicts[] = {[EBM_UNDETERMINED] = "undetermined",
+                                       [EBM_VULNERABLE] = "vulnerable",
+                                       [EBM_FIXED] = "fixed",
+                                       [EBM_NOT_PRESENT] = "absent"};
 static const char *const presences[] = {
     [EBM_FOUND] = "found", [EBM_ABSENT] = "absent", [EBM_MISSED] = "missed", [EBM_UNREAD] = "unread"};
 static const char *const fits[] = {

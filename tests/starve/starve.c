@@ -146,12 +146,8 @@ typedef struct {
     ebm_status (*follow)(ebm_status status, ebm_error *error);
 } job;
 
-static const job jobs[] = {{"model", load_model, NULL},
-                           {"match", match, NULL},
-                           {"name", name, NULL},
-                           {"index", add, use_index},
-                           {"diff", diff, NULL},
-                           {"scan", scan, NULL}};
+static const job jobs[] = {{"model", load_model, NULL}, {"match", match, NULL}, {"name", name, NULL},
+                           {"index", add, use_index},   {"diff", diff, NULL},   {"scan", scan, NULL}};
 
 /* A failure that leaves none leaves nothing to mend. */
 static bool has_left_files(void) {

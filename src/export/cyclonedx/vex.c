@@ -9,7 +9,8 @@ static const struct {
     [EBM_UNDETERMINED] = {"in_triage", NULL, "ebm could not tell whether these files have the fix."},
     [EBM_VULNERABLE] = {"exploitable", NULL, "These files have the code without the fix. It may not be reachable."},
     [EBM_FIXED] = {"resolved", NULL, "These files have the fix."},
-    [EBM_NOT_PRESENT] = {"not_affected", "code_not_present", "These files show no sign of the code that the fix changed."},
+    [EBM_NOT_PRESENT] = {"not_affected", "code_not_present",
+                         "These files show no sign of the code that the fix changed."},
 };
 
 typedef struct {
@@ -54,11 +55,13 @@ static vex_fix *find_fix(ebm_vex *document, const char *name) {
 void ebm_vex_add(ebm_vex *document, const ebm_finding *finding) {
     vex_fix *fix = finding->is_first ? find_fix(document, finding->fix ? finding->fix : "unnamed-fix") : NULL;
     if (!fix) return;
-    /* A file's verdicts come together, one for each fix. A second is for another slice, or for a part that is unread. */
+    /* A file's verdicts come together, one for each fix. A second is for another slice, or for a part that is unread.
+     */
     uint64_t file = hash_bytes(finding->file, strlen(finding->file), 0);
     if (file != document->last_file || fix->last_component == document->component_count) {
         json_writer *out = &document->components;
-        json_put(out, "{type:'file' name:%s bom-ref:'file-%zu' properties:[", finding->file, ++document->component_count);
+        json_put(out, "{type:'file' name:%s bom-ref:'file-%zu' properties:[", finding->file,
+                 ++document->component_count);
         if (finding->slice) json_put(out, "{name:'ebm:slice' value:%s}", finding->slice);
         if (finding->presence == EBM_UNREAD) json_put(out, "{name:'ebm:unread' value:%s}", finding->reason);
         json_put(out, "]}");
@@ -75,7 +78,8 @@ ebm_status ebm_vex_write(FILE *stream, const ebm_vex *document, ebm_error *error
     if (failed) return fail_memory(error);
     json_writer out = {.stream = stream};
     json_put(&out, "{bomFormat:'CycloneDX' specVersion:'1.6' version:1");
-    json_put(&out, "metadata:{tools:{components:[{type:'application' name:'ebm' version:%s}]}} components:[", ebm_version());
+    json_put(&out, "metadata:{tools:{components:[{type:'application' name:'ebm' version:%s}]}} components:[",
+             ebm_version());
     json_put_held(&out, &document->components);
     json_put(&out, "] vulnerabilities:[");
     array_each (fix, &document->fixes) {

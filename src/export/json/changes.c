@@ -71,8 +71,8 @@ ebm_status ebm_json_rating(FILE *stream, const ebm_program *before, const ebm_pr
 
 void ebm_json_finding(void *stream, const ebm_finding *finding) {
     json_writer out = {.stream = stream};
-    json_put(&out, "{file:%s slice?%s fix:%s file_verdict:%s file_reason:%s", finding->file, finding->slice, finding->fix,
-             ebm_verdict_name(finding->file_verdict), finding->file_reason);
+    json_put(&out, "{file:%s slice?%s fix:%s file_verdict:%s file_reason:%s", finding->file, finding->slice,
+             finding->fix, ebm_verdict_name(finding->file_verdict), finding->file_reason);
     put_address(&out, "address", finding->function);
     json_put(&out, "member?%s name:%s verdict:%s reason:%s presence:%s inlined:%d",
              finding->function ? finding->function->member : NULL, finding->name, ebm_verdict_name(finding->verdict),

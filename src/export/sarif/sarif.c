@@ -1,5 +1,6 @@
 /* The verdicts of a scan that need attention, as SARIF 2.1.0. GitHub makes an alert of every result, whatever its kind,
- * so a file that is fixed or lacks the code gets none. Each fix is a rule, and each result has all that GitHub requires. */
+ * so a file that is fixed or lacks the code gets none. Each fix is a rule, and each result has all that GitHub
+ * requires. */
 #include "base/map.h"
 #include "export/json/writer.h"
 
@@ -51,9 +52,10 @@ static size_t find_rule(ebm_sarif *log, const char *id, const char *fix) {
     map_put(&log->rule_numbers, hash_text(id, 0), number = (uint32_t)log->rule_numbers.count);
     json_put(&log->rules, "{id:%s name:'MissingFix' shortDescription:{text:'A binary lacks %s%s.'}", id,
              fix ? "the fix for " : "a known fix", fix ? fix : "");
-    json_put(&log->rules, "fullDescription:{text:%s} help:{text:%s}",
-             "The binary has code that a fix changed, and that code lacks the fix or could not be judged.",
-             "Update the component that the code comes from. A warning means that ebm could not tell, so check by hand.");
+    json_put(
+        &log->rules, "fullDescription:{text:%s} help:{text:%s}",
+        "The binary has code that a fix changed, and that code lacks the fix or could not be judged.",
+        "Update the component that the code comes from. A warning means that ebm could not tell, so check by hand.");
     json_put(&log->rules, "defaultConfiguration:{level:'error'} properties:{tags:['security']}}");
     return number;
 }
@@ -84,7 +86,8 @@ static void open_result(ebm_sarif *log, const ebm_finding *finding) {
     json_put(out, ".'} locations:[{");
     open_location(out, finding->file);
     uint64_t print = hash_text(id, hash_text(finding->file, hash_text(finding->slice, 0)));
-    json_put(out, "}}] partialFingerprints:{primaryLocationLineHash:%jx}", hash_text(is_unread ? finding->reason : NULL, print));
+    json_put(out, "}}] partialFingerprints:{primaryLocationLineHash:%jx}",
+             hash_text(is_unread ? finding->reason : NULL, print));
     json_put(out, "properties:{verdict:%s presence:%s slice?%s} relatedLocations:[", verdict,
              ebm_presence_name(finding->presence), finding->slice);
     log->related_count = 0;
@@ -122,7 +125,8 @@ void ebm_sarif_add(ebm_sarif *log, const ebm_finding *finding) {
 ebm_status ebm_sarif_write(FILE *stream, const ebm_sarif *log, bool is_complete, ebm_error *error) {
     if (log->results.held.failed || log->rules.held.failed || log->rule_numbers.failed) return fail_memory(error);
     json_writer out = {.stream = stream};
-    json_put(&out, "{$schema:%s version:'2.1.0' runs:[{tool:{driver:{name:'ebm' version:%s rules:[", SCHEMA, ebm_version());
+    json_put(&out, "{$schema:%s version:'2.1.0' runs:[{tool:{driver:{name:'ebm' version:%s rules:[", SCHEMA,
+             ebm_version());
     json_put_held(&out, &log->rules);
     json_put(&out, "]}} invocations:[{executionSuccessful:%d}] results:[", is_complete && !log->has_unread);
     json_put_held(&out, &log->results);

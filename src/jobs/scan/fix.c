@@ -46,7 +46,8 @@ static const char *name_of(const ebm_fix *fix, unsigned side) {
 /* This takes a fraction of the time that comparing two unlike builds would. */
 static ebm_status refuse_unlike(ebm_fix *fix, ebm_error *error) {
     const program *fixed = fix->builds[NEW]->analysed, *vulnerable = fix->builds[OLD]->analysed;
-    if (fixed->function_count < FEWEST_COMPARED || fixed->loaded.cpu.family != vulnerable->loaded.cpu.family) return EBM_OK;
+    if (fixed->function_count < FEWEST_COMPARED || fixed->loaded.cpu.family != vulnerable->loaded.cpu.family)
+        return EBM_OK;
     bool has_room = locate(&fix->found, &fix->own[NEW].traits, &fix->own[OLD].traits);
     float words = 1, paired = 0, alike = 0;
     for (size_t i = 0; has_room && i < fixed->function_count; i++) {
@@ -58,17 +59,20 @@ static ebm_status refuse_unlike(ebm_fix *fix, ebm_error *error) {
     located_free(&fix->found);
     if (!has_room) return fail_memory(error);
     if (alike >= LEAST_LIKENESS * words) return EBM_OK;
-    return fail(error, EBM_BAD_INPUT, "%.300s: is only %.0f%% like %.300s, so it is %s; pick the fix's functions with --function",
+    return fail(error, EBM_BAD_INPUT,
+                "%.300s: is only %.0f%% like %.300s, so it is %s; pick the fix's functions with --function",
                 name_of(fix, NEW), 100 * alike / words, name_of(fix, OLD),
-                2 * paired < words ? "another program or a far version" : "built with other options or from another version");
+                2 * paired < words ? "another program or a far version"
+                                   : "built with other options or from another version");
 }
 
 /* `side` calls it less often. If that is for having inlined a long function, it has grown by much of its length. */
 static bool may_be_inlined(const ebm_fix *fix, const size_t *callers, uint32_t identity, unsigned side) {
     if (identity == MAP_ABSENT) return false;
     uint32_t length = fix->builds[NEW]->analysed->functions[identity].profile.length;
-    return length <= MOST_INLINED_WORDS || fix->builds[side]->analysed->functions[callers[side]].profile.length >
-                                               fix->builds[!side]->analysed->functions[callers[!side]].profile.length + length / 2;
+    return length <= MOST_INLINED_WORDS ||
+           fix->builds[side]->analysed->functions[callers[side]].profile.length >
+               fix->builds[!side]->analysed->functions[callers[!side]].profile.length + length / 2;
 }
 
 static void find_unsteady(ebm_fix *fix, const ebm_change *change) {
@@ -84,7 +88,8 @@ static void find_unsteady(ebm_fix *fix, const ebm_change *change) {
             /* An absent balance is the one that is even. */
             if (pass < SIDES)
                 map_put(&balances, identity, balance + (side == OLD ? 1 : -1u));
-            else if (balance != MAP_ABSENT && may_be_inlined(fix, functions, identity, (int32_t)balance < 0 ? OLD : NEW))
+            else if (balance != MAP_ABSENT &&
+                     may_be_inlined(fix, functions, identity, (int32_t)balance < 0 ? OLD : NEW))
                 map_put(&fix->unsteady, pair_key((uint32_t)change->new_function, identity), 0);
         }
     }
@@ -108,8 +113,9 @@ static bool list_changed(ebm_fix *fix) {
         if (change->status == EBM_SAME) continue;
         map_put(&fix->edited[OLD], change->old_function, 0);
         map_put(&fix->edited[NEW], change->new_function, 0);
-        if (change->status != EBM_CHANGED || (is_start_up_code(fix->builds[OLD]->analysed, (uint32_t)change->old_function) &&
-                                              is_start_up_code(fix->builds[NEW]->analysed, (uint32_t)change->new_function)))
+        if (change->status != EBM_CHANGED ||
+            (is_start_up_code(fix->builds[OLD]->analysed, (uint32_t)change->old_function) &&
+             is_start_up_code(fix->builds[NEW]->analysed, (uint32_t)change->new_function)))
             continue;
         array_push(&fix->changed, (uint32_t)change->new_function);
         reshaped += is_reshaped(fix, (uint32_t)change->new_function);
@@ -147,7 +153,8 @@ static ebm_status choose_functions(ebm_fix *fix, uint64_t *unmet, const char *li
 static ebm_status learn_noise(ebm_fix *fix, ebm_error *error) {
     enum { MOST_WORDS = 400 };
     array_each (each, &fix->changed) {
-        if (is_reshaped(fix, *each) && fix->builds[NEW]->analysed->functions[*each].profile.length > MOST_WORDS) continue;
+        if (is_reshaped(fix, *each) && fix->builds[NEW]->analysed->functions[*each].profile.length > MOST_WORDS)
+            continue;
         const uint32_t roots[] = {fix->diff->sides[NEW].outlines[*each].partner, *each};
         region regions[SIDES] = {0};
         bool has_room = regions_build(regions, fix, roots, SIDES) && noise_learn(fix, regions);
@@ -202,7 +209,8 @@ ebm_status ebm_fix_learn(ebm_fix **out, ebm_context *context, const ebm_program 
                          ebm_error *error) {
     ebm_fix *fix;
     TRY(fix_learn(&fix, NULL, context, (const ebm_program *[]){vulnerable, fixed}, NULL, error));
-    ebm_status status = fix->changed.count ? EBM_OK : fail(error, EBM_BAD_INPUT, NO_FIX, name_of(fix, NEW), name_of(fix, OLD));
+    ebm_status status =
+        fix->changed.count ? EBM_OK : fail(error, EBM_BAD_INPUT, NO_FIX, name_of(fix, NEW), name_of(fix, OLD));
     return hand_over(out, fix, ebm_fix_free, status);
 }
 

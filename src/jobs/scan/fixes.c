@@ -70,7 +70,8 @@ ebm_status fixes_add(ebm_fixes *fixes, input *sources, ebm_error *error) {
     return EBM_OK;
 }
 
-static ebm_status add_files(ebm_fixes *fixes, const char *const *paths, const ebm_open_options *options, ebm_error *error) {
+static ebm_status add_files(ebm_fixes *fixes, const char *const *paths, const ebm_open_options *options,
+                            ebm_error *error) {
     input sources[SIDES] = {0};
     ebm_status status = EBM_OK;
     for (unsigned side = OLD; status == EBM_OK && side < SIDES; side++)
@@ -117,9 +118,11 @@ static ebm_status pair_members(ebm_fixes *fixes, const opened_container *package
         uint32_t place = map_get(&places, path_key(&packages[NEW], member, true));
         if (place == MAP_ABSENT) place = map_get(&places, path_key(&packages[NEW], member, false));
         if (place == MAP_ABSENT)
-            observer_notice(&fixes->context->observer, "skipped %s: the vulnerable package has no such file", member->path);
+            observer_notice(&fixes->context->observer, "skipped %s: the vulnerable package has no such file",
+                            member->path);
         else
-            status = add_members(fixes, packages, (const package_member *[]){&before->members.items[place], member}, error);
+            status =
+                add_members(fixes, packages, (const package_member *[]){&before->members.items[place], member}, error);
     }
     map_free(&places);
     return status;
@@ -131,7 +134,8 @@ static ebm_status add_packages(ebm_fixes *fixes, const char *const *paths, const
     opened_container packages[SIDES] = {0};
     ebm_status status = EBM_OK;
     for (unsigned side = OLD; status == EBM_OK && side < SIDES; side++) {
-        status = container_open(&packages[side], paths[side], &options[side], may_hold_code, &fixes->context->observer, error);
+        status = container_open(&packages[side], paths[side], &options[side], may_hold_code, &fixes->context->observer,
+                                error);
         const package_loss *loss = packages[side].contents.losses.items;
         if (status == EBM_OK && packages[side].contents.losses.count)
             status = fail(error, EBM_BAD_INPUT, "%.700s: %s", loss->path, loss->cause);
@@ -177,5 +181,6 @@ size_t ebm_fixes_function_count(const ebm_fixes *fixes) {
 
 ebm_status ebm_fixes_scan(ebm_fixes *fixes, const char *path, const ebm_open_options *options,
                           ebm_finding_visitor *visit, void *user, ebm_error *error) {
-    return scan_path((scan_request){fixes->parts.items, fixes->parts.count, fixes->is_kept, visit, user}, path, options, error);
+    return scan_path((scan_request){fixes->parts.items, fixes->parts.count, fixes->is_kept, visit, user}, path, options,
+                     error);
 }

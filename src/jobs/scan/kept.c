@@ -82,11 +82,13 @@ static ebm_status read_fix(ebm_fixes *fixes, const char *name, buffer contents, 
     ebm_status status = fixes_begin(fixes, name, read_string(&file), error);
     while (status == EBM_OK && file.position < file.size) {
         input sources[SIDES] = {0};
-        for (unsigned side = OLD; status == EBM_OK && side < SIDES; side++) status = read_input(&sources[side], &file, error);
+        for (unsigned side = OLD; status == EBM_OK && side < SIDES; side++)
+            status = read_input(&sources[side], &file, error);
         if (status == EBM_OK) status = fixes_add(fixes, sources, error);
         for (unsigned side = OLD; side < SIDES; side++) input_free(&sources[side]);
     }
-    return status == EBM_OK && fixes->parts.count == before ? fail(error, EBM_BAD_INPUT, "changes no function") : status;
+    return status == EBM_OK && fixes->parts.count == before ? fail(error, EBM_BAD_INPUT, "changes no function")
+                                                            : status;
 }
 
 static ebm_status open_fix(ebm_fixes *fixes, const char *name, ebm_error *error) {

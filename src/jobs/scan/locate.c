@@ -9,9 +9,7 @@ enum { MOST_HOLDERS = 24, MOST_KIN = 24, MOST_SUGGESTIONS = 48, ROUNDS_PER_LEVEL
 
 /* What a pair must score, and how far ahead of its rivals. A score is the similarity, plus up to KIN_BONUS if its calls
  * agree, plus ORDER_BONUS for each neighbour that is a pair. */
-static const struct {
-    float least, lead;
-} levels[] = {{0.6f, 0.15f}, {0.45f, 0.08f}, {0.35f, 0.03f}};
+static const struct { float least, lead; } levels[] = {{0.6f, 0.15f}, {0.45f, 0.08f}, {0.35f, 0.03f}};
 #define KIN_BONUS 0.5f
 #define ORDER_BONUS 0.12f
 /* Below this, two functions have nothing in common but their place. */
@@ -92,7 +90,8 @@ static float bonus_of(const locator *work, uint32_t function, uint32_t other) {
     for (unsigned are_callers = 0; are_callers < 2; are_callers++) {
         kin_list own = kin_of(work->sides[KNOWN], function, are_callers),
                  theirs = kin_of(work->sides[SOUGHT], other, are_callers);
-        for (size_t i = 0; i < MIN(theirs.count, MOST_KIN); i++) paired += partners[SOUGHT][theirs.items[i]] != UNPAIRED;
+        for (size_t i = 0; i < MIN(theirs.count, MOST_KIN); i++)
+            paired += partners[SOUGHT][theirs.items[i]] != UNPAIRED;
         for (size_t i = 0; i < MIN(own.count, MOST_KIN); i++) {
             uint32_t partner = partners[KNOWN][own.items[i]];
             paired += partner != UNPAIRED;
@@ -126,7 +125,8 @@ static void suggest_all(locator *work, uint32_t function) {
         for (size_t i = 0; i < MIN(own.count, MOST_KIN); i++) {
             if (partners[own.items[i]] == UNPAIRED) continue;
             kin_list theirs = kin_of(work->sides[SOUGHT], partners[own.items[i]], !are_callers);
-            for (size_t j = 0; theirs.count <= MOST_SUGGESTIONS && j < theirs.count; j++) suggest(work, theirs.items[j]);
+            for (size_t j = 0; theirs.count <= MOST_SUGGESTIONS && j < theirs.count; j++)
+                suggest(work, theirs.items[j]);
         }
     }
 }
@@ -157,7 +157,8 @@ static bool run_round(locator *work, float least, float lead) {
     }
     bool has_paired = false;
     for (uint32_t function = 0; function < count; function++) {
-        const preference *own = &work->preferences[KNOWN][function], *theirs = &work->preferences[SOUGHT][own->favourite];
+        const preference *own = &work->preferences[KNOWN][function],
+                         *theirs = &work->preferences[SOUGHT][own->favourite];
         if (own->best < least || theirs->favourite != function || own->best - MAX(own->second, theirs->second) < lead)
             continue;
         partners[KNOWN][function] = own->favourite;

@@ -24,7 +24,8 @@ static const char *first_unsteady_word(const char *string) {
     const char *word = string;
     for (const char *at = string; *at; at++) {
         if (isspace((unsigned char)*at)) word = at + 1;
-        if (isdigit((unsigned char)*at) && at[1] && strchr(".:-", at[1]) && isdigit((unsigned char)at[2]) && *word != '%')
+        if (isdigit((unsigned char)*at) && at[1] && strchr(".:-", at[1]) && isdigit((unsigned char)at[2]) &&
+            *word != '%')
             return word;
     }
     return string + length;
@@ -132,7 +133,8 @@ static void drop_lines(region *from, const map *shifts) {
     array_each (each, &from->sites) stores_source |= each->kind == SITE_STORE && each->names_source;
     array_each (each, &from->sites) {
         if (each->kind != SITE_CALL && each->kind != SITE_STORE) continue;
-        if (!(each->kind == SITE_CALL ? each->names_source : stores_source) && !has_shifted(shifts, destination_of(each)))
+        if (!(each->kind == SITE_CALL ? each->names_source : stores_source) &&
+            !has_shifted(shifts, destination_of(each)))
             continue;
         uint8_t kept = 0;
         for (const feature *part = each->features; part < each->features + each->feature_count; part++)
@@ -177,7 +179,8 @@ static void vote(void *user, const site *within, feature *own, const feature *th
     bool may_be = poll->pointer_sizes[0] == poll->pointer_sizes[1] || (narrow <= wide && narrow + 4 >= wide / 2);
     if (own->fact == FACT_NUMBER || !may_be) return;
     map_put(&poll->votes, pair_key(from, to), votes_for(poll, from, to));
-    if (votes_for(poll, from, to) > votes_for(poll, from, map_get(&poll->choices, from))) map_put(&poll->choices, from, to);
+    if (votes_for(poll, from, to) > votes_for(poll, from, map_get(&poll->choices, from)))
+        map_put(&poll->choices, from, to);
 }
 
 /* With pointers of one size, a field has moved only if it was seen so twice, and never in its place. With another size,
@@ -185,15 +188,16 @@ static void vote(void *user, const site *within, feature *own, const feature *th
 static int32_t offset_in_target(const layout_poll *poll, uint32_t own) {
     enum { ANY_OTHER_FIELD = -1 };
     uint32_t choice = map_get(&poll->choices, own);
-    if (poll->pointer_sizes[0] != poll->pointer_sizes[1]) return choice == MAP_ABSENT ? ANY_OTHER_FIELD : (int32_t)choice;
+    if (poll->pointer_sizes[0] != poll->pointer_sizes[1])
+        return choice == MAP_ABSENT ? ANY_OTHER_FIELD : (int32_t)choice;
     return (int32_t)(votes_for(poll, own, choice) > 1 && !votes_for(poll, own, own) ? choice : own);
 }
 
 static bool take_targets_layout(region *regions) {
     layout_poll poll = {.pointer_sizes = {regions[NEW].cache->analysed->loaded.cpu.pointer_size,
                                           regions[TARGET].cache->analysed->loaded.cpu.pointer_size}};
-    bool has_room =
-        pair_values(&regions[OLD], &regions[TARGET], vote, &poll) && pair_values(&regions[NEW], &regions[TARGET], vote, &poll);
+    bool has_room = pair_values(&regions[OLD], &regions[TARGET], vote, &poll) &&
+                    pair_values(&regions[NEW], &regions[TARGET], vote, &poll);
     for (unsigned i = 0; i < PROGRAM_COUNT; i++) {
         array_each (each, &regions[i].sites) {
             for (feature *part = each->features; part < each->features + each->feature_count; part++) {

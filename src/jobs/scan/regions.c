@@ -73,8 +73,11 @@ bool regions_build(region *out, ebm_fix *fix, const uint32_t *roots, unsigned co
     for (unsigned i = 0; has_room && i < count; i++) {
         out[i].cache = &fix->programs[i]->cache;
         const scanned_program *last = fix->programs[count - 1];
-        out[i].callees = (callee_terms){fix->programs[i]->identities, &kept, {&last->imports, &last->imports},
- count == SIDES || fix->shares_imports, true};
+        out[i].callees = (callee_terms){fix->programs[i]->identities,
+                                        &kept,
+                                        {&last->imports, &last->imports},
+                                        count == SIDES || fix->shares_imports,
+                                        true};
         for (unsigned other = 0; other < count; other++)
             out[i].callees.are_all_wide &= fix->programs[other]->cache.analysed->loaded.cpu.pointer_size == 8;
         for (unsigned side = OLD; i == TARGET && side < SIDES; side++)

@@ -27,9 +27,12 @@ static size_t count_parts(const scan_request *request, size_t first) {
 }
 
 static ebm_finding finding_of(const ebm_fix *fix, uint32_t changed, const char *file, const char *slice_name) {
-    ebm_finding finding = {
-        .file = file, .changed = ebm_program_function(fix->builds[NEW], changed), .slice = slice_name, .fix = fix->name};
-    const ebm_function *before = ebm_program_function(fix->builds[OLD], fix->diff->sides[NEW].outlines[changed].partner);
+    ebm_finding finding = {.file = file,
+                           .changed = ebm_program_function(fix->builds[NEW], changed),
+                           .slice = slice_name,
+                           .fix = fix->name};
+    const ebm_function *before =
+        ebm_program_function(fix->builds[OLD], fix->diff->sides[NEW].outlines[changed].partner);
     finding.name = finding.changed->name ? finding.changed->name : before->name;
     return finding;
 }

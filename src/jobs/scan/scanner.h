@@ -39,11 +39,11 @@ struct ebm_fix {
     scanned_program own[SIDES], *programs[PROGRAM_COUNT];
 
     ARRAY(uint32_t) changed; /* identities */
-    map edited[SIDES];  /* the functions of each build that the other lacks, or has in another form */
-    map unsteady;       /* by pair_key of two identities: one build of the caller may have inlined the callee */
-    map shifts;         /* noise.c's */
-    float rewritten;    /* the share of the functions that changed in shape */
-    bool is_recompiled; /* so many that the compiler or its options changed, and equal instructions say nothing */
+    map edited[SIDES];       /* the functions of each build that the other lacks, or has in another form */
+    map unsteady;            /* by pair_key of two identities: one build of the caller may have inlined the callee */
+    map shifts;              /* noise.c's */
+    float rewritten;         /* the share of the functions that changed in shape */
+    bool is_recompiled;      /* so many that the compiler or its options changed, and equal instructions say nothing */
 
     /* For the target at hand. */
     located found;

@@ -25,7 +25,8 @@ static uint32_t partner_of(const search *sought, uint32_t identity) {
 
 /* Whether code may be the changed function's. It keeps its verdict only if the likeness can hardly be chance. */
 static bool admit(search *sought, judgement *judged, uint32_t identity) {
-    bool is_paired = partner_of(sought, identity) == judged->root, tells = is_telling(sought->fix, identity, judged->root);
+    bool is_paired = partner_of(sought, identity) == judged->root,
+         tells = is_telling(sought->fix, identity, judged->root);
     bool is_direct = identity == sought->changed;
     sought->has_caller |= is_paired && tells && !is_direct;
     if (judged->fit < (is_paired && is_direct ? LEAST_FIT : LEAST_UNAIDED_FIT)) {
@@ -44,7 +45,8 @@ static void try_function(search *sought, uint32_t identity, uint32_t function) {
     if (sought->failed || !admit(sought, &next, identity)) return;
     for (size_t i = sought->first; i < sought->fix->judgements.count; i++) {
         judgement *earlier = &sought->fix->judgements.items[i];
-        bool is_apart = !calls(sought->target, earlier->root, next.root) && !calls(sought->target, next.root, earlier->root);
+        bool is_apart =
+            !calls(sought->target, earlier->root, next.root) && !calls(sought->target, next.root, earlier->root);
         bool is_copy = identity != sought->changed
                            ? earlier->fit >= LEAST_UNAIDED_FIT
                            : is_apart && MIN(next.fit, earlier->fit) >= LIKE_A_COPY * MAX(next.fit, earlier->fit);
@@ -81,7 +83,8 @@ static void try_lookalikes(search *sought) {
 /* Where the target inlines less, it is a callee of the function that looks most like it. */
 static void try_wrappers(search *sought, uint32_t part) {
     const trait_index *target = &sought->fix->programs[TARGET]->traits;
-    for (size_t i = target->caller_starts[part], tried = 0; i < target->caller_starts[part + 1] && tried < MAX_WRAPPERS; i++)
+    for (size_t i = target->caller_starts[part], tried = 0; i < target->caller_starts[part + 1] && tried < MAX_WRAPPERS;
+         i++)
         if (is_free(sought, target->callers[i])) tried++, try_function(sought, sought->changed, target->callers[i]);
 }
 
@@ -141,7 +144,8 @@ static bool pair_as_vulnerable(ebm_fix *fix) {
         uint32_t function = old.partners[KNOWN][before], former = found->partners[KNOWN][identity];
         if (function == NO_FUNCTION || function == former) continue;
         uint32_t rival = found->partners[SOUGHT][function];
-        if (old.similarities[before] <= MAX(found->similarities[identity], rival == NO_FUNCTION ? 0 : found->similarities[rival]))
+        if (old.similarities[before] <=
+            MAX(found->similarities[identity], rival == NO_FUNCTION ? 0 : found->similarities[rival]))
             continue;
         if (rival != NO_FUNCTION) found->partners[KNOWN][rival] = NO_FUNCTION, found->similarities[rival] = 0;
         if (former != NO_FUNCTION) found->partners[SOUGHT][former] = NO_FUNCTION;
@@ -157,7 +161,8 @@ static bool shares_imports(const ebm_fix *fix) {
     size_t shared = 0, count = 0;
     array_each (import, &fix->builds[NEW]->analysed->loaded.imports) {
         if (import->target || import_listed_name(import->name)) continue;
-        shared += map_get(&fix->programs[TARGET]->imports.hashes, hash_bytes(import->name, strlen(import->name), 0)) != MAP_ABSENT;
+        shared += map_get(&fix->programs[TARGET]->imports.hashes, hash_bytes(import->name, strlen(import->name), 0)) !=
+                  MAP_ABSENT;
         count++;
     }
     return 4 * shared > 3 * count;

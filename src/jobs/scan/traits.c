@@ -10,8 +10,8 @@ enum { TRAIT_WORD = ANCHOR_KIND_COUNT, TRAIT_PAIR, TRAIT_KIND_COUNT, KIND_MASK =
 /* What the source spells out outlasts a change of CPU best. Offsets depend on the size of a pointer, and the order of
  * words on the scheduler. */
 static const float kind_weights[TRAIT_KIND_COUNT] = {
-    [ANCHOR_STRING] = 3, [ANCHOR_IMPORT] = 2, [ANCHOR_CONSTANT] = 1.5f, [ANCHOR_OFFSET] = 0.6f, [ANCHOR_DATA] = 1.5f,
-    [ANCHOR_SHAPE] = 1,  [ANCHOR_FIELD] = 0.5f, [ANCHOR_LABEL] = 3,     [TRAIT_WORD] = 0.7f,    [TRAIT_PAIR] = 0.4f,
+    [ANCHOR_STRING] = 3, [ANCHOR_IMPORT] = 2,   [ANCHOR_CONSTANT] = 1.5f, [ANCHOR_OFFSET] = 0.6f, [ANCHOR_DATA] = 1.5f,
+    [ANCHOR_SHAPE] = 1,  [ANCHOR_FIELD] = 0.5f, [ANCHOR_LABEL] = 3,       [TRAIT_WORD] = 0.7f,    [TRAIT_PAIR] = 0.4f,
 };
 
 typedef struct {

@@ -58,7 +58,8 @@ ruling rule_on_function(const judgement *judged, ebm_verdict of_file) {
         return (ruling){EBM_UNDETERMINED, "it was not found, though the file has other code of its library"};
     if (judged->obstacle) return (ruling){EBM_UNDETERMINED, judged->obstacle};
     if (judged->exactly == EBM_FIXED) return (ruling){EBM_FIXED, "its instructions are those of the fixed build"};
-    if (judged->exactly == EBM_VULNERABLE) return (ruling){EBM_VULNERABLE, "its instructions are those of the vulnerable build"};
+    if (judged->exactly == EBM_VULNERABLE)
+        return (ruling){EBM_VULNERABLE, "its instructions are those of the vulnerable build"};
     if (!judged->witness_count)
         return (ruling){EBM_UNDETERMINED, "the change leaves no trace that carries over to this build"};
     if (judged->score >= least->fixed) return (ruling){EBM_FIXED, "its code is like the fixed build's"};

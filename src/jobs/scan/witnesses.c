@@ -17,7 +17,7 @@ typedef struct {
     fraction kept_by_mark[MARK_KIND_COUNT], kept_by_site[SITE_KIND_COUNT];
     fraction strays[SITE_KIND_COUNT], churn[SIDES];
     fraction growth[SITE_KIND_COUNT]; /* the fixed build's more sites, and the new ones of both */
-    map seen; /* by a hash of a witness's marks: its place in the fix's list */
+    map seen;                         /* by a hash of a witness's marks: its place in the fix's list */
 } hearing;
 
 static void add_share(fraction *to, bool counts, float weight) {
@@ -137,7 +137,8 @@ static void measure_place(float *clues, const hearing *trial, unsigned side, siz
     bool is_new = at->kind == SITE_STRING && map_get(&fix->programs[!side]->strings, at->features->key) == MAP_ABSENT;
     clues[CLUE_NEW_TO_PROGRAM] = is_new;
     if (!trial->regions[TARGET].frames.count) return;
-    if (is_new) clues[CLUE_STRING_LEAN] = map_get(&fix->programs[TARGET]->strings, at->features->key) == MAP_ABSENT ? -1 : 1;
+    if (is_new)
+        clues[CLUE_STRING_LEAN] = map_get(&fix->programs[TARGET]->strings, at->features->key) == MAP_ABSENT ? -1 : 1;
     fraction own = {0}, around = {0};
     add_kept(&own, trial, side, index);
     for (unsigned direction = BEFORE; direction <= AFTER; direction++)
@@ -163,7 +164,8 @@ static bool outlasts_compiler(const site *of, const float *clues) {
 static void hear_site(hearing *trial, unsigned side, size_t index) {
     witness heard = {.side = side == NEW ? 1 : -1};
     uint64_t hash = measure_marks(heard.clues, trial, side, index);
-    if (!hash || (trial->fix->is_recompiled && !outlasts_compiler(&trial->regions[side].sites.items[index], heard.clues)))
+    if (!hash ||
+        (trial->fix->is_recompiled && !outlasts_compiler(&trial->regions[side].sites.items[index], heard.clues)))
         return;
     uint32_t place = map_get(&trial->seen, hash);
     if (place == MAP_ABSENT) {
