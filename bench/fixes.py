@@ -6,9 +6,9 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
-from updates import CPUS, FOLDER, SIDES  # isort: skip (it puts the tools on the path)
+from updates import FOLDER, SIDES  # isort: skip (it puts the tools on the path)
 
-from corpus.debian import RELEASE, Apt
+from corpus.debian import RELEASE, Apt, Repository
 from corpus.system import run, scratch_beside, stable_hash, write_text
 
 # A build's tool prefix, compiler and options. Each fix is learned from the first.
@@ -48,7 +48,7 @@ def c_library_names() -> frozenset[str]:
 class Builder:
     def __init__(self) -> None:
         self.folder = FOLDER / "built"
-        self.apt = Apt(FOLDER / "apt" / RELEASE, CPUS[RELEASE])
+        self.apt = Apt(FOLDER / "sources" / RELEASE, ["amd64"], Repository(kinds=("deb-src",)))
 
     def fixed_source(self, fix: Fix) -> Path:
         tree = self.folder / "sources" / fix.package / "fixed"

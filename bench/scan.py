@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from zlib import crc32
 
 import fixes
 import scan_fit
@@ -19,6 +20,7 @@ import updates
 from updates import ROOT, SIDES, Update
 
 SAME_RELEASE, OTHER_RELEASE, CROSSED = "the same release, another CPU", "another release", "A and B from two releases"
+FROM_OTHERS = "A and B for other CPUs, or with other options"
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Trial:
     left_out: bool
     builds: tuple[Path, Path]
     targets: tuple[Target, ...]
+    share: float = 1  # a fix that was built here has a trial for each of its builds, and counts once
 
 
 def trials_of(update: Update) -> Iterator[Trial]:
@@ -46,6 +49,14 @@ def trials_of(update: Update) -> Iterator[Trial]:
         return
     targets = [Target(b.path, b.truth, SAME_RELEASE if b.release == fixed.release else OTHER_RELEASE) for b in rest]
     yield Trial(update.name, package, update.left_out, (vulnerable.path, fixed.path), tuple(targets))
+    # The fitting also learns each fix from one other CPU, which differs from update to update.
+    pairs = [pair for pair in zip(update.builds[2::2], update.builds[3::2], strict=False) if set(pair) <= set(rest)]
+    if pairs := [pair for pair in pairs if pair[1].release == fixed.release and not update.left_out]:
+        before, after = pairs[crc32(update.name.encode()) % len(pairs)]
+        targets = [
+            Target(b.path, b.truth, FROM_OTHERS) for b in builds if b.release == fixed.release and b.cpu != after.cpu
+        ]
+        yield Trial(f"{update.name} from {after.cpu}", package, False, (before.path, after.path), tuple(targets))
     # Another release with the same upstream version stands in for one side. The compilers then differ too, and in some
     # targets they point the wrong way.
     for other in rest:
@@ -59,17 +70,19 @@ def trials_of(update: Update) -> Iterator[Trial]:
 
 
 def built_trial(builder: fixes.Builder, fix: fixes.Fix) -> Iterator[Trial]:
-    reference, *others = fixes.BUILDS
-    if builder.has_effect(fix, reference):
+    builds = [build for build in fixes.BUILDS if builder.has_effect(fix, build)]
+    for reference in builds:
+        is_first = reference == next(iter(fixes.BUILDS))
         vulnerable, fixed = (builder.program(fix, side, reference) for side in SIDES)
         targets = [
-            Target(builder.program(fix, side, build).with_suffix(".stripped"), side, f"single files, {build}")
-            for build in others
+            Target(builder.program(fix, side, build).with_suffix(".stripped"), side, group)
+            for build in builds
             for side in SIDES
-            if builder.has_effect(fix, build)
+            if build != reference and (group := f"single files, {build}" if is_first else FROM_OTHERS)
         ]
-        package = fix.package.replace(".", "_")
-        yield Trial(f"{fix.package} {fix.name}", package, fix.left_out, (vulnerable, fixed), tuple(targets))
+        name, package = f"{fix.package} {fix.name} from {reference}", fix.package.replace(".", "_")
+        if targets and (is_first or not fix.left_out):
+            yield Trial(name, package, fix.left_out, (vulnerable, fixed), tuple(targets), 1 / len(fixes.BUILDS))
 
 
 def scan(ebm: Path, trial: Trial) -> list[str]:
@@ -115,7 +128,7 @@ def study(tool: Path, trial: Trial) -> scan_fit.Lesson:
     paths = [*trial.builds, *(target.path for target in trial.targets)]
     truths = [*SIDES, *(target.truth for target in trial.targets)]
     rows = subprocess.run([tool, *trial.builds, *paths], stdout=subprocess.PIPE, check=False).stdout
-    return scan_fit.Lesson(trial.package, [1 if truth == "fixed" else -1 for truth in truths], rows)
+    return scan_fit.Lesson(trial.package, [1 if truth == "fixed" else -1 for truth in truths], rows, trial.share)
 
 
 def load_trials() -> list[Trial]:

@@ -1,6 +1,8 @@
-"""Fits the two networks and the four thresholds of src/jobs/scan/clues.h."""
+"""Fits the two networks and the thresholds of src/jobs/scan/clues.h."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from zlib import crc32
 
 import numpy as np
@@ -11,6 +13,11 @@ Numbers = NDArray[np.intp]
 Network = list[Floats]  # hidden, hidden_bias, output, output_bias
 
 UNITS, FOLDS, EPOCHS, RATE, DECAY = 16, 4, 24, 0.01, 0.02
+# The columns of bench/witnesses.c. The clues follow.
+TARGET, JUDGEMENT, CHANGED, IS_PRESENT, IS_HEARD, EXACTLY, SIDE = range(7)
+# What a wrong verdict costs, beside none.
+FALSE_ALARM, FALSE_PASS = 8, 25
+NEVER = 1e6  # as a threshold
 
 
 @dataclass(frozen=True)
@@ -18,23 +25,29 @@ class Lesson:
     package: str
     truths: list[int]  # by target: 1 if it is fixed, and -1 if it is vulnerable
     rows: bytes  # from bench/witnesses.c
+    share: float  # how much its files count in the choice of thresholds
 
 
 @dataclass(frozen=True)
 class Batch:
-    """The witnesses of one fix. Functions are numbered across its files."""
+    """The witnesses of one fix. Judgements are numbered across its files."""
 
     clues: Floats
     sides: Floats
-    functions: Numbers  # by witness
-    files: Numbers  # by function
+    functions: Numbers  # by witness: its judgement
+    files: Numbers  # by judgement
+    heads: Floats  # by judgement: the columns before SIDE
     truths: Floats  # by file
 
 
-def read_batch(lesson: Lesson, clue_count: int) -> Batch:
-    rows = np.frombuffer(lesson.rows, np.float32).reshape(-1, 3 + clue_count)
-    keys, functions = np.unique(rows[:, 0].astype(np.intp) << 32 | rows[:, 1].astype(np.intp), return_inverse=True)
-    return Batch(rows[:, 3:], rows[:, 2], functions, keys >> 32, np.array(lesson.truths, np.float32))
+def read_batch(lesson: Lesson, clue_count: int, only_heard: bool) -> Batch:
+    rows = np.frombuffer(lesson.rows, np.float32).reshape(-1, SIDE + 1 + clue_count)
+    if only_heard:
+        rows = rows[(rows[:, IS_HEARD] > 0) & (rows[:, SIDE] != 0)]
+    keys = rows[:, TARGET].astype(np.intp) << 32 | rows[:, JUDGEMENT].astype(np.intp)
+    keys, firsts, functions = np.unique(keys, return_index=True, return_inverse=True)
+    clues, truths = rows[:, SIDE + 1 :].copy(), np.array(lesson.truths, np.float32)
+    return Batch(clues, rows[:, SIDE], functions, keys >> 32, rows[firsts, :SIDE], truths)
 
 
 class Judge:
@@ -51,7 +64,7 @@ class Judge:
         """The scores of the functions and of the files. It keeps what `backward` needs."""
         self.hidden = [np.maximum(batch.clues[:, : len(n[0])] @ n[0] + n[1], 0) for n in self.networks]
         raw_weights, raw_votes = (hidden @ n[2] + n[3] for hidden, n in zip(self.hidden, self.networks, strict=True))
-        self.weights, self.votes = np.logaddexp(0, raw_weights), batch.sides * np.tanh(raw_votes)
+        self.weights, self.votes = np.logaddexp(0, raw_weights) * abs(batch.sides), batch.sides * np.tanh(raw_votes)
         sums = [np.bincount(batch.functions, x, len(batch.files)) for x in (self.weights * self.votes, self.weights)]
         levels = [sums, [np.bincount(batch.files, x, len(batch.truths)) for x in sums]]
         self.roots = [np.sqrt(1 + weight) for _, weight in levels]
@@ -81,8 +94,9 @@ class Judge:
         return gradients
 
 
-def train(batches: list[Batch], widths: tuple[int, int]) -> Judge:
+def train(lessons: list[Lesson], widths: tuple[int, int]) -> Judge:
     """AdamW, with one fix in each step."""
+    batches = [read_batch(lesson, widths[1], True) for lesson in lessons]
     random = np.random.default_rng(1)
     judge = Judge(widths, random)
     parts = [part for network in judge.networks for part in network]
@@ -98,22 +112,61 @@ def train(batches: list[Batch], widths: tuple[int, int]) -> Judge:
     return judge
 
 
-def score_unseen(batches: list[Batch], folds: list[int], widths: tuple[int, int]) -> Floats:
-    """A row for each file, by networks that have not seen its package: the truth, its score, and its functions' worst."""
-    rows = [np.zeros(0)] * len(batches)
-    for fold in range(FOLDS):
-        judge = train([batch for batch, own in zip(batches, folds, strict=True) if own != fold], widths)
-        for number in np.flatnonzero(np.array(folds) == fold):
-            batch = batches[number]
-            functions, files = judge.forward(batch)
-            worst = np.zeros(len(files))
-            np.minimum.at(worst, batch.files, functions)
-            rows[number] = np.stack([batch.truths, files, worst], 1)
-    return np.concatenate(rows).astype(np.float32)
+def tally(judge: Judge, batch: Batch) -> Floats:
+    """As verdict.c does. For each file: the truth, its score, its functions' worst and best, and if half is seen."""
+    sure = 5
+    scores, exactly = judge.forward(batch)[0], batch.heads[:, EXACTLY]
+    scores = np.where(exactly == 0, scores, exactly * np.maximum(exactly * scores, sure))
+    weights = judge.roots[0] ** 2 - 1
+    rows = np.zeros((len(batch.truths), 5), np.float32)
+    for file, truth in enumerate(batch.truths):
+        own = np.flatnonzero(batch.files == file)
+        own = own[np.lexsort((scores[own], -batch.heads[own, IS_HEARD], batch.heads[own, CHANGED]))]
+        worst = own[np.unique(batch.heads[own, CHANGED], return_index=True)[1]]
+        heard = worst[batch.heads[worst, IS_HEARD] > 0]
+        score = scores[heard] @ np.sqrt(1 + weights[heard]) / np.sqrt(1 + weights[heard].sum())
+        is_seen = 2 * weights[heard[scores[heard] > 0]].sum() >= weights[worst].sum()
+        rows[file] = truth, score, scores[heard].min(initial=0), scores[heard].max(initial=0), is_seen
+    return rows
 
 
-def choose_thresholds(scored: Floats) -> dict[str, float]:
-    return {"fixed": 2, "vulnerable": 1.5, "doubt": 3, "veto": 5}
+def score_unseen(lessons: list[Lesson], widths: tuple[int, int]) -> list[Floats]:
+    """The tally of each lesson, by networks that have not seen its package."""
+    folds = [crc32(lesson.package.encode()) % FOLDS for lesson in lessons]
+    judges = [
+        train([lesson for lesson, own in zip(lessons, folds, strict=True) if own != fold], widths)
+        for fold in range(FOLDS)
+    ]
+    return [tally(judges[fold], read_batch(each, widths[1], False)) for each, fold in zip(lessons, folds, strict=True)]
+
+
+def rule(tallies: Floats, fixed: float, doubt: float, vulnerable: float, veto: float, hope: float) -> Floats:
+    """1 for fixed, -1 for vulnerable, and else 0."""
+    _, score, worst, best, is_seen = tallies.T
+    is_fixed = (score >= fixed) & (worst > -doubt) & (is_seen > 0)
+    is_vulnerable = ((score <= -vulnerable) | (worst <= -veto)) & (best < hope)
+    return np.where(is_vulnerable, -1, is_fixed).astype(np.float32)
+
+
+def choose_thresholds(tallies: Floats, shares: Floats, hopes: list[float]) -> dict[str, float]:
+    def cost(thresholds: tuple[float, ...]) -> float:
+        truths, said = tallies[:, 0], rule(tallies, *thresholds)
+        return float(shares @ np.where(said == -truths, np.where(said > 0, FALSE_PASS, FALSE_ALARM), said == 0))
+
+    least, doubts, vetoes = [1, 1.5, 2, 2.5, 3, 4, 6], [0.5, 1, 1.5, 2, 2.5, 3], [4, 5, 6, 8, 10]
+    best = min(product(least, doubts, least, vetoes, hopes), key=cost)
+    return dict(zip(("fixed", "doubt", "vulnerable", "veto", "hope"), best, strict=True))
+
+
+def write_thresholds(lessons: list[Lesson], clues: list[str], widths: tuple[int, int]) -> Iterator[str]:
+    """A part of a fix that is there does not make up for one that is not, unless the compiler may explain the other."""
+    tallies = np.concatenate(score_unseen(lessons, widths))
+    sizes, column = [len(lesson.truths) for lesson in lessons], clues.index("CLUE_RECOMPILED")
+    shares = np.repeat([lesson.share for lesson in lessons], sizes).astype(np.float32)
+    modes = np.repeat([read_batch(each, len(clues), False).clues[:, column].any() for each in lessons], sizes)
+    for name, some, hopes in ("usual", ~modes, [NEVER]), ("recompiled", modes, [1, 1.5, 2, 3, 4, NEVER]):
+        for key, value in choose_thresholds(tallies[some], shares[some], hopes).items():
+            yield f".{name}.{key} = {value:.1f}f,"
 
 
 def write_network(name: str, network: Network, clues: list[str]) -> list[str]:
@@ -130,12 +183,8 @@ def fit(lessons: list[Lesson], clue_names: str) -> str:
     clues = clue_names.split()
     widths = len(clue_names.partition("\n\n")[0].split()), len(clues)
     lessons = [lesson for lesson in lessons if lesson.rows]
-    batches = [read_batch(lesson, len(clues)) for lesson in lessons]
-    folds = [crc32(lesson.package.encode()) % FOLDS for lesson in lessons]
     lines = ["/* Written by `python3 bench/scan.py --fit`. */", f".clue_count = {len(clues)},"]
-    lines += [
-        f".{name} = {value:.2f}f," for name, value in choose_thresholds(score_unseen(batches, folds, widths)).items()
-    ]
-    for name, network in zip(("weight", "vote"), train(batches, widths).networks, strict=True):
+    lines += write_thresholds(lessons, clues, widths)
+    for name, network in zip(("weight", "vote"), train(lessons, widths).networks, strict=True):
         lines += write_network(name, network, clues)
     return "\n".join(lines) + "\n"

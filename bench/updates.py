@@ -11,6 +11,7 @@ import sys
 import tomllib
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -78,9 +79,11 @@ def binary_versions(apt: Apt, cpu: str) -> dict[tuple[str, str], str]:
     }
 
 
-def unpack(apt: Apt, wanted: str, builds: list[Build]) -> None:
+def unpack(package: Path, builds: list[Build]) -> None:
+    if not package.exists():
+        raise CorpusError("the mirror lacks it")
     with scratch_beside(builds[0].path) as scratch:
-        run(["dpkg-deb", "-x", apt.download_binary(wanted, builds[0].cpu, scratch), scratch / "tree"])
+        run(["dpkg-deb", "-x", package, scratch / "tree"])
         for build in builds:
             found = [path for path in scratch.rglob(build.pattern) if path.is_file() and not path.is_symlink()]
             if not found:
@@ -98,12 +101,16 @@ def fetch(release: str, cpu: str, builds: list[Build]) -> None:
         wanted = defaultdict(list)
         for build in builds:
             if not build.path.exists() and (version := versions.get((build.package, build.version))):
-                wanted[f"{build.package}={version}"].append(build)
-        for package, some in wanted.items():
-            try:
-                unpack(apt, package, some)
-            except CorpusError as error:
-                print(f"left out {package} for {cpu}: {error}", file=sys.stderr)
+                wanted[build.package, version].append(build)
+        with scratch_beside(FETCHED) as scratch:
+            # apt takes longer to start than to fetch a package, and goes on after one that fails.
+            with suppress(CorpusError):
+                apt.get(["download", *map("=".join, wanted)], cpu, scratch)
+            for (package, version), some in wanted.items():
+                try:
+                    unpack(scratch / f"{package}_{version.replace(':', '%3a')}_{cpu}.deb", some)
+                except CorpusError as error:
+                    print(f"left out {package} {version} for {cpu}: {error}", file=sys.stderr)
 
 
 def main() -> None:

@@ -1,8 +1,7 @@
 /* Writes what scan's judgement is fitted to, for bench/scan.py.
  *
  * With no arguments it prints the names of the clues, and a blank line after those of the builds. With VULNERABLE FIXED
- * TARGET..., it writes a row of floats for each witness: the target's number, the judgement's, the side and the clues.
- */
+ * TARGET..., it writes a row of floats for each witness, or one with a side of 0 for a judgement that has none. */
 #include <stdio.h>
 
 #include "jobs/scan/scanner.h"
@@ -11,11 +10,19 @@
 
 static void write_witnesses(const ebm_fix *fix, int target) {
     array_each (judged, &fix->judgements) {
-        for (size_t i = 0; judged->presence == EBM_FOUND && !judged->obstacle && i < judged->witness_count; i++) {
-            const witness *each = &fix->witnesses.items[judged->first_witness + i];
-            const float head[] = {(float)target, (float)(judged - fix->judgements.items), each->side};
+        for (size_t i = 0; i < MAX(judged->witness_count, 1); i++) {
+            witness each = judged->witness_count ? fix->witnesses.items[judged->first_witness + i] : (witness){0};
+            const float head[] = {
+                (float)target,
+                (float)(judged - fix->judgements.items),
+                (float)judged->changed,
+                judged->presence != EBM_ABSENT,
+                judgement_is_heard(judged),
+                (float)((judged->exactly == EBM_FIXED) - (judged->exactly == EBM_VULNERABLE)),
+                each.side,
+            };
             fwrite(head, sizeof head, 1, stdout);
-            fwrite(each->clues, sizeof each->clues, 1, stdout);
+            fwrite(each.clues, sizeof each.clues, 1, stdout);
         }
     }
 }

@@ -146,6 +146,8 @@ static ebm_status choose_functions(ebm_fix *fix, uint64_t *unmet, const char *li
         list += *list == ',';
     }
     fix->changed.count = kept;
+    fix->is_recompiled = false;
+    fix->rewritten = 0;
     return EBM_OK;
 }
 

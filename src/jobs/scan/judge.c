@@ -16,7 +16,7 @@ static float run_network(const judge_network *weights, const float *clues, unsig
     return total;
 }
 
-static void score_function(judgement *out, const witness *first) {
+static void score_function(judgement *out, const witness *first, const judge_thresholds *least) {
     for (const witness *each = first; each < first + out->witness_count; each++) {
         float weight = log1pf(expf(run_network(&fitted_judgement.weight, each->clues, BUILD_CLUE_COUNT)));
         float vote = each->side * tanhf(run_network(&fitted_judgement.vote, each->clues, CLUE_COUNT));
@@ -25,7 +25,7 @@ static void score_function(judgement *out, const witness *first) {
     }
     out->score = (out->evidence[NEW] - out->evidence[OLD]) / sqrtf(1 + out->weight);
     if (out->exactly == EBM_UNDETERMINED) return;
-    float sure = MAX(fitted_judgement.veto, fitted_judgement.fixed);
+    float sure = MAX(least->veto, least->fixed);
     bool is_fixed = out->exactly == EBM_FIXED;
     out->score = is_fixed ? MAX(out->score, sure) : MIN(out->score, -sure);
     out->evidence[is_fixed] = MAX(out->evidence[is_fixed], sure);
@@ -47,10 +47,25 @@ static void measure_tides(ebm_fix *fix) {
     }
 }
 
+/* Between two compilers, the instructions of one build show only which compiler made a function, unless all show it. */
+static void mute_exact(ebm_fix *fix) {
+    bool are_all_alike = true;
+    array_each (each, &fix->judgements) are_all_alike &= each->exactly == fix->judgements.items->exactly;
+    array_each (each, &fix->judgements) {
+        if (are_all_alike || each->exactly == EBM_UNDETERMINED) continue;
+        each->exactly = EBM_UNDETERMINED;
+        each->witness_count = 0;
+    }
+}
+
 void judgements_score(ebm_fix *fix) {
-    if (fix->is_recompiled) measure_tides(fix);
+    if (fix->is_recompiled) {
+        measure_tides(fix);
+        mute_exact(fix);
+    }
     array_each (each, &fix->judgements)
-        score_function(each, each->witness_count ? &fix->witnesses.items[each->first_witness] : &(witness){0});
+        score_function(each, each->witness_count ? &fix->witnesses.items[each->first_witness] : &(witness){0},
+                       thresholds_of(fix));
 }
 
 /* The same compiler gives the same instructions, which settles it. */
@@ -58,7 +73,7 @@ static bool compare_instructions(judgement *out, const ebm_fix *fix, const uint3
     uint64_t prints[PROGRAM_COUNT];
     for (unsigned i = 0; i < PROGRAM_COUNT; i++)
         prints[i] = fix->programs[i]->cache.analysed->functions[roots[i]].profile.fingerprint;
-    if (fix->is_recompiled || (prints[TARGET] != prints[OLD] && prints[TARGET] != prints[NEW])) return true;
+    if (prints[TARGET] != prints[OLD] && prints[TARGET] != prints[NEW]) return true;
     graph_cache *target = &fix->programs[TARGET]->cache;
     line_maker maker = {0};
     bool has_room = line_maker_open(&maker, target->analysed, NULL) == EBM_OK && lines_make(&maker, roots[TARGET]);

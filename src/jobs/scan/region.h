@@ -37,7 +37,7 @@ typedef struct {
     uint8_t neighbour_counts[2], nearest_counts[2]; /* the nearest come first, then those one landmark further */
     uint16_t neighbours[2][MAX_NEIGHBOURS];
     uint32_t function;              /* that it is in */
-    bool may_be_expanded;           /* a call that compilers may replace with the code that it stands for */
+    bool may_be_expanded;           /* a call that compilers may replace with plain code, or a string for one */
     bool names_source;              /* it uses the name of a source file */
     feature features[MAX_FEATURES]; /* by key */
 } site;

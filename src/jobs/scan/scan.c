@@ -41,7 +41,7 @@ static void report_part(const scanner *scan, const fix_part *part, ruling of_fil
     array_each (judged, &part->fix->judgements) {
         if (of_file.verdict == EBM_NOT_PRESENT && scan->request.is_brief && !*is_first) return;
         ebm_finding finding = finding_of(part->fix, judged->changed, scan->path, scan->opened->slice);
-        ruling ruled = rule_on_function(judged, part->ruled.verdict);
+        ruling ruled = rule_on_function(part->fix, judged, part->ruled.verdict);
         if (judged->presence == EBM_FOUND) {
             uint32_t holder = part->fix->found.partners[SOUGHT][judged->holder];
             finding.function = ebm_program_function(scan->opened, judged->holder);

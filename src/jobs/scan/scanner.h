@@ -31,6 +31,10 @@ typedef struct {
     size_t first_witness, witness_count;
 } judgement;
 
+static inline bool judgement_is_heard(const judgement *judged) {
+    return judged->presence == EBM_FOUND && !judged->obstacle;
+}
+
 struct ebm_fix {
     ebm_context *context;
     const char *name; /* or NULL */
@@ -43,7 +47,7 @@ struct ebm_fix {
     map unsteady;            /* by pair_key of two identities: one build of the caller may have inlined the callee */
     map shifts;              /* noise.c's */
     float rewritten;         /* the share of the functions that changed in shape */
-    bool is_recompiled;      /* so many that the compiler or its options changed, and equal instructions say nothing */
+    bool is_recompiled;      /* so many that the compiler or its options changed, and the user has picked none */
 
     /* For the target at hand. */
     located found;
@@ -51,6 +55,10 @@ struct ebm_fix {
     ARRAY(judgement) judgements;
     ARRAY(witness) witnesses;
 };
+
+static inline const judge_thresholds *thresholds_of(const ebm_fix *fix) {
+    return fix->is_recompiled ? &fitted_judgement.recompiled : &fitted_judgement.usual;
+}
 
 static inline uint64_t pair_key(uint32_t first, uint32_t second) {
     return (uint64_t)first << 32 | second;
@@ -86,7 +94,7 @@ typedef struct {
     const char *reason;
 } ruling;
 ruling rule_on_file(const ebm_fix *fix);
-ruling rule_on_function(const judgement *judged, ebm_verdict of_file);
+ruling rule_on_function(const ebm_fix *fix, const judgement *judged, ebm_verdict of_file);
 
 /* These yield false if memory ran out. */
 

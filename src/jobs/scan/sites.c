@@ -233,12 +233,15 @@ static void add_call(region *built, uint32_t frame_number, uint32_t block_number
     writer.made.is_landmark = child == NO_FRAME;
     writer.made.may_be_expanded = import_is(known, IMPORT_EXPANDED);
     write_callee(&writer, ROLE_CALLEE, frame_number, caller, 2.5f);
+    size_t first_string = built->sites.count;
     for (uint32_t i = 0; i < caller->argument_count; i++) {
         value_id argument = value_resolve(built, (value_id){frame_number, caller->arguments[i]});
         writer.visits = 0;
         write_value(&writer, i ? ROLE_LATER_ARGUMENT : ROLE_FIRST_ARGUMENT, argument, 0.8f);
         add_strings(built, argument, 0);
     }
+    for (size_t i = first_string; i < built->sites.count; i++)
+        built->sites.items[i].may_be_expanded = writer.made.may_be_expanded;
     finish(&writer);
 }
 

@@ -5,14 +5,10 @@
 
 typedef struct {
     float votes, weight; /* of all the witnesses */
-    float worst;         /* score */
+    float worst, best;   /* scores */
     float shown, wanted; /* the weight of the functions that lean to fixed, and of all */
     bool is_present, is_heard;
 } file_tally;
-
-static bool is_heard(const judgement *judged) {
-    return judged->presence == EBM_FOUND && !judged->obstacle;
-}
 
 /* The judgements are in the order of the functions, and the worst copy of each stands for it. */
 static file_tally tally_file(const ebm_fix *fix) {
@@ -24,7 +20,7 @@ static file_tally tally_file(const ebm_fix *fix) {
         for (; next < end && next->changed == *function; next++) {
             weight = MAX(weight, next->weight);
             sums.is_present |= next->presence != EBM_ABSENT;
-            if (is_heard(next) && (!worst || next->score < worst->score)) worst = next;
+            if (judgement_is_heard(next) && (!worst || next->score < worst->score)) worst = next;
         }
         sums.wanted += weight;
         if (!worst) continue;
@@ -32,27 +28,32 @@ static file_tally tally_file(const ebm_fix *fix) {
         sums.votes += worst->score * sqrtf(1 + worst->weight);
         sums.weight += worst->weight;
         sums.worst = MIN(sums.worst, worst->score);
+        sums.best = MAX(sums.best, worst->score);
         sums.shown += worst->score > 0 ? weight : 0;
     }
     return sums;
 }
 
 ruling rule_on_file(const ebm_fix *fix) {
-    const fitted_judge *least = &fitted_judgement;
+    const judge_thresholds *least = thresholds_of(fix);
     file_tally sums = tally_file(fix);
     float score = sums.votes / sqrtf(1 + sums.weight);
     if (!sums.is_present) return (ruling){EBM_NOT_PRESENT, "it shows no sign of the code that the fix changed"};
     if (!sums.is_heard) return (ruling){EBM_UNDETERMINED, "no function of the fix could be judged"};
-    if (score <= -least->vulnerable) return (ruling){EBM_VULNERABLE, "it lacks the fix"};
-    if (sums.worst <= -least->veto) return (ruling){EBM_VULNERABLE, "it lacks a part of the fix"};
+    if (sums.best < least->hope) {
+        if (score <= -least->vulnerable) return (ruling){EBM_VULNERABLE, "it lacks the fix"};
+        if (sums.worst <= -least->veto) return (ruling){EBM_VULNERABLE, "it lacks a part of the fix"};
+    }
+    if (fix->is_recompiled && (score < least->fixed || sums.worst <= -least->doubt))
+        return (ruling){EBM_UNDETERMINED, "the two builds differ in their compiler too; pick the fix with --function"};
     if (score < least->fixed) return (ruling){EBM_UNDETERMINED, "too little shows of either build"};
     if (sums.worst <= -least->doubt) return (ruling){EBM_UNDETERMINED, "it may lack a part of the fix"};
     if (2 * sums.shown < sums.wanted) return (ruling){EBM_UNDETERMINED, "less than half of the fix could be seen"};
     return (ruling){EBM_FIXED, "it has the fix"};
 }
 
-ruling rule_on_function(const judgement *judged, ebm_verdict of_file) {
-    const fitted_judge *least = &fitted_judgement;
+ruling rule_on_function(const ebm_fix *fix, const judgement *judged, ebm_verdict of_file) {
+    const judge_thresholds *least = thresholds_of(fix);
     if (judged->presence == EBM_ABSENT) return (ruling){EBM_UNDETERMINED, "it was not found"};
     if (judged->presence == EBM_MISSED)
         return (ruling){EBM_UNDETERMINED, "it was not found, though the file has other code of its library"};

@@ -17,6 +17,7 @@ typedef struct {
     fraction kept_by_mark[MARK_KIND_COUNT], kept_by_site[SITE_KIND_COUNT];
     fraction strays[SITE_KIND_COUNT], churn[SIDES];
     fraction growth[SITE_KIND_COUNT]; /* the fixed build's more sites, and the new ones of both */
+    float expandable[PROGRAM_COUNT];  /* calls */
     map seen;                         /* by a hash of a witness's marks: its place in the fix's list */
 } hearing;
 
@@ -61,6 +62,7 @@ static void survey(hearing *trial, unsigned count) {
         for (size_t i = 0; i < trial->regions[which].sites.count; i++) {
             const site *at = &trial->regions[which].sites.items[i];
             if (which != TARGET && !is_heard(trial, which, at)) continue;
+            trial->expandable[which] += at->kind == SITE_CALL && at->may_be_expanded;
             marks_each (each, table, which, i) {
                 const uint16_t *in = counts_of(table, each);
                 if (which == NEW && in[OLD]) add_share(&trial->kept_by_mark[each->kind], in[TARGET], each->weight);
@@ -122,12 +124,18 @@ static uint64_t measure_marks(float *clues, const hearing *trial, unsigned side,
     return hash_pair(hash + side, trial->table.marks[side].items[trial->table.starts[side].items[index]].number) | 1;
 }
 
+static float expands_more(const hearing *trial, unsigned one, unsigned other) {
+    const float *calls = trial->expandable;
+    return (calls[other] - calls[one]) / (fabsf(calls[other] - calls[one]) + 1);
+}
+
 static void measure_place(float *clues, const hearing *trial, unsigned side, size_t index) {
     const site *at = &trial->regions[side].sites.items[index];
     const ebm_fix *fix = trial->fix;
     clues[CLUE_IS_TEST + at->kind] = 1;
     clues[CLUE_IS_INLINED] = at->kind == SITE_CALL && !at->is_landmark;
     clues[CLUE_IS_EXPANDABLE] = at->may_be_expanded;
+    clues[CLUE_EXPANDS_MORE] = expands_more(trial, side, !side);
     clues[CLUE_IS_ELSEWHERE] = map_get(&fix->edited[side], at->function) == MAP_ABSENT;
     clues[CLUE_OWN_CHURN] = share_of(trial->churn[side]);
     clues[CLUE_OTHER_CHURN] = share_of(trial->churn[!side]);
@@ -151,6 +159,7 @@ static void measure_place(float *clues, const hearing *trial, unsigned side, siz
     clues[CLUE_KEEPS_FIELDS] = expect(trial->kept_by_mark[MARK_FIELD], sites);
     clues[CLUE_KEEPS_ORDER] = expect(trial->kept_by_mark[MARK_NEXT], sites);
     clues[CLUE_STRAYS] = expect(trial->strays[at->kind], 1 - sites);
+    clues[CLUE_TARGET_EXPANDS_MORE] = expands_more(trial, TARGET, side);
     clues[CLUE_OTHER_LAYOUT] = fix->programs[TARGET]->cache.analysed->loaded.cpu.pointer_size !=
                                fix->programs[side]->cache.analysed->loaded.cpu.pointer_size;
 }
