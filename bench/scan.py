@@ -123,11 +123,15 @@ def measure(ebm: Path, trials: list[Trial], jobs: int, shows_each: bool) -> None
             print_row(f"  {group}", Counter((t.truth, verdict) for _, t, verdict in some if t.group == group))
 
 
-def study(tool: Path, trial: Trial) -> scan_fit.Lesson:
+def study(tool: Path, trial: Trial, reuses: bool) -> scan_fit.Lesson:
     """The two builds are among the targets here, and stand for any that the same compiler made."""
     paths = [*trial.builds, *(target.path for target in trial.targets)]
     truths = [*SIDES, *(target.truth for target in trial.targets)]
-    rows = subprocess.run([tool, *trial.builds, *paths], stdout=subprocess.PIPE, check=False).stdout
+    kept = updates.FOLDER / "witnesses" / trial.name
+    if not reuses or not kept.exists():
+        kept.parent.mkdir(exist_ok=True)
+        kept.write_bytes(subprocess.run([tool, *trial.builds, *paths], stdout=subprocess.PIPE, check=False).stdout)
+    rows = kept.read_bytes()
     return scan_fit.Lesson(trial.package, [1 if truth == "fixed" else -1 for truth in truths], rows, trial.share)
 
 
@@ -143,6 +147,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="the folder that ebm was built in")
     parser.add_argument("--fit", action="store_true", help="write src/jobs/scan/fitted.inc")
+    parser.add_argument("--reuse", action="store_true", help="fit to the witnesses that the last --fit found")
     parser.add_argument("--only", choices=["fitted", "left-out"], help="measure on these packages alone")
     parser.add_argument("--each", action="store_true", help="list the files that are undetermined or wrong")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
@@ -154,7 +159,7 @@ def main() -> None:
     tool = options.build / "ebm-bench-witnesses"
     subprocess.run(["cmake", "--build", options.build, "--target", tool.name], check=True)
     with ThreadPoolExecutor(options.jobs) as pool:
-        lessons = list(pool.map(lambda trial: study(tool, trial), trials))
+        lessons = list(pool.map(lambda trial: study(tool, trial, options.reuse), trials))
     (ROOT / "src/jobs/scan/fitted.inc").write_text(scan_fit.fit(lessons, subprocess.check_output([tool], text=True)))
 
 

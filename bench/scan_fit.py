@@ -15,6 +15,7 @@ Network = list[Floats]  # hidden, hidden_bias, output, output_bias
 UNITS, FOLDS, EPOCHS, RATE, DECAY = 16, 4, 24, 0.01, 0.02
 # The columns of bench/witnesses.c. The clues follow.
 TARGET, JUDGEMENT, CHANGED, IS_PRESENT, IS_HEARD, EXACTLY, SIDE = range(7)
+VOTE = 3  # as LOUDEST_VOTE in judge.c
 # What a wrong verdict costs, beside none.
 FALSE_ALARM, FALSE_PASS = 8, 25
 NEVER = 1e6  # as a threshold
@@ -25,7 +26,7 @@ class Lesson:
     package: str
     truths: list[int]  # by target: 1 if it is fixed, and -1 if it is vulnerable
     rows: bytes  # from bench/witnesses.c
-    share: float  # how much its files count in the choice of thresholds
+    share: float  # how much it counts
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,10 @@ class Judge:
         """The scores of the functions and of the files. It keeps what `backward` needs."""
         self.hidden = [np.maximum(batch.clues[:, : len(n[0])] @ n[0] + n[1], 0) for n in self.networks]
         raw_weights, raw_votes = (hidden @ n[2] + n[3] for hidden, n in zip(self.hidden, self.networks, strict=True))
-        self.weights, self.votes = np.logaddexp(0, raw_weights) * abs(batch.sides), batch.sides * np.tanh(raw_votes)
+        self.weights, self.votes = (
+            np.logaddexp(0, raw_weights) * abs(batch.sides),
+            batch.sides * VOTE * np.tanh(raw_votes),
+        )
         sums = [np.bincount(batch.functions, x, len(batch.files)) for x in (self.weights * self.votes, self.weights)]
         levels = [sums, [np.bincount(batch.files, x, len(batch.truths)) for x in sums]]
         self.roots = [np.sqrt(1 + weight) for _, weight in levels]
@@ -84,7 +88,7 @@ class Judge:
             by_weight = by_weight - (slope * score / (2 * root * root))[owners]
         slopes = [
             (by_sum * self.votes + by_weight) * -np.expm1(-self.weights),
-            by_sum * self.weights * batch.sides * (1 - self.votes**2),
+            by_sum * self.weights * batch.sides * (VOTE - self.votes**2 / VOTE),
         ]
         gradients = []
         for network, hidden, slope in zip(self.networks, self.hidden, slopes, strict=True):
@@ -102,6 +106,7 @@ def train(lessons: list[Lesson], widths: tuple[int, int]) -> Judge:
     parts = [part for network in judge.networks for part in network]
     means, squares = [np.zeros_like(part) for part in parts], [np.ones_like(part) for part in parts]
     order = np.concatenate([random.permutation(len(batches)) for _ in range(EPOCHS)])
+    order = order[random.random(len(order)) < np.sqrt([each.share for each in lessons])[order]]
     for step, number in enumerate(order):
         rate, batch = RATE * (1 - step / len(order)), batches[number]
         judge.forward(batch)
@@ -114,7 +119,7 @@ def train(lessons: list[Lesson], widths: tuple[int, int]) -> Judge:
 
 def tally(judge: Judge, batch: Batch) -> Floats:
     """As verdict.c does. For each file: the truth, its score, its functions' worst and best, and if half is seen."""
-    sure = 5
+    sure = 20
     scores, exactly = judge.forward(batch)[0], batch.heads[:, EXACTLY]
     scores = np.where(exactly == 0, scores, exactly * np.maximum(exactly * scores, sure))
     weights = judge.roots[0] ** 2 - 1
@@ -126,7 +131,8 @@ def tally(judge: Judge, batch: Batch) -> Floats:
         heard = worst[batch.heads[worst, IS_HEARD] > 0]
         score = scores[heard] @ np.sqrt(1 + weights[heard]) / np.sqrt(1 + weights[heard].sum())
         is_seen = 2 * weights[heard[scores[heard] > 0]].sum() >= weights[worst].sum()
-        rows[file] = truth, score, scores[heard].min(initial=0), scores[heard].max(initial=0), is_seen
+        lowest = scores[heard].min(initial=0) / (1 + np.log(max(len(heard), 1)) / 6)
+        rows[file] = truth, score, lowest, scores[heard].max(initial=0), is_seen
     return rows
 
 

@@ -348,7 +348,7 @@ def test_a_short_function_alone_gives_no_verdict(tmp_path):
 
 NOISY = """
     struct error { const char *file; long line; int code; };
-    struct state { char added[SHIFT ? 8 * SHIFT : 0]; long first, second, third, fourth; };
+    struct state { long kind; char added[SHIFT ? 8 * SHIFT : 0]; long first, second, third, fourth; };
     void note(int line, const char *text);
     #define LINE (__LINE__ + 20 + 3 * SHIFT)
     const char *version(void) { return "parser " VERSION; }

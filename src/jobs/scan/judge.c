@@ -7,6 +7,9 @@ const fitted_judge fitted_judgement = {
 #include "jobs/scan/fitted.inc"
 };
 
+/* So that one witness can decide a file. */
+#define LOUDEST_VOTE 3
+
 static float run_network(const judge_network *weights, const float *clues, unsigned count) {
     float hidden[JUDGE_UNITS], total = weights->output_bias;
     memcpy(hidden, weights->hidden_bias, sizeof hidden);
@@ -19,7 +22,7 @@ static float run_network(const judge_network *weights, const float *clues, unsig
 static void score_function(judgement *out, const witness *first, const judge_thresholds *least) {
     for (const witness *each = first; each < first + out->witness_count; each++) {
         float weight = log1pf(expf(run_network(&fitted_judgement.weight, each->clues, BUILD_CLUE_COUNT)));
-        float vote = each->side * tanhf(run_network(&fitted_judgement.vote, each->clues, CLUE_COUNT));
+        float vote = each->side * LOUDEST_VOTE * tanhf(run_network(&fitted_judgement.vote, each->clues, CLUE_COUNT));
         out->weight += weight;
         out->evidence[vote > 0 ? NEW : OLD] += weight * fabsf(vote);
     }

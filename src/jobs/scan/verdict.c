@@ -7,7 +7,8 @@ typedef struct {
     float votes, weight; /* of all the witnesses */
     float worst, best;   /* scores */
     float shown, wanted; /* the weight of the functions that lean to fixed, and of all */
-    bool is_present, is_heard;
+    unsigned heard;      /* functions */
+    bool is_present, has_vulnerable_code;
 } file_tally;
 
 /* The judgements are in the order of the functions, and the worst copy of each stands for it. */
@@ -24,13 +25,16 @@ static file_tally tally_file(const ebm_fix *fix) {
         }
         sums.wanted += weight;
         if (!worst) continue;
-        sums.is_heard = true;
+        sums.heard++;
+        sums.has_vulnerable_code |= worst->exactly == EBM_VULNERABLE;
         sums.votes += worst->score * sqrtf(1 + worst->weight);
         sums.weight += worst->weight;
         sums.worst = MIN(sums.worst, worst->score);
         sums.best = MAX(sums.best, worst->score);
         sums.shown += worst->score > 0 ? weight : 0;
     }
+    /* The worst of many functions is lower by chance alone: by half again for twenty. */
+    sums.worst /= 1 + logf((float)MAX(sums.heard, 1)) / 6;
     return sums;
 }
 
@@ -39,10 +43,11 @@ ruling rule_on_file(const ebm_fix *fix) {
     file_tally sums = tally_file(fix);
     float score = sums.votes / sqrtf(1 + sums.weight);
     if (!sums.is_present) return (ruling){EBM_NOT_PRESENT, "it shows no sign of the code that the fix changed"};
-    if (!sums.is_heard) return (ruling){EBM_UNDETERMINED, "no function of the fix could be judged"};
+    if (!sums.heard) return (ruling){EBM_UNDETERMINED, "no function of the fix could be judged"};
     if (sums.best < least->hope) {
         if (score <= -least->vulnerable) return (ruling){EBM_VULNERABLE, "it lacks the fix"};
-        if (sums.worst <= -least->veto) return (ruling){EBM_VULNERABLE, "it lacks a part of the fix"};
+        if (sums.worst <= -least->veto || sums.has_vulnerable_code)
+            return (ruling){EBM_VULNERABLE, "it lacks a part of the fix"};
     }
     if (fix->is_recompiled && (score < least->fixed || sums.worst <= -least->doubt))
         return (ruling){EBM_UNDETERMINED, "the two builds differ in their compiler too; pick the fix with --function"};
