@@ -20,6 +20,8 @@ import updates
 from updates import ROOT, SIDES, Update
 
 SAME_RELEASE, OTHER_RELEASE, CROSSED = "the same release, another CPU", "another release", "A and B from two releases"
+# Two releases differ by other patches too, so these labels are less sure. Half of the targets are a worst case.
+CROSSED_SHARE = 0.25
 FROM_OTHERS = "A and B for other CPUs, or with other options"
 
 
@@ -39,7 +41,7 @@ class Trial:
     left_out: bool
     builds: tuple[Path, Path]
     targets: tuple[Target, ...]
-    share: float = 1  # a fix that was built here has a trial for each of its builds, and counts once
+    share: float = 1  # how much it counts in the fitting
 
 
 def trials_of(update: Update) -> Iterator[Trial]:
@@ -66,7 +68,7 @@ def trials_of(update: Update) -> Iterator[Trial]:
             crossed = [b for b in builds if b not in (before, after) and b.cpu in updates.CPUS_OF_OTHERS]
             targets = [Target(b.path, b.truth, CROSSED) for b in crossed if b.release in (fixed.release, other.release)]
             name = f"{update.name} with {other.version}"
-            yield Trial(name, package, update.left_out, (before.path, after.path), tuple(targets))
+            yield Trial(name, package, update.left_out, (before.path, after.path), tuple(targets), CROSSED_SHARE)
 
 
 def built_trial(builder: fixes.Builder, fix: fixes.Fix) -> Iterator[Trial]:

@@ -1,6 +1,6 @@
 /* Writes what scan's judgement is fitted to, for bench/scan.py.
  *
- * With no arguments it prints the names of the clues, and a blank line after those of the builds. With VULNERABLE FIXED
+ * With no arguments it prints the names of the clues, with a blank line between their groups. With VULNERABLE FIXED
  * TARGET..., it writes a row of floats for each witness, or one with a side of 0 for a judgement that has none. */
 #include <stdio.h>
 
@@ -43,7 +43,8 @@ static ebm_status study(ebm_fix *fix, const char *path, int number, ebm_error *e
 }
 
 int main(int argc, char **argv) {
-    if (argc < 3) return puts(EACH_CLUE_OF_BUILDS(AS_LINE) "\n" EACH_CLUE_OF_TARGET(AS_LINE)) < 0;
+    if (argc < 3)
+        return puts(EACH_CLUE_OF_BUILDS(AS_LINE) "\n" EACH_CLUE_OF_TARGET(AS_LINE) "\n" EACH_LEAN(AS_LINE)) < 0;
     ebm_context *context = NULL;
     ebm_program *builds[SIDES] = {0};
     ebm_fix *fix = NULL;

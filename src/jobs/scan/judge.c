@@ -10,28 +10,36 @@ const fitted_judge fitted_judgement = {
 /* So that one witness can decide a file. */
 #define LOUDEST_VOTE 3
 
-static float run_network(const judge_network *weights, const float *clues, unsigned count) {
-    float hidden[JUDGE_UNITS], total = weights->output_bias;
+static void run_network(float *out, unsigned outputs, const judge_network *weights, const float *clues,
+                        unsigned inputs) {
+    float hidden[JUDGE_UNITS];
     memcpy(hidden, weights->hidden_bias, sizeof hidden);
-    for (unsigned i = 0; i < count; i++)
+    for (unsigned i = 0; i < inputs; i++)
         for (unsigned unit = 0; unit < JUDGE_UNITS; unit++) hidden[unit] += weights->hidden[i][unit] * clues[i];
-    for (unsigned unit = 0; unit < JUDGE_UNITS; unit++) total += weights->output[unit] * MAX(hidden[unit], 0);
-    return total;
+    for (unsigned i = 0; i < outputs; i++) {
+        float total = weights->output_bias[i];
+        for (unsigned unit = 0; unit < JUDGE_UNITS; unit++) total += weights->output[i][unit] * MAX(hidden[unit], 0);
+        out[i] = MAX(total, 0) + log1pf(expf(-fabsf(total)));
+    }
 }
 
-static void score_function(judgement *out, const witness *first, const judge_thresholds *least) {
+static void score_function(judgement *out, const witness *first) {
     for (const witness *each = first; each < first + out->witness_count; each++) {
-        float weight = log1pf(expf(run_network(&fitted_judgement.weight, each->clues, BUILD_CLUE_COUNT)));
-        float vote = each->side * LOUDEST_VOTE * tanhf(run_network(&fitted_judgement.vote, each->clues, CLUE_COUNT));
+        float weight, gains[LEAN_COUNT], lean = 0;
+        run_network(&weight, 1, &fitted_judgement.weight, each->clues, BUILD_CLUE_COUNT);
+        run_network(gains, LEAN_COUNT, &fitted_judgement.gains, each->clues, FIRST_LEAN);
+        for (unsigned i = 0; i < LEAN_COUNT; i++) lean += gains[i] * each->clues[FIRST_LEAN + i];
+        float vote = each->side * LOUDEST_VOTE * tanhf(lean);
         out->weight += weight;
         out->evidence[vote > 0 ? NEW : OLD] += weight * fabsf(vote);
     }
-    out->score = (out->evidence[NEW] - out->evidence[OLD]) / sqrtf(1 + out->weight);
-    if (out->exactly == EBM_UNDETERMINED) return;
-    float sure = MAX(least->veto, least->fixed);
-    bool is_fixed = out->exactly == EBM_FIXED;
-    out->score = is_fixed ? MAX(out->score, sure) : MIN(out->score, -sure);
-    out->evidence[is_fixed] = MAX(out->evidence[is_fixed], sure);
+    for (unsigned side = OLD; side < SIDES; side++) out->evidence[side] /= sqrtf(1 + out->weight);
+    if (out->exactly != EBM_UNDETERMINED) {
+        bool is_fixed = out->exactly == EBM_FIXED;
+        out->evidence[is_fixed] = MAX(out->evidence[is_fixed], SUREST_SCORE);
+        out->evidence[!is_fixed] = 0;
+    }
+    out->score = out->evidence[NEW] - out->evidence[OLD];
 }
 
 /* Between two compilers most witnesses are noise, so together they show which of the two the target's is more like. */
@@ -52,12 +60,20 @@ static void measure_tides(ebm_fix *fix) {
 
 /* Between two compilers, the instructions of one build show only which compiler made a function, unless all show it. */
 static void mute_exact(ebm_fix *fix) {
-    bool are_all_alike = true;
-    array_each (each, &fix->judgements) are_all_alike &= each->exactly == fix->judgements.items->exactly;
+    size_t counts[EBM_FIXED + 1] = {0}, distinct = 0;
+    array_each (each, &fix->changed) {
+        const outline *after = &fix->diff->sides[NEW].outlines[*each];
+        distinct += after->content != fix->diff->sides[OLD].outlines[after->partner].content;
+    }
+    uint32_t last = NO_FUNCTION;
     array_each (each, &fix->judgements) {
-        if (are_all_alike || each->exactly == EBM_UNDETERMINED) continue;
+        counts[each->exactly] += each->changed != last;
+        if (each->exactly != EBM_UNDETERMINED) last = each->changed;
+    }
+    if (counts[EBM_FIXED] == distinct || counts[EBM_VULNERABLE] == distinct) return;
+    array_each (each, &fix->judgements) {
+        if (each->exactly != EBM_UNDETERMINED) each->witness_count = 0;
         each->exactly = EBM_UNDETERMINED;
-        each->witness_count = 0;
     }
 }
 
@@ -67,8 +83,7 @@ void judgements_score(ebm_fix *fix) {
         mute_exact(fix);
     }
     array_each (each, &fix->judgements)
-        score_function(each, each->witness_count ? &fix->witnesses.items[each->first_witness] : &(witness){0},
-                       thresholds_of(fix));
+        score_function(each, each->witness_count ? &fix->witnesses.items[each->first_witness] : &(witness){0});
 }
 
 /* The same compiler gives the same instructions, which settles it. */

@@ -56,10 +56,6 @@ struct ebm_fix {
     ARRAY(witness) witnesses;
 };
 
-static inline const judge_thresholds *thresholds_of(const ebm_fix *fix) {
-    return fix->is_recompiled ? &fitted_judgement.recompiled : &fitted_judgement.usual;
-}
-
 static inline uint64_t pair_key(uint32_t first, uint32_t second) {
     return (uint64_t)first << 32 | second;
 }

@@ -4,12 +4,15 @@
 #include "jobs/scan/scanner.h"
 
 typedef struct {
-    float votes, weight; /* of all the witnesses */
-    float worst, best;   /* scores */
+    float score, worst, best;
     float shown, wanted; /* the weight of the functions that lean to fixed, and of all */
     unsigned heard;      /* functions */
     bool is_present, has_vulnerable_code;
 } file_tally;
+
+static const judge_thresholds *thresholds_of(const ebm_fix *fix) {
+    return fix->is_recompiled ? &fitted_judgement.recompiled : &fitted_judgement.usual;
+}
 
 /* The judgements are in the order of the functions, and the worst copy of each stands for it. */
 static file_tally tally_file(const ebm_fix *fix) {
@@ -27,8 +30,7 @@ static file_tally tally_file(const ebm_fix *fix) {
         if (!worst) continue;
         sums.heard++;
         sums.has_vulnerable_code |= worst->exactly == EBM_VULNERABLE;
-        sums.votes += worst->score * sqrtf(1 + worst->weight);
-        sums.weight += worst->weight;
+        sums.score += MAX(-SUREST_SCORE, MIN(worst->score, SUREST_SCORE));
         sums.worst = MIN(sums.worst, worst->score);
         sums.best = MAX(sums.best, worst->score);
         sums.shown += worst->score > 0 ? weight : 0;
@@ -41,17 +43,16 @@ static file_tally tally_file(const ebm_fix *fix) {
 ruling rule_on_file(const ebm_fix *fix) {
     const judge_thresholds *least = thresholds_of(fix);
     file_tally sums = tally_file(fix);
-    float score = sums.votes / sqrtf(1 + sums.weight);
     if (!sums.is_present) return (ruling){EBM_NOT_PRESENT, "it shows no sign of the code that the fix changed"};
     if (!sums.heard) return (ruling){EBM_UNDETERMINED, "no function of the fix could be judged"};
     if (sums.best < least->hope) {
-        if (score <= -least->vulnerable) return (ruling){EBM_VULNERABLE, "it lacks the fix"};
+        if (sums.score <= -least->vulnerable) return (ruling){EBM_VULNERABLE, "it lacks the fix"};
         if (sums.worst <= -least->veto || sums.has_vulnerable_code)
             return (ruling){EBM_VULNERABLE, "it lacks a part of the fix"};
     }
-    if (fix->is_recompiled && (score < least->fixed || sums.worst <= -least->doubt))
+    if (fix->is_recompiled && (sums.score < least->fixed || sums.worst <= -least->doubt))
         return (ruling){EBM_UNDETERMINED, "the two builds differ in their compiler too; pick the fix with --function"};
-    if (score < least->fixed) return (ruling){EBM_UNDETERMINED, "too little shows of either build"};
+    if (sums.score < least->fixed) return (ruling){EBM_UNDETERMINED, "too little shows of either build"};
     if (sums.worst <= -least->doubt) return (ruling){EBM_UNDETERMINED, "it may lack a part of the fix"};
     if (2 * sums.shown < sums.wanted) return (ruling){EBM_UNDETERMINED, "less than half of the fix could be seen"};
     return (ruling){EBM_FIXED, "it has the fix"};

@@ -118,7 +118,7 @@ static uint64_t measure_marks(float *clues, const hearing *trial, unsigned side,
     for (unsigned kind = 0; kind < MARK_KIND_COUNT; kind++) {
         clues[CLUE_NEW_FEATURE + kind] = share_of(fresh[kind]);
         clues[CLUE_SHOWS_FEATURE + kind] = share_of(shown[kind]);
-        clues[CLUE_LACKS_FEATURE + kind] = shown[kind].whole > 0 ? 1 - share_of(shown[kind]) : 0;
+        clues[CLUE_LACKS_FEATURE + kind] = shown[kind].whole > 0 ? share_of(shown[kind]) - 1 : 0;
     }
     if (!hash && clues[CLUE_SURPLUS] <= 0) return 0;
     return hash_pair(hash + side, trial->table.marks[side].items[trial->table.starts[side].items[index]].number) | 1;
