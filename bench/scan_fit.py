@@ -18,7 +18,7 @@ UNITS, FOLDS, EPOCHS, RATE, DECAY = 16, 4, 24, 0.01, 0.02
 TARGET, JUDGEMENT, CHANGED, IS_PRESENT, IS_HEARD, EXACTLY, SIDE = range(7)
 VOTE, SUREST = 3, 6  # LOUDEST_VOTE and SUREST_SCORE in src/jobs/scan
 # What a wrong verdict costs, beside none.
-FALSE_ALARM, FALSE_PASS = 8, 25
+FALSE_ALARM, FALSE_PASS = 4, 25
 NEVER = 1e6  # as a threshold
 
 
@@ -134,8 +134,8 @@ def tally(judge: Judge, batch: Batch) -> Floats:
         heard = worst[batch.heads[worst, IS_HEARD] > 0]
         score = scores[heard].clip(-SUREST, SUREST).sum()
         is_seen = 2 * weights[heard[scores[heard] > 0]].sum() >= weights[worst].sum()
-        lowest = scores[heard].min(initial=0) / (1 + np.log(max(len(heard), 1)) / 6)
-        rows[file] = truth, score, lowest, scores[heard].max(initial=0), is_seen
+        chance = 1 + np.log(max(len(heard), 1)) / 6
+        rows[file] = truth, score, scores[heard].min(initial=0) / chance, scores[heard].max(initial=0) / chance, is_seen
     return rows
 
 

@@ -35,8 +35,10 @@ static file_tally tally_file(const ebm_fix *fix) {
         sums.best = MAX(sums.best, worst->score);
         sums.shown += worst->score > 0 ? weight : 0;
     }
-    /* The worst of many functions is lower by chance alone: by half again for twenty. */
-    sums.worst /= 1 + logf((float)MAX(sums.heard, 1)) / 6;
+    /* The extremes of many functions lie further out by chance alone: by half again for twenty. */
+    float chance = 1 + logf((float)MAX(sums.heard, 1)) / 6;
+    sums.worst /= chance;
+    sums.best /= chance;
     return sums;
 }
 
