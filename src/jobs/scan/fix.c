@@ -5,10 +5,12 @@
 enum { MAX_CHANGED_FUNCTIONS = 2000 };
 /* In a program with fewer functions, a fix may well change most of them. */
 enum { FEWEST_COMPARED = 32, FEWEST_REWRITTEN = 8 };
-/* Another release of a compiler changes the shape of more than this share of the functions, and a fix seldom does. It
- * leaves them more alike than the second on average, which other options and other programs are not. */
+/* Another release of a compiler changes the shape of more than this share of the functions, and a fix seldom does. */
 #define MOST_REWRITTEN 0.25f
-#define LEAST_LIKENESS 0.6f
+/* It leaves them more alike than this on average, which other options and other programs are not. A large fix may be
+ * below it too, but then most functions are more alike than the second. */
+#define LEAST_LIKENESS 0.85f
+#define UNTOUCHED_LIKENESS 0.95f
 
 ebm_status scanned_open(scanned_program *out, const program *analysed, ebm_error *error) {
     TRY(cache_open(&out->cache, analysed, error));
@@ -50,15 +52,18 @@ static ebm_status refuse_unlike(ebm_fix *fix, ebm_error *error) {
         return EBM_OK;
     bool has_room = locate(&fix->found, &fix->own[NEW].traits, &fix->own[OLD].traits);
     float words = 1, paired = 0, alike = 0;
+    size_t untouched = 0;
     for (size_t i = 0; has_room && i < fixed->function_count; i++) {
         float length = (float)fixed->functions[i].profile.length;
         words += length;
         paired += fix->found.partners[KNOWN][i] == NO_FUNCTION ? 0 : length;
-        alike += length * MAX(fix->found.similarities[i], fix->found.lookalikes[i]->weight);
+        float likeness = MAX(fix->found.similarities[i], fix->found.lookalikes[i]->weight);
+        alike += length * likeness;
+        untouched += likeness >= UNTOUCHED_LIKENESS;
     }
     located_free(&fix->found);
     if (!has_room) return fail_memory(error);
-    if (alike >= LEAST_LIKENESS * words) return EBM_OK;
+    if (alike >= LEAST_LIKENESS * words || 2 * untouched > fixed->function_count) return EBM_OK;
     return fail(error, EBM_BAD_INPUT,
                 "%.300s: is only %.0f%% like %.300s, so it is %s; pick the fix's functions with --function",
                 name_of(fix, NEW), 100 * alike / words, name_of(fix, OLD),

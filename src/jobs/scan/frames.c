@@ -88,6 +88,15 @@ static void list_choices(struct kept_graph *kept) {
     }
 }
 
+/* A tracer keeps the room that its longest function took, and a scan has three. */
+static bool renew_tracer(graph_cache *cache) {
+    tracer *fresh = NULL;
+    if (program_tracer_new(&fresh, cache->analysed, NULL) != EBM_OK) return false;
+    tracer_free(cache->tracing);
+    cache->tracing = fresh;
+    return true;
+}
+
 static const struct kept_graph *graph_of(graph_cache *cache, uint32_t function) {
     uint32_t number = map_get(&cache->numbers, function);
     if (number != MAP_ABSENT) return cache->graphs.items[number];
@@ -98,6 +107,7 @@ static const struct kept_graph *graph_of(graph_cache *cache, uint32_t function) 
     }
     if (!flow_build(&made->graph, cache->tracing, &cache->analysed->loaded, recovered_at(cache->analysed, function)))
         return NULL;
+    if (made->graph.instructions.count > MAX_INLINED_INSTRUCTIONS && !renew_tracer(cache)) return NULL;
     made->same = calloc(made->graph.nodes.count + 1, sizeof *made->same);
     if (!made->same) return NULL;
     drop_idle_phis(made->same, &made->graph);
