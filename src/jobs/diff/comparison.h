@@ -62,6 +62,10 @@ struct ebm_diff {
 ebm_status diff_analysed(ebm_diff **out, ebm_context *context, const program *const *analysed, const char *name,
                          ebm_error *error);
 bool outlines_agree(ebm_diff *diff, function_pair pair);
+/* The share of the functions that changed in the kinds of work that they do. Another release of a compiler makes it
+ * more than MOST_REWRITTEN, and a fix seldom does. */
+float diff_rewritten(const ebm_diff *diff);
+#define MOST_REWRITTEN 0.25f
 /* Whether memory ran out while references were compared. */
 bool diff_has_failed(const ebm_diff *diff);
 

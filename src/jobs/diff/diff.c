@@ -32,6 +32,18 @@ static void list_changes(ebm_diff *diff) {
             array_push(&diff->changes, (ebm_change){EBM_ADDED, EBM_NO_FUNCTION, i});
 }
 
+float diff_rewritten(const ebm_diff *diff) {
+    /* In a small program, a fix may well change most functions. */
+    enum { FEWEST_REWRITTEN = 8 };
+    size_t paired = FEWEST_REWRITTEN, reshaped = 0;
+    array_each (change, &diff->changes) {
+        paired += change->status <= EBM_CHANGED;
+        reshaped += change->status == EBM_CHANGED && diff->sides[OLD].outlines[change->old_function].skeleton !=
+                                                         diff->sides[NEW].outlines[change->new_function].skeleton;
+    }
+    return MIN((float)reshaped / (float)paired, reshaped < FEWEST_REWRITTEN ? MOST_REWRITTEN : 1);
+}
+
 bool diff_has_failed(const ebm_diff *diff) {
     return diff->compared.failed || diff->sides[OLD].resolver.string.failed || diff->sides[NEW].resolver.string.failed;
 }

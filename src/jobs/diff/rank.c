@@ -28,11 +28,14 @@ enum { TRAIT_BITS = 3 };
 #define LEAST_SHARE 0.1f
 /* All of an added function is new, but it is the function that calls it that shows what it is for. */
 #define ADDED_SHARE 0.5f
+/* Another compiler moves checks and calls all over the program, but writes no message. */
+#define RECOMPILED_FRESH_STRING_WEIGHT 12.0f
 
 typedef struct {
     ebm_diff *diff;
     noise_survey survey;
     map old_strings;
+    float fresh_string_weight;
     ARRAY(uint64_t) traits[SIDES]; /* hashes, with their kind in the low bits */
 } ranker;
 
@@ -138,7 +141,7 @@ static void weigh(const ranker *job, ebm_rating *rating) {
     const uint32_t *lost = found.more[OLD];
     float gain = CHECK_WEIGHT * damped(rating->new_checks) + CALL_WEIGHT * damped(rating->new_calls) +
                  STRING_WEIGHT * damped(rating->new_strings) +
-                 FRESH_STRING_WEIGHT * damped(found.novel[TRAIT_FRESH_STRING]) +
+                 job->fresh_string_weight * damped(found.novel[TRAIT_FRESH_STRING]) +
                  CONSTANT_WEIGHT * damped(found.novel[TRAIT_CONSTANT]);
     float loss = LOSS_WEIGHT * damped(lost[TRAIT_CHECK] + lost[TRAIT_CALL] + lost[TRAIT_CONSTANT]);
     uint32_t others = found.more[NEW][TRAIT_WORK] + lost[TRAIT_WORK] + lost[TRAIT_CHECK] + lost[TRAIT_CALL];
@@ -188,6 +191,8 @@ static ebm_status rate_all(ranker *job, ebm_rating *ratings, ebm_error *error) {
 ebm_status ebm_diff_rank(ebm_diff *diff, ebm_error *error) {
     if (diff->ratings) return EBM_OK;
     ranker job = {.diff = diff, .survey.diff = diff};
+    job.fresh_string_weight =
+        diff_rewritten(diff) > MOST_REWRITTEN ? RECOMPILED_FRESH_STRING_WEIGHT : FRESH_STRING_WEIGHT;
     ebm_rating *ratings = calloc(diff->changes.count + 1, sizeof *ratings);
     ebm_status status = ratings ? rate_all(&job, ratings, error) : fail_memory(error);
     noise_free(&job.survey);

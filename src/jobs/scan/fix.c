@@ -4,11 +4,9 @@
 /* A fix is small. More than this are two versions, or builds with other options. */
 enum { MAX_CHANGED_FUNCTIONS = 2000 };
 /* In a program with fewer functions, a fix may well change most of them. */
-enum { FEWEST_COMPARED = 32, FEWEST_REWRITTEN = 8 };
-/* Another release of a compiler changes the shape of more than this share of the functions, and a fix seldom does. */
-#define MOST_REWRITTEN 0.25f
-/* It leaves them more alike than this on average, which other options and other programs are not. A large fix may be
- * below it too, but then most functions are more alike than the second. */
+enum { FEWEST_COMPARED = 32 };
+/* Another release of a compiler leaves functions more alike than this on average, which other options and other
+ * programs are not. A large fix may be below it too, but then most functions are more alike than the second. */
 #define LEAST_LIKENESS 0.85f
 #define UNTOUCHED_LIKENESS 0.95f
 
@@ -108,13 +106,11 @@ static bool is_reshaped(const ebm_fix *fix, uint32_t identity) {
 }
 
 static bool list_changed(ebm_fix *fix) {
-    size_t paired = 0, reshaped = 0;
     array_each (change, &fix->diff->changes)
         if (change->status <= EBM_CHANGED)
             fix->own[OLD].identities[change->old_function] = fix->own[NEW].identities[change->new_function] =
                 (uint32_t)change->new_function;
     array_each (change, &fix->diff->changes) {
-        paired += change->status <= EBM_CHANGED;
         if (change->status == EBM_SAME) continue;
         map_put(&fix->edited[OLD], change->old_function, 0);
         map_put(&fix->edited[NEW], change->new_function, 0);
@@ -123,11 +119,10 @@ static bool list_changed(ebm_fix *fix) {
              is_start_up_code(fix->builds[NEW]->analysed, (uint32_t)change->new_function)))
             continue;
         array_push(&fix->changed, (uint32_t)change->new_function);
-        reshaped += is_reshaped(fix, (uint32_t)change->new_function);
         find_unsteady(fix, change);
     }
-    fix->rewritten = (float)reshaped / (float)(paired + FEWEST_REWRITTEN);
-    fix->is_recompiled = reshaped >= FEWEST_REWRITTEN && fix->rewritten > MOST_REWRITTEN;
+    fix->rewritten = diff_rewritten(fix->diff);
+    fix->is_recompiled = fix->rewritten > MOST_REWRITTEN;
     return !fix->changed.failed && !fix->unsteady.failed && !fix->edited[OLD].failed && !fix->edited[NEW].failed;
 }
 
