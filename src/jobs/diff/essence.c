@@ -121,7 +121,7 @@ static uint64_t hash_memory(const hasher *run, hashed_access place) {
 }
 
 static void record_registers(hasher *run, uint64_t names) {
-    for (reg name = REG_LINK; name < REG_LIMIT; name++)
+    for (unsigned name = REG_LINK; name < REG_LIMIT; name++)
         if (names & REG_BIT(name)) record(run, hash_pair(name, run->now.values[name]));
 }
 
@@ -329,7 +329,7 @@ static bool runs_into_next(const flow_graph *graph, const uint32_t *index) {
 
 static void sweep(hasher *run) {
     hashed_state initial = {.history = 1};
-    for (reg name = REG_TEMPORARY; name < REG_LIMIT; name++) initial.values[name] = name;
+    for (unsigned name = REG_TEMPORARY; name < REG_LIMIT; name++) initial.values[name] = name;
     initial.values[run->graph->abi.stack] = hash_local(run, 0);
     run->out->loose.count = 0;
     *run->out = (essence){.loose = run->out->loose};

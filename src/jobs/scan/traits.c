@@ -64,7 +64,7 @@ static bool fill_index(trait_index *index, const uint64_t *held, size_t count) {
     float *scales = arena_new(&index->memory, functions + 1, sizeof *scales);
     index->traits = arena_new(&index->memory, count + 1, sizeof *index->traits);
     weighted *next = index->holders = arena_new(&index->memory, count + key_count + 1, sizeof *next);
-    if (index->memory.failed) return false;
+    if (!starts || index->memory.failed) return false;
     for (size_t i = 2; i < functions + 2; i++) starts[i] += starts[i - 1];
     for (size_t first = 0, end = 0; first < count; first = end, next++) {
         uint32_t key = (uint32_t)(held[first] >> 32);

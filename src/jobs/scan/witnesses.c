@@ -234,7 +234,7 @@ static void hear(judgement *out, hearing *trial, unsigned count) {
 bool witnesses_find(judgement *out, ebm_fix *fix, const region *regions, unsigned count) {
     hearing trial = {.fix = fix, .regions = regions, .changed = out->changed};
     bool has_room = true;
-    for (unsigned i = 0; has_room && i < count; i++) has_room = mark_table_add(&trial.table, i, &regions[i]);
+    for (unsigned i = 0; has_room && i < PROGRAM_COUNT; i++) has_room = mark_table_add(&trial.table, i, &regions[i]);
     if (has_room) hear(out, &trial, count);
     has_room &= !trial.seen.failed && !fix->witnesses.failed;
     mark_table_free(&trial.table);
