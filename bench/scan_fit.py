@@ -8,7 +8,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating]
 Numbers = NDArray[np.intp]
 Network = list[Floats]  # hidden, hidden_bias, output, output_bias
 Widths = tuple[int, ...]  # how many clues there are, up to the end of each group in clues.h
@@ -82,7 +82,7 @@ class Judge:
         """Of the logistic loss on each file and on each function. A file's functions count as their root."""
         counts = np.bincount(batch.files[np.unique(batch.functions)], minlength=len(batch.truths))
         truths = [batch.truths[batch.files], batch.truths]
-        shares = [1 / np.sqrt(np.maximum(counts, 1))[batch.files], 1]
+        shares = [1 / np.sqrt(np.maximum(counts, 1))[batch.files], np.ones(len(batch.truths))]
         by_sum = by_weight = np.zeros(len(batch.sides))
         for level, owners in enumerate([batch.functions, batch.files[batch.functions]]):
             score, root = self.scores[level], self.roots[level]

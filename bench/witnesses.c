@@ -11,7 +11,8 @@
 static void write_witnesses(const ebm_fix *fix, int target) {
     array_each (judged, &fix->judgements) {
         for (size_t i = 0; i < MAX(judged->witness_count, 1); i++) {
-            witness each = judged->witness_count ? fix->witnesses.items[judged->first_witness + i] : (witness){0};
+            scan_witness each =
+                judged->witness_count ? fix->witnesses.items[judged->first_witness + i] : (scan_witness){0};
             const float head[] = {
                 (float)target,
                 (float)(judged - fix->judgements.items),

@@ -137,6 +137,19 @@ def test_unlike_builds_are_refused_with_the_cause(tmp_path):
     assert "built with other options" in refusal(*words, tmp_path / "target")
 
 
+def test_the_fixed_builds_compiler_is_not_taken_for_the_fix(tmp_path):
+    text = """
+        int check(int *p) {
+            if (FIX && p[1] > 4000) return puts("the record is too long"), -22;
+            return p[0] + puts("checking a record");
+        }"""
+    variants = {"old": ["-O0", "-DFIX=0"], "new": ["-O2", "-DFIX=1"], "rebuilt": ["-O2", "-DFIX=0"]}
+    words, rebuilt = objects(tmp_path, source("alpha", 20) + text, **variants)
+    verdicts = {row["file"]: row["file_verdict"] for row in rows(*words, tmp_path / "new", rebuilt)}
+    assert verdicts[str(tmp_path / "new")] == "fixed" and verdicts[str(rebuilt)] in ("vulnerable", "undetermined")
+    assert rows("diff", tmp_path / "old", tmp_path / "new")[0]["name"] == "check"
+
+
 def test_a_change_in_how_memcpy_is_compiled_is_not_taken_for_the_fix(tmp_path):
     (tmp_path / "copy.c").write_text("""
         void *memcpy(void *, const void *, __SIZE_TYPE__);

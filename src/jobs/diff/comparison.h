@@ -39,13 +39,13 @@ typedef struct {
 typedef struct {
     uint32_t functions[SIDES];
 } function_pair;
-typedef ARRAY(function_pair) function_pairs;
+typedef ARRAY(function_pair) build_pairs;
 
 struct ebm_diff {
     ebm_context *context;
     diff_side sides[SIDES];
     /* While functions are being paired, two that have no partners agree, and go on this list. Else it is NULL. */
-    function_pairs *suggestions;
+    build_pairs *suggestions;
     map compared;  /* whether two pieces of data agree, by a hash of their addresses */
     map misplaced; /* pairs of addresses that are not the same variable, likewise */
     /* Pieces of data may overlap, so a small file can ask for any amount of comparing. This many bytes are left. */
@@ -53,9 +53,8 @@ struct ebm_diff {
     /* If nothing has moved, which functions have other bytes, and else NULL. The rest then have empty outlines. */
     bool *is_patched;
     ARRAY(ebm_change) changes;
-    ebm_rating *ratings; /* as many, once they are ranked */
-    function_pairs
-        absorbed; /* new functions that are no change and are not listed, each with the old one that holds it */
+    ebm_rating *ratings;  /* as many, once they are ranked */
+    build_pairs absorbed; /* new functions that are no change and are not listed, each with the old one that holds it */
 };
 
 /* diff.c: compares two programs for one CPU, each cut into functions as it is. Errors give `name`. */
@@ -93,7 +92,7 @@ bool names_agree(const char *first, const char *second);
 /* A number that is the same for both of a pair. It is 0 for NO_FUNCTION, and for a function without a partner. */
 uint64_t function_identity(const ebm_diff *diff, unsigned side, uint32_t function);
 /* Adds the pairs among functions without partners that look alike, likeliest first. */
-ebm_status leftovers_suggest(function_pairs *out, ebm_diff *diff, ebm_error *error);
+ebm_status leftovers_suggest(build_pairs *out, ebm_diff *diff, ebm_error *error);
 
 /* variables.c: fills `misplaced`, once functions are paired. False if memory ran out. */
 bool variables_place(ebm_diff *diff);

@@ -25,7 +25,7 @@ static function_pair pair_of(const leftovers *rest, const candidate *old, size_t
     return (function_pair){{rest->chosen[OLD].items[old->reference], rest->chosen[NEW].items[new]}};
 }
 
-static ebm_status suggest(function_pairs *out, const leftovers *rest, const ranking *ranked, ebm_error *error) {
+static ebm_status suggest(build_pairs *out, const leftovers *rest, const ranking *ranked, ebm_error *error) {
     size_t count = rest->chosen[NEW].count;
     const candidate **picks = calloc(count, sizeof *picks);
     ebm_status status =
@@ -44,7 +44,7 @@ static ebm_status suggest(function_pairs *out, const leftovers *rest, const rank
     return status == EBM_OK && out->failed ? fail_memory(error) : status;
 }
 
-static ebm_status rank_leftovers(function_pairs *out, leftovers *rest, ebm_error *error) {
+static ebm_status rank_leftovers(build_pairs *out, leftovers *rest, ebm_error *error) {
     ebm_context *context = rest->diff->context;
     if (rest->chosen[OLD].failed || rest->chosen[NEW].failed) return fail_memory(error);
     if (!rest->chosen[OLD].count || !rest->chosen[NEW].count) return EBM_OK;
@@ -60,7 +60,7 @@ static ebm_status rank_leftovers(function_pairs *out, leftovers *rest, ebm_error
     return status;
 }
 
-ebm_status leftovers_suggest(function_pairs *out, ebm_diff *diff, ebm_error *error) {
+ebm_status leftovers_suggest(build_pairs *out, ebm_diff *diff, ebm_error *error) {
     leftovers rest = {.diff = diff};
     for (unsigned side = OLD; side < SIDES; side++)
         for (uint32_t i = 0; i < diff->sides[side].analysed->function_count; i++)

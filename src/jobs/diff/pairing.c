@@ -19,8 +19,8 @@ typedef struct {
 
 typedef struct {
     ebm_diff *diff;
-    function_pairs made, suggested, doubtful; /* the last are suggestions whose code differs */
-    size_t followed;                          /* of `made` */
+    build_pairs made, suggested, doubtful; /* the last are suggestions whose code differs */
+    size_t followed;                       /* of `made` */
     ARRAY(keyed_function) keyed;
     ARRAY(uint64_t) keys;
     ARRAY(uint32_t) aligned;
@@ -274,7 +274,7 @@ static ebm_status pair_all(pairer *pairing, ebm_error *error) {
     pair_by(pairing, full_key, true);
     settle(pairing);
     pair_by(pairing, content_key, true);
-    function_pairs alike = {0};
+    build_pairs alike = {0};
     ebm_status status = leftovers_suggest(&alike, pairing->diff, error);
     array_each (each, &alike) join(pairing, *each);
     array_free(&alike);

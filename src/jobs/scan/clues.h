@@ -67,7 +67,7 @@ enum { JUDGE_UNITS = 16 };
 typedef struct {
     float clues[CLUE_COUNT];
     float side; /* 1 for the fixed build, and -1 for the vulnerable one */
-} witness;
+} scan_witness;
 
 /* One hidden layer of rectified units, and outputs through softplus. */
 typedef struct {

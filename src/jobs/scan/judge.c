@@ -23,8 +23,8 @@ static void run_network(float *out, unsigned outputs, const judge_network *weigh
     }
 }
 
-static void score_function(judgement *out, const witness *first) {
-    for (const witness *each = first; each < first + out->witness_count; each++) {
+static void score_function(judgement *out, const scan_witness *first) {
+    for (const scan_witness *each = first; each < first + out->witness_count; each++) {
         float weight, gains[LEAN_COUNT], lean = 0;
         run_network(&weight, 1, &fitted_judgement.weight, each->clues, BUILD_CLUE_COUNT);
         run_network(gains, LEAN_COUNT, &fitted_judgement.gains, each->clues, FIRST_LEAN);
@@ -47,7 +47,7 @@ static void measure_tides(ebm_fix *fix) {
     float sums[SIDES] = {0}, counts[SIDES] = {1, 1};
     array_each (judged, &fix->judgements) {
         for (size_t i = 0; judged->presence == EBM_FOUND && i < judged->witness_count; i++) {
-            const witness *each = &fix->witnesses.items[judged->first_witness + i];
+            const scan_witness *each = &fix->witnesses.items[judged->first_witness + i];
             sums[each->side > 0] += each->clues[CLUE_COUNT_LEAN];
             counts[each->side > 0]++;
         }
@@ -83,7 +83,7 @@ void judgements_score(ebm_fix *fix) {
         mute_exact(fix);
     }
     array_each (each, &fix->judgements)
-        score_function(each, each->witness_count ? &fix->witnesses.items[each->first_witness] : &(witness){0});
+        score_function(each, each->witness_count ? &fix->witnesses.items[each->first_witness] : &(scan_witness){0});
 }
 
 /* The same compiler gives the same instructions, which settles it. */

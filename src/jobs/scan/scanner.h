@@ -53,7 +53,7 @@ struct ebm_fix {
     located found;
     bool shares_imports; /* it imports from other libraries too, what the builds do */
     ARRAY(judgement) judgements;
-    ARRAY(witness) witnesses;
+    ARRAY(scan_witness) witnesses;
 };
 
 static inline uint64_t pair_key(uint32_t first, uint32_t second) {

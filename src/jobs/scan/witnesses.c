@@ -171,7 +171,7 @@ static bool outlasts_compiler(const site *of, const float *clues) {
 
 /* A macro, an unrolled loop or an inlined function repeats one change many times. */
 static void hear_site(hearing *trial, unsigned side, size_t index) {
-    witness heard = {.side = side == NEW ? 1 : -1};
+    scan_witness heard = {.side = side == NEW ? 1 : -1};
     uint64_t hash = measure_marks(heard.clues, trial, side, index);
     if (!hash ||
         (trial->fix->is_recompiled && !outlasts_compiler(&trial->regions[side].sites.items[index], heard.clues)))
