@@ -1,7 +1,7 @@
 /* Writes what scan's judgement is fitted to, for bench/scan.py.
  *
- * With no arguments it prints the names of the clues, and a blank line after those of the builds. With VULNERABLE FIXED
- * TARGET..., it writes a row of floats for each witness: the target's number, the judgement's, the side and the clues. */
+ * With no arguments it prints the names of the clues, with a blank line between their groups. With VULNERABLE FIXED
+ * TARGET..., it writes a row of floats for each witness, or one with a side of 0 for a judgement that has none. */
 #include <stdio.h>
 
 #include "jobs/scan/scanner.h"
@@ -10,11 +10,20 @@
 
 static void write_witnesses(const ebm_fix *fix, int target) {
     array_each (judged, &fix->judgements) {
-        for (size_t i = 0; judged->presence == EBM_FOUND && !judged->obstacle && i < judged->witness_count; i++) {
-            const witness *each = &fix->witnesses.items[judged->first_witness + i];
-            const float head[] = {(float)target, (float)(judged - fix->judgements.items), each->side};
+        for (size_t i = 0; i < MAX(judged->witness_count, 1); i++) {
+            scan_witness each =
+                judged->witness_count ? fix->witnesses.items[judged->first_witness + i] : (scan_witness){0};
+            const float head[] = {
+                (float)target,
+                (float)(judged - fix->judgements.items),
+                (float)judged->changed,
+                judged->presence != EBM_ABSENT,
+                judgement_is_heard(judged),
+                (float)((judged->exactly == EBM_FIXED) - (judged->exactly == EBM_VULNERABLE)),
+                each.side,
+            };
             fwrite(head, sizeof head, 1, stdout);
-            fwrite(each->clues, sizeof each->clues, 1, stdout);
+            fwrite(each.clues, sizeof each.clues, 1, stdout);
         }
     }
 }
@@ -24,7 +33,8 @@ static ebm_status study(ebm_fix *fix, const char *path, int number, ebm_error *e
     TRY(ebm_program_open(&opened, fix->context, path, NULL, error));
     scanned_program target = {0};
     ebm_status status = scanned_open(&target, opened->analysed, error);
-    if (status == EBM_OK && !locate(&fix->found, &fix->programs[NEW]->traits, &target.traits)) status = fail_memory(error);
+    if (status == EBM_OK && !locate(&fix->found, &fix->programs[NEW]->traits, &target.traits))
+        status = fail_memory(error);
     if (status == EBM_OK) status = search_target(fix, &target, error);
     if (status == EBM_OK) write_witnesses(fix, number);
     located_free(&fix->found);
@@ -34,7 +44,8 @@ static ebm_status study(ebm_fix *fix, const char *path, int number, ebm_error *e
 }
 
 int main(int argc, char **argv) {
-    if (argc < 3) return puts(EACH_CLUE_OF_BUILDS(AS_LINE) "\n" EACH_CLUE_OF_TARGET(AS_LINE)) < 0;
+    if (argc < 3)
+        return puts(EACH_CLUE_OF_BUILDS(AS_LINE) "\n" EACH_CLUE_OF_TARGET(AS_LINE) "\n" EACH_LEAN(AS_LINE)) < 0;
     ebm_context *context = NULL;
     ebm_program *builds[SIDES] = {0};
     ebm_fix *fix = NULL;

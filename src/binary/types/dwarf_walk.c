@@ -116,8 +116,11 @@ static void walk(dwarf_reading *job, Dwarf_Die *parent, source_language language
 
 static void read_units(dwarf_reading *job, Dwarf *debug) {
     Dwarf_Die root;
-    for (Dwarf_CU *unit = NULL; dwarf_get_units(debug, unit, &unit, NULL, NULL, &root, NULL) == 0;)
+    for (Dwarf_CU *unit = NULL; dwarf_get_units(debug, unit, &unit, NULL, NULL, &root, NULL) == 0;) {
+        /* libdw hands out a unit whose table of abbreviations it could not allocate. */
+        if (errno == ENOMEM) return;
         if (root.addr) walk(job, &root, dwarf_language_of(&root), MAP_ABSENT, 0);
+    }
     array_each (entity, &job->entities) job->visit(job, entity);
 }
 

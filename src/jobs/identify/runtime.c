@@ -18,8 +18,6 @@ static const char *const glue[] = {"_start",
                                    "__x86.get_pc_thunk.*",
                                    "__wrap_main",
                                    "*CRTStartup"};
-static const char *const templates[] = {"_ZS[tabsiod]*", "_ZNS[tabsiod]*", "_ZN[KOR]S[tabsiod]*", "_ZN9__gnu_cxx*",
-                                        "_ZNK9__gnu_cxx*"};
 static const char *const helpers[] = {"__*[sdt][ifc][234]",
                                       "__fix*[sdt]i",
                                       "__float*[sdt]f",
@@ -121,7 +119,7 @@ static bool is_borrowed_generic(const function_symbol *symbol) {
 }
 
 bool runtime_is_generic(const function_symbol *symbol) {
-    return symbol->name && (fits(symbol->name, templates, COUNT_OF(templates)) || is_borrowed_generic(symbol));
+    return symbol->name && (is_standard_cxx_name(symbol->name) || is_borrowed_generic(symbol));
 }
 
 /* Sets `end` to where the object of function `first` ends. */

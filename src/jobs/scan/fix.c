@@ -4,11 +4,11 @@
 /* A fix is small. More than this are two versions, or builds with other options. */
 enum { MAX_CHANGED_FUNCTIONS = 2000 };
 /* In a program with fewer functions, a fix may well change most of them. */
-enum { FEWEST_COMPARED = 32, FEWEST_REWRITTEN = 8 };
-/* Another release of a compiler changes the shape of more than this share of the functions, and a fix seldom does. It
- * leaves them more alike than the second on average, which other options and other programs are not. */
-#define MOST_REWRITTEN 0.25f
-#define LEAST_LIKENESS 0.6f
+enum { FEWEST_COMPARED = 32 };
+/* Another release of a compiler leaves functions more alike than this on average, which other options and other
+ * programs are not. A large fix may be below it too, but then most functions are more alike than the second. */
+#define LEAST_LIKENESS 0.85f
+#define UNTOUCHED_LIKENESS 0.95f
 
 ebm_status scanned_open(scanned_program *out, const program *analysed, ebm_error *error) {
     TRY(cache_open(&out->cache, analysed, error));
@@ -46,29 +46,36 @@ static const char *name_of(const ebm_fix *fix, unsigned side) {
 /* This takes a fraction of the time that comparing two unlike builds would. */
 static ebm_status refuse_unlike(ebm_fix *fix, ebm_error *error) {
     const program *fixed = fix->builds[NEW]->analysed, *vulnerable = fix->builds[OLD]->analysed;
-    if (fixed->function_count < FEWEST_COMPARED || fixed->loaded.cpu.family != vulnerable->loaded.cpu.family) return EBM_OK;
+    if (fixed->function_count < FEWEST_COMPARED || fixed->loaded.cpu.family != vulnerable->loaded.cpu.family)
+        return EBM_OK;
     bool has_room = locate(&fix->found, &fix->own[NEW].traits, &fix->own[OLD].traits);
     float words = 1, paired = 0, alike = 0;
+    size_t untouched = 0;
     for (size_t i = 0; has_room && i < fixed->function_count; i++) {
         float length = (float)fixed->functions[i].profile.length;
         words += length;
         paired += fix->found.partners[KNOWN][i] == NO_FUNCTION ? 0 : length;
-        alike += length * MAX(fix->found.similarities[i], fix->found.lookalikes[i]->weight);
+        float likeness = MAX(fix->found.similarities[i], fix->found.lookalikes[i]->weight);
+        alike += length * likeness;
+        untouched += likeness >= UNTOUCHED_LIKENESS;
     }
     located_free(&fix->found);
     if (!has_room) return fail_memory(error);
-    if (alike >= LEAST_LIKENESS * words) return EBM_OK;
-    return fail(error, EBM_BAD_INPUT, "%.300s: is only %.0f%% like %.300s, so it is %s; pick the fix's functions with --function",
+    if (alike >= LEAST_LIKENESS * words || 2 * untouched > fixed->function_count) return EBM_OK;
+    return fail(error, EBM_BAD_INPUT,
+                "%.300s: is only %.0f%% like %.300s, so it is %s; pick the fix's functions with --function",
                 name_of(fix, NEW), 100 * alike / words, name_of(fix, OLD),
-                2 * paired < words ? "another program or a far version" : "built with other options or from another version");
+                2 * paired < words ? "another program or a far version"
+                                   : "built with other options or from another version");
 }
 
 /* `side` calls it less often. If that is for having inlined a long function, it has grown by much of its length. */
 static bool may_be_inlined(const ebm_fix *fix, const size_t *callers, uint32_t identity, unsigned side) {
     if (identity == MAP_ABSENT) return false;
     uint32_t length = fix->builds[NEW]->analysed->functions[identity].profile.length;
-    return length <= MOST_INLINED_WORDS || fix->builds[side]->analysed->functions[callers[side]].profile.length >
-                                               fix->builds[!side]->analysed->functions[callers[!side]].profile.length + length / 2;
+    return length <= MOST_INLINED_WORDS ||
+           fix->builds[side]->analysed->functions[callers[side]].profile.length >
+               fix->builds[!side]->analysed->functions[callers[!side]].profile.length + length / 2;
 }
 
 static void find_unsteady(ebm_fix *fix, const ebm_change *change) {
@@ -84,7 +91,8 @@ static void find_unsteady(ebm_fix *fix, const ebm_change *change) {
             /* An absent balance is the one that is even. */
             if (pass < SIDES)
                 map_put(&balances, identity, balance + (side == OLD ? 1 : -1u));
-            else if (balance != MAP_ABSENT && may_be_inlined(fix, functions, identity, (int32_t)balance < 0 ? OLD : NEW))
+            else if (balance != MAP_ABSENT &&
+                     may_be_inlined(fix, functions, identity, (int32_t)balance < 0 ? OLD : NEW))
                 map_put(&fix->unsteady, pair_key((uint32_t)change->new_function, identity), 0);
         }
     }
@@ -98,25 +106,23 @@ static bool is_reshaped(const ebm_fix *fix, uint32_t identity) {
 }
 
 static bool list_changed(ebm_fix *fix) {
-    size_t paired = 0, reshaped = 0;
     array_each (change, &fix->diff->changes)
         if (change->status <= EBM_CHANGED)
             fix->own[OLD].identities[change->old_function] = fix->own[NEW].identities[change->new_function] =
                 (uint32_t)change->new_function;
     array_each (change, &fix->diff->changes) {
-        paired += change->status <= EBM_CHANGED;
         if (change->status == EBM_SAME) continue;
         map_put(&fix->edited[OLD], change->old_function, 0);
         map_put(&fix->edited[NEW], change->new_function, 0);
-        if (change->status != EBM_CHANGED || (is_start_up_code(fix->builds[OLD]->analysed, (uint32_t)change->old_function) &&
-                                              is_start_up_code(fix->builds[NEW]->analysed, (uint32_t)change->new_function)))
+        if (change->status != EBM_CHANGED ||
+            (is_start_up_code(fix->builds[OLD]->analysed, (uint32_t)change->old_function) &&
+             is_start_up_code(fix->builds[NEW]->analysed, (uint32_t)change->new_function)))
             continue;
         array_push(&fix->changed, (uint32_t)change->new_function);
-        reshaped += is_reshaped(fix, (uint32_t)change->new_function);
         find_unsteady(fix, change);
     }
-    fix->rewritten = (float)reshaped / (float)(paired + FEWEST_REWRITTEN);
-    fix->is_recompiled = reshaped >= FEWEST_REWRITTEN && fix->rewritten > MOST_REWRITTEN;
+    fix->rewritten = diff_rewritten(fix->diff);
+    fix->is_recompiled = fix->rewritten > MOST_REWRITTEN;
     return !fix->changed.failed && !fix->unsteady.failed && !fix->edited[OLD].failed && !fix->edited[NEW].failed;
 }
 
@@ -140,6 +146,8 @@ static ebm_status choose_functions(ebm_fix *fix, uint64_t *unmet, const char *li
         list += *list == ',';
     }
     fix->changed.count = kept;
+    fix->is_recompiled = false;
+    fix->rewritten = 0;
     return EBM_OK;
 }
 
@@ -147,7 +155,8 @@ static ebm_status choose_functions(ebm_fix *fix, uint64_t *unmet, const char *li
 static ebm_status learn_noise(ebm_fix *fix, ebm_error *error) {
     enum { MOST_WORDS = 400 };
     array_each (each, &fix->changed) {
-        if (is_reshaped(fix, *each) && fix->builds[NEW]->analysed->functions[*each].profile.length > MOST_WORDS) continue;
+        if (is_reshaped(fix, *each) && fix->builds[NEW]->analysed->functions[*each].profile.length > MOST_WORDS)
+            continue;
         const uint32_t roots[] = {fix->diff->sides[NEW].outlines[*each].partner, *each};
         region regions[SIDES] = {0};
         bool has_room = regions_build(regions, fix, roots, SIDES) && noise_learn(fix, regions);
@@ -202,7 +211,8 @@ ebm_status ebm_fix_learn(ebm_fix **out, ebm_context *context, const ebm_program 
                          ebm_error *error) {
     ebm_fix *fix;
     TRY(fix_learn(&fix, NULL, context, (const ebm_program *[]){vulnerable, fixed}, NULL, error));
-    ebm_status status = fix->changed.count ? EBM_OK : fail(error, EBM_BAD_INPUT, NO_FIX, name_of(fix, NEW), name_of(fix, OLD));
+    ebm_status status =
+        fix->changed.count ? EBM_OK : fail(error, EBM_BAD_INPUT, NO_FIX, name_of(fix, NEW), name_of(fix, OLD));
     return hand_over(out, fix, ebm_fix_free, status);
 }
 

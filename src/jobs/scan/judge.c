@@ -7,28 +7,39 @@ const fitted_judge fitted_judgement = {
 #include "jobs/scan/fitted.inc"
 };
 
-static float run_network(const judge_network *weights, const float *clues, unsigned count) {
-    float hidden[JUDGE_UNITS], total = weights->output_bias;
+/* So that one witness can decide a file. */
+#define LOUDEST_VOTE 3
+
+static void run_network(float *out, unsigned outputs, const judge_network *weights, const float *clues,
+                        unsigned inputs) {
+    float hidden[JUDGE_UNITS];
     memcpy(hidden, weights->hidden_bias, sizeof hidden);
-    for (unsigned i = 0; i < count; i++)
+    for (unsigned i = 0; i < inputs; i++)
         for (unsigned unit = 0; unit < JUDGE_UNITS; unit++) hidden[unit] += weights->hidden[i][unit] * clues[i];
-    for (unsigned unit = 0; unit < JUDGE_UNITS; unit++) total += weights->output[unit] * MAX(hidden[unit], 0);
-    return total;
+    for (unsigned i = 0; i < outputs; i++) {
+        float total = weights->output_bias[i];
+        for (unsigned unit = 0; unit < JUDGE_UNITS; unit++) total += weights->output[i][unit] * MAX(hidden[unit], 0);
+        out[i] = MAX(total, 0) + log1pf(expf(-fabsf(total)));
+    }
 }
 
-static void score_function(judgement *out, const witness *first) {
-    for (const witness *each = first; each < first + out->witness_count; each++) {
-        float weight = log1pf(expf(run_network(&fitted_judgement.weight, each->clues, BUILD_CLUE_COUNT)));
-        float vote = each->side * tanhf(run_network(&fitted_judgement.vote, each->clues, CLUE_COUNT));
+static void score_function(judgement *out, const scan_witness *first) {
+    for (const scan_witness *each = first; each < first + out->witness_count; each++) {
+        float weight, gains[LEAN_COUNT], lean = 0;
+        run_network(&weight, 1, &fitted_judgement.weight, each->clues, BUILD_CLUE_COUNT);
+        run_network(gains, LEAN_COUNT, &fitted_judgement.gains, each->clues, FIRST_LEAN);
+        for (unsigned i = 0; i < LEAN_COUNT; i++) lean += gains[i] * each->clues[FIRST_LEAN + i];
+        float vote = each->side * LOUDEST_VOTE * tanhf(lean);
         out->weight += weight;
         out->evidence[vote > 0 ? NEW : OLD] += weight * fabsf(vote);
     }
-    out->score = (out->evidence[NEW] - out->evidence[OLD]) / sqrtf(1 + out->weight);
-    if (out->exactly == EBM_UNDETERMINED) return;
-    float sure = MAX(fitted_judgement.veto, fitted_judgement.fixed);
-    bool is_fixed = out->exactly == EBM_FIXED;
-    out->score = is_fixed ? MAX(out->score, sure) : MIN(out->score, -sure);
-    out->evidence[is_fixed] = MAX(out->evidence[is_fixed], sure);
+    for (unsigned side = OLD; side < SIDES; side++) out->evidence[side] /= sqrtf(1 + out->weight);
+    if (out->exactly != EBM_UNDETERMINED) {
+        bool is_fixed = out->exactly == EBM_FIXED;
+        out->evidence[is_fixed] = MAX(out->evidence[is_fixed], SUREST_SCORE);
+        out->evidence[!is_fixed] = 0;
+    }
+    out->score = out->evidence[NEW] - out->evidence[OLD];
 }
 
 /* Between two compilers most witnesses are noise, so together they show which of the two the target's is more like. */
@@ -36,7 +47,7 @@ static void measure_tides(ebm_fix *fix) {
     float sums[SIDES] = {0}, counts[SIDES] = {1, 1};
     array_each (judged, &fix->judgements) {
         for (size_t i = 0; judged->presence == EBM_FOUND && i < judged->witness_count; i++) {
-            const witness *each = &fix->witnesses.items[judged->first_witness + i];
+            const scan_witness *each = &fix->witnesses.items[judged->first_witness + i];
             sums[each->side > 0] += each->clues[CLUE_COUNT_LEAN];
             counts[each->side > 0]++;
         }
@@ -47,10 +58,32 @@ static void measure_tides(ebm_fix *fix) {
     }
 }
 
+/* Between two compilers, the instructions of one build show only which compiler made a function, unless all show it. */
+static void mute_exact(ebm_fix *fix) {
+    size_t counts[EBM_FIXED + 1] = {0}, distinct = 0;
+    array_each (each, &fix->changed) {
+        const outline *after = &fix->diff->sides[NEW].outlines[*each];
+        distinct += after->content != fix->diff->sides[OLD].outlines[after->partner].content;
+    }
+    uint32_t last = NO_FUNCTION;
+    array_each (each, &fix->judgements) {
+        counts[each->exactly] += each->changed != last;
+        if (each->exactly != EBM_UNDETERMINED) last = each->changed;
+    }
+    if (counts[EBM_FIXED] == distinct || counts[EBM_VULNERABLE] == distinct) return;
+    array_each (each, &fix->judgements) {
+        if (each->exactly != EBM_UNDETERMINED) each->witness_count = 0;
+        each->exactly = EBM_UNDETERMINED;
+    }
+}
+
 void judgements_score(ebm_fix *fix) {
-    if (fix->is_recompiled) measure_tides(fix);
+    if (fix->is_recompiled) {
+        measure_tides(fix);
+        mute_exact(fix);
+    }
     array_each (each, &fix->judgements)
-        score_function(each, each->witness_count ? &fix->witnesses.items[each->first_witness] : &(witness){0});
+        score_function(each, each->witness_count ? &fix->witnesses.items[each->first_witness] : &(scan_witness){0});
 }
 
 /* The same compiler gives the same instructions, which settles it. */
@@ -58,7 +91,7 @@ static bool compare_instructions(judgement *out, const ebm_fix *fix, const uint3
     uint64_t prints[PROGRAM_COUNT];
     for (unsigned i = 0; i < PROGRAM_COUNT; i++)
         prints[i] = fix->programs[i]->cache.analysed->functions[roots[i]].profile.fingerprint;
-    if (fix->is_recompiled || (prints[TARGET] != prints[OLD] && prints[TARGET] != prints[NEW])) return true;
+    if (prints[TARGET] != prints[OLD] && prints[TARGET] != prints[NEW]) return true;
     graph_cache *target = &fix->programs[TARGET]->cache;
     line_maker maker = {0};
     bool has_room = line_maker_open(&maker, target->analysed, NULL) == EBM_OK && lines_make(&maker, roots[TARGET]);

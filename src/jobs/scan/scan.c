@@ -27,9 +27,12 @@ static size_t count_parts(const scan_request *request, size_t first) {
 }
 
 static ebm_finding finding_of(const ebm_fix *fix, uint32_t changed, const char *file, const char *slice_name) {
-    ebm_finding finding = {
-        .file = file, .changed = ebm_program_function(fix->builds[NEW], changed), .slice = slice_name, .fix = fix->name};
-    const ebm_function *before = ebm_program_function(fix->builds[OLD], fix->diff->sides[NEW].outlines[changed].partner);
+    ebm_finding finding = {.file = file,
+                           .changed = ebm_program_function(fix->builds[NEW], changed),
+                           .slice = slice_name,
+                           .fix = fix->name};
+    const ebm_function *before =
+        ebm_program_function(fix->builds[OLD], fix->diff->sides[NEW].outlines[changed].partner);
     finding.name = finding.changed->name ? finding.changed->name : before->name;
     return finding;
 }
@@ -38,7 +41,7 @@ static void report_part(const scanner *scan, const fix_part *part, ruling of_fil
     array_each (judged, &part->fix->judgements) {
         if (of_file.verdict == EBM_NOT_PRESENT && scan->request.is_brief && !*is_first) return;
         ebm_finding finding = finding_of(part->fix, judged->changed, scan->path, scan->opened->slice);
-        ruling ruled = rule_on_function(judged, part->ruled.verdict);
+        ruling ruled = rule_on_function(part->fix, judged, part->ruled.verdict);
         if (judged->presence == EBM_FOUND) {
             uint32_t holder = part->fix->found.partners[SOUGHT][judged->holder];
             finding.function = ebm_program_function(scan->opened, judged->holder);

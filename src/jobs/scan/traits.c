@@ -10,8 +10,8 @@ enum { TRAIT_WORD = ANCHOR_KIND_COUNT, TRAIT_PAIR, TRAIT_KIND_COUNT, KIND_MASK =
 /* What the source spells out outlasts a change of CPU best. Offsets depend on the size of a pointer, and the order of
  * words on the scheduler. */
 static const float kind_weights[TRAIT_KIND_COUNT] = {
-    [ANCHOR_STRING] = 3, [ANCHOR_IMPORT] = 2, [ANCHOR_CONSTANT] = 1.5f, [ANCHOR_OFFSET] = 0.6f, [ANCHOR_DATA] = 1.5f,
-    [ANCHOR_SHAPE] = 1,  [ANCHOR_FIELD] = 0.5f, [ANCHOR_LABEL] = 3,     [TRAIT_WORD] = 0.7f,    [TRAIT_PAIR] = 0.4f,
+    [ANCHOR_STRING] = 3, [ANCHOR_IMPORT] = 2,   [ANCHOR_CONSTANT] = 1.5f, [ANCHOR_OFFSET] = 0.6f, [ANCHOR_DATA] = 1.5f,
+    [ANCHOR_SHAPE] = 1,  [ANCHOR_FIELD] = 0.5f, [ANCHOR_LABEL] = 3,       [TRAIT_WORD] = 0.7f,    [TRAIT_PAIR] = 0.4f,
 };
 
 typedef struct {
@@ -64,7 +64,7 @@ static bool fill_index(trait_index *index, const uint64_t *held, size_t count) {
     float *scales = arena_new(&index->memory, functions + 1, sizeof *scales);
     index->traits = arena_new(&index->memory, count + 1, sizeof *index->traits);
     weighted *next = index->holders = arena_new(&index->memory, count + key_count + 1, sizeof *next);
-    if (index->memory.failed) return false;
+    if (!starts || index->memory.failed) return false;
     for (size_t i = 2; i < functions + 2; i++) starts[i] += starts[i - 1];
     for (size_t first = 0, end = 0; first < count; first = end, next++) {
         uint32_t key = (uint32_t)(held[first] >> 32);

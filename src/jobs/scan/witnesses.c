@@ -17,7 +17,8 @@ typedef struct {
     fraction kept_by_mark[MARK_KIND_COUNT], kept_by_site[SITE_KIND_COUNT];
     fraction strays[SITE_KIND_COUNT], churn[SIDES];
     fraction growth[SITE_KIND_COUNT]; /* the fixed build's more sites, and the new ones of both */
-    map seen; /* by a hash of a witness's marks: its place in the fix's list */
+    float expandable[PROGRAM_COUNT];  /* calls */
+    map seen;                         /* by a hash of a witness's marks: its place in the fix's list */
 } hearing;
 
 static void add_share(fraction *to, bool counts, float weight) {
@@ -61,6 +62,7 @@ static void survey(hearing *trial, unsigned count) {
         for (size_t i = 0; i < trial->regions[which].sites.count; i++) {
             const site *at = &trial->regions[which].sites.items[i];
             if (which != TARGET && !is_heard(trial, which, at)) continue;
+            trial->expandable[which] += at->kind == SITE_CALL && at->may_be_expanded;
             marks_each (each, table, which, i) {
                 const uint16_t *in = counts_of(table, each);
                 if (which == NEW && in[OLD]) add_share(&trial->kept_by_mark[each->kind], in[TARGET], each->weight);
@@ -116,10 +118,15 @@ static uint64_t measure_marks(float *clues, const hearing *trial, unsigned side,
     for (unsigned kind = 0; kind < MARK_KIND_COUNT; kind++) {
         clues[CLUE_NEW_FEATURE + kind] = share_of(fresh[kind]);
         clues[CLUE_SHOWS_FEATURE + kind] = share_of(shown[kind]);
-        clues[CLUE_LACKS_FEATURE + kind] = shown[kind].whole > 0 ? 1 - share_of(shown[kind]) : 0;
+        clues[CLUE_LACKS_FEATURE + kind] = shown[kind].whole > 0 ? share_of(shown[kind]) - 1 : 0;
     }
     if (!hash && clues[CLUE_SURPLUS] <= 0) return 0;
     return hash_pair(hash + side, trial->table.marks[side].items[trial->table.starts[side].items[index]].number) | 1;
+}
+
+static float expands_more(const hearing *trial, unsigned one, unsigned other) {
+    const float *calls = trial->expandable;
+    return (calls[other] - calls[one]) / (fabsf(calls[other] - calls[one]) + 1);
 }
 
 static void measure_place(float *clues, const hearing *trial, unsigned side, size_t index) {
@@ -128,6 +135,7 @@ static void measure_place(float *clues, const hearing *trial, unsigned side, siz
     clues[CLUE_IS_TEST + at->kind] = 1;
     clues[CLUE_IS_INLINED] = at->kind == SITE_CALL && !at->is_landmark;
     clues[CLUE_IS_EXPANDABLE] = at->may_be_expanded;
+    clues[CLUE_EXPANDS_MORE] = expands_more(trial, side, !side);
     clues[CLUE_IS_ELSEWHERE] = map_get(&fix->edited[side], at->function) == MAP_ABSENT;
     clues[CLUE_OWN_CHURN] = share_of(trial->churn[side]);
     clues[CLUE_OTHER_CHURN] = share_of(trial->churn[!side]);
@@ -137,7 +145,8 @@ static void measure_place(float *clues, const hearing *trial, unsigned side, siz
     bool is_new = at->kind == SITE_STRING && map_get(&fix->programs[!side]->strings, at->features->key) == MAP_ABSENT;
     clues[CLUE_NEW_TO_PROGRAM] = is_new;
     if (!trial->regions[TARGET].frames.count) return;
-    if (is_new) clues[CLUE_STRING_LEAN] = map_get(&fix->programs[TARGET]->strings, at->features->key) == MAP_ABSENT ? -1 : 1;
+    if (is_new)
+        clues[CLUE_STRING_LEAN] = map_get(&fix->programs[TARGET]->strings, at->features->key) == MAP_ABSENT ? -1 : 1;
     fraction own = {0}, around = {0};
     add_kept(&own, trial, side, index);
     for (unsigned direction = BEFORE; direction <= AFTER; direction++)
@@ -150,6 +159,7 @@ static void measure_place(float *clues, const hearing *trial, unsigned side, siz
     clues[CLUE_KEEPS_FIELDS] = expect(trial->kept_by_mark[MARK_FIELD], sites);
     clues[CLUE_KEEPS_ORDER] = expect(trial->kept_by_mark[MARK_NEXT], sites);
     clues[CLUE_STRAYS] = expect(trial->strays[at->kind], 1 - sites);
+    clues[CLUE_TARGET_EXPANDS_MORE] = expands_more(trial, TARGET, side);
     clues[CLUE_OTHER_LAYOUT] = fix->programs[TARGET]->cache.analysed->loaded.cpu.pointer_size !=
                                fix->programs[side]->cache.analysed->loaded.cpu.pointer_size;
 }
@@ -161,9 +171,10 @@ static bool outlasts_compiler(const site *of, const float *clues) {
 
 /* A macro, an unrolled loop or an inlined function repeats one change many times. */
 static void hear_site(hearing *trial, unsigned side, size_t index) {
-    witness heard = {.side = side == NEW ? 1 : -1};
+    scan_witness heard = {.side = side == NEW ? 1 : -1};
     uint64_t hash = measure_marks(heard.clues, trial, side, index);
-    if (!hash || (trial->fix->is_recompiled && !outlasts_compiler(&trial->regions[side].sites.items[index], heard.clues)))
+    if (!hash ||
+        (trial->fix->is_recompiled && !outlasts_compiler(&trial->regions[side].sites.items[index], heard.clues)))
         return;
     uint32_t place = map_get(&trial->seen, hash);
     if (place == MAP_ABSENT) {
@@ -223,7 +234,7 @@ static void hear(judgement *out, hearing *trial, unsigned count) {
 bool witnesses_find(judgement *out, ebm_fix *fix, const region *regions, unsigned count) {
     hearing trial = {.fix = fix, .regions = regions, .changed = out->changed};
     bool has_room = true;
-    for (unsigned i = 0; has_room && i < count; i++) has_room = mark_table_add(&trial.table, i, &regions[i]);
+    for (unsigned i = 0; has_room && i < PROGRAM_COUNT; i++) has_room = mark_table_add(&trial.table, i, &regions[i]);
     if (has_room) hear(out, &trial, count);
     has_room &= !trial.seen.failed && !fix->witnesses.failed;
     mark_table_free(&trial.table);
