@@ -36,6 +36,9 @@ float ballot_closeness(const ballot_paper *paper, const vote *cast);
 ebm_status presence_load(catalog *out, bool *is_sought, store *kept, const program *analysed,
                          const function_set *target, pool *workers, ebm_error *error);
 
+/* The picks that say which libraries are there, whatever threshold the user asks for. */
+#define PRESENCE_CONFIDENCE 0.6f
+
 /* confirm.c: takes back the picks in each library that, matched whole, turns out not to be there. chosen: (functions).
  */
 ebm_status presence_confirm(const candidate **chosen, const catalog *known, const function_set *target,
