@@ -100,7 +100,7 @@ labelled_set truth_label(const catalog *known, const build *const *builds, size_
 /* Fills `has_exact` and `has_any`. */
 void truth_compare(example *made, arena *memory);
 bool is_right(const example *of, size_t function, uint32_t reference);
-/* Whether a pair that is not right may be one function under two names. It then counts neither way. */
+/* Whether a pair that is not right may be one function under two names, or an overload. It then counts neither way. */
 bool may_be_renamed(const example *of, size_t function, uint32_t reference);
 
 /* variations.c */

@@ -72,7 +72,8 @@ static void learn_member(network *sum, size_t member, const fit_sample *samples,
 
 void network_learn(network *out, const fit_sample *samples, size_t count, size_t feature_count) {
     parameters sum = {0};
-    for (size_t member = 0; member < MEMBERS; member++) learn_member(&sum.shaped, member, samples, count, feature_count);
+    for (size_t member = 0; member < MEMBERS; member++)
+        learn_member(&sum.shaped, member, samples, count, feature_count);
     /* Later stages are fitted on what the printed weights give. */
     for (size_t i = 0; i < PARAMETER_COUNT; i++) sum.flat[i] = roundf(sum.flat[i] * 100) / 100;
     *out = sum.shaped;

@@ -96,15 +96,19 @@ void truth_compare(example *made, arena *memory) {
     map_free(&known);
 }
 
+static bool share_a_source_name(const true_name *ours, const true_name *theirs) {
+    for (const uint64_t *a = ours->sources; a && *a; a++)
+        for (const uint64_t *b = theirs->sources; b && *b; b++)
+            if (*a == *b) return true;
+    return false;
+}
+
 /* An overload is right only where the reference lacks the very function, as when its parameters have changed. */
 bool is_right(const example *of, size_t function, uint32_t reference) {
     const true_name *ours = &of->target.names[function], *theirs = &of->reference.names[reference];
     if (ours->key == theirs->key) return true;
     if (of->has_exact[function] && ours->symbol[strspn(ours->symbol, "_")] == 'Z') return false;
-    for (const uint64_t *a = ours->sources; a && *a; a++)
-        for (const uint64_t *b = theirs->sources; b && *b; b++)
-            if (*a == *b) return true;
-    return false;
+    return share_a_source_name(ours, theirs);
 }
 
 static bool is_unknown_to(const build *other, const true_name *name) {
@@ -120,6 +124,7 @@ static bool is_whole(const build *of) {
 
 bool may_be_renamed(const example *of, size_t function, uint32_t reference) {
     const true_name *ours = &of->target.names[function], *theirs = &of->reference.names[reference];
+    if (share_a_source_name(ours, theirs)) return true;
     if (of->has_any[function] || !ours->sources || !theirs->sources) return false;
     if (ours->stem != ANY_STEM || theirs->stem != ANY_STEM)
         return ours->stem == theirs->stem || (ours->leaf && ours->leaf == theirs->leaf &&

@@ -89,10 +89,12 @@ static bool gather(inquest *held, const candidate *const *chosen, const function
     for (size_t i = 0; i < target->count; i++) {
         const function_profile *profile = &target->profiles[i];
         for (size_t j = 0; j < profile->anchor_count; j++) map_put(&held->anchors, profile->anchors[j], 0);
-        if (chosen[i] && chosen[i]->confidence >= PRESENCE_CONFIDENCE) map_put(&held->taken, known->first_copy[chosen[i]->reference], 0);
+        if (chosen[i] && chosen[i]->confidence >= PRESENCE_CONFIDENCE)
+            map_put(&held->taken, known->first_copy[chosen[i]->reference], 0);
     }
     for (size_t i = 0; i < target->count; i++)
-        if (chosen[i] && chosen[i]->confidence >= PRESENCE_CONFIDENCE) count_pick(held, chosen[i], &target->profiles[i]);
+        if (chosen[i] && chosen[i]->confidence >= PRESENCE_CONFIDENCE)
+            count_pick(held, chosen[i], &target->profiles[i]);
     return !held->anchors.failed && !held->taken.failed;
 }
 

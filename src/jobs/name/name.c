@@ -56,7 +56,8 @@ static ebm_status match_known(naming *job, ebm_error *error) {
     options.pins = pins;
     options.is_sought = reference->index ? is_sought : NULL;
     TRY(match_rank(&job->ranked, &functions, &job->target, &options, context->workers, &context->observer, error));
-    const pick_options wanted = {.min_confidence = MIN(job->min_confidence, PRESENCE_CONFIDENCE), .is_bold = true, .pins = pins};
+    const pick_options wanted = {
+        .min_confidence = MIN(job->min_confidence, PRESENCE_CONFIDENCE), .is_bold = true, .pins = pins};
     TRY(picks_make(&job->picked, &job->ranked, &job->target, known, wanted, error));
     if (reference->index) TRY(presence_confirm(job->picked.chosen, known, &job->target, error));
     for (const candidate **pick = job->picked.chosen; pick < job->picked.chosen + job->target.count; pick++)
