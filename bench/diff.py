@@ -129,7 +129,7 @@ def rows(ebm: Path, *words: str | Path) -> list[dict[str, Any]]:
 def archive_names(ebm: Path, fixed: Build) -> dict[str, str]:
     """By address. The static libraries are in the `-dev` packages of the same source."""
     security = Repository(f"{fixed.release}-security", find_mirror("bookworm-security"), kinds=("deb",))
-    names = {}
+    names: dict[str, str] = {}
     for repository in (Repository(fixed.release, kinds=("deb",)), security):
         apt = Apt(FOLDER / "apt" / repository.release, CPUS[fixed.release], repository)
         for package in development_packages(repository.release, source_of(fixed), fixed.version):

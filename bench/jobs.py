@@ -112,7 +112,8 @@ def scan_update(name: str) -> Job:
 def match_twins(scale: int) -> Job:
     def twins(count: int) -> Words:
         body = ".type f{0},@function\nf{0}: lea 1(%rdi),%eax\nret\n.size f{0},.-f{0}\n"
-        return 2 * [compiled(f"twins-{count}", "assembler", "".join(map(body.format, range(count))))]
+        made = compiled(f"twins-{count}", "assembler", "".join(map(body.format, range(count))))
+        return [made, made]
 
     count = 60_000 * scale
     return Job(f"{count:,} equal functions, beside 2,000", ["match", *twins(count)], ["ebm", "match", *twins(2000)])
@@ -171,10 +172,8 @@ def main() -> None:
         ]
         ours, theirs = (statistics.median(costs[side].seconds for costs in rounds) for side in (0, 1))
         cost, yardstick = rounds[-1][0], " ".join(map(str, job.yardstick[:2]))
-        print(
-            f"{title:<52}{ours:9.2f}{cost.processor_seconds:8.2f}{cost.megabytes:9.0f}{ours / theirs:8.2f}  {yardstick}",
-            flush=True,
-        )
+        figures = f"{ours:9.2f}{cost.processor_seconds:8.2f}{cost.megabytes:9.0f}{ours / theirs:8.2f}"
+        print(f"{title:<52}{figures}  {yardstick}", flush=True)
 
 
 if __name__ == "__main__":

@@ -69,7 +69,7 @@ def try_patches(ebm: Path, folder: Path, cpu: str, runs: int, chance: random.Ran
             counts.update(patches=1, constants=is_constant)
             for base, changes in found.items():
                 before = was_at[function] if base == old else function
-                folded = [row.get("folded") for row in changes if row["old_address"] == before]
+                folded = [row.get("folded") or [] for row in changes if row["old_address"] == before]
                 if not folded or folded[0]:
                     outcome = "folded as " + ", ".join(folded[0]) if folded else "missed"
                     counts[f"{outcome}, against the {base.name.partition('-')[2]} build"] += 1
