@@ -11,6 +11,8 @@
 /* Fewer will do for this share of the library, or if this share of them are for identical code. */
 #define ENOUGH_COVERAGE 0.2f
 #define ENOUGH_IDENTICAL 0.5f
+/* Assembly for another variant of the CPU is as good as identical. */
+#define NEARLY_IDENTICAL 0.98f
 /* Or if its matches share this many strings, as where firmware takes only zlib's decompressor. */
 enum { ENOUGH_STRINGS = 12 };
 #define LEAST_VOTES 1.0f
@@ -54,7 +56,8 @@ static void count_pick(const inquest *held, const candidate *pick, const functio
     }
     tally->matched_count++;
     tally->votes += weight;
-    tally->identical_votes += ours->fingerprint == theirs->fingerprint ? weight : 0;
+    tally->identical_votes +=
+        ours->fingerprint == theirs->fingerprint || pick->similarity >= NEARLY_IDENTICAL ? weight : 0;
     for (size_t i = 0; i < theirs->anchor_count; i++) {
         if (theirs->anchors[i] % (1 << ANCHOR_KIND_BITS) != ANCHOR_STRING) continue;
         expect(tally, &held->anchors, theirs->anchors[i]);
