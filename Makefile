@@ -16,7 +16,7 @@ CHECKED = -DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_FLAGS_DEBUG=-g1 -O1"
 C_FILES = $(shell find $(wildcard include src cli examples tests fuzz tools bench) -name '*.[ch]' -o -name '*.cu*' -o -name '*.cpp')
 
 .PHONY: all starter wheel deb cuda gpu-pack install test sanitize lint fuzz fit bench bench-commands bench-model bench-search \
-	bench-accuracy bench-encoders test-libraries fit-identify clean
+	bench-jobs bench-pairs bench-accuracy bench-encoders test-libraries fit-identify clean
 
 all:
 	+@$(call build,$(BUILD),ebm)
@@ -69,8 +69,12 @@ fit-identify: all
 	$(PYTHON) bench/identify --ebm $(BUILD)/ebm --fit
 	+@$(call build,$(BUILD),ebm)
 
-# FILES="REFERENCE TARGET" measures those in place of the demonstration's. The others need bench/requirements.txt.
-bench: bench-commands bench-model bench-search
+# FILES="REFERENCE TARGET" has bench-commands measure those in place of the demonstration's. The last two
+# need bench/requirements.txt.
+bench: bench-jobs bench-commands bench-model bench-search
+
+bench-jobs: starter
+	$(PYTHON) bench/jobs.py --ebm $(BUILD)/ebm
 
 bench-commands: all
 	$(PYTHON) bench/compare.py --ebm $(BUILD)/ebm $(FILES)
@@ -81,6 +85,9 @@ bench-model: all
 bench-search: all
 	+@$(call build,$(BUILD),ebm-bench-vectors)
 	PYTHONPATH=tools $(PYTHON) bench/vectors.py --ebm $(BUILD)/ebm --driver $(BUILD)/ebm-bench-vectors
+
+bench-pairs: all
+	PYTHONPATH=tools $(PYTHON) bench/pairs.py --ebm $(BUILD)/ebm
 
 # It needs NumPy, and names the cross compilers that are missing.
 bench-accuracy: all

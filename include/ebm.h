@@ -261,7 +261,7 @@ EBM_API ebm_status ebm_reference_open_program(ebm_reference **out, ebm_context *
 EBM_API bool ebm_reference_has_labels(const ebm_reference *reference);
 EBM_API void ebm_reference_close(ebm_reference *reference);
 
-/* Gives each function of `target` at most one hit, which has a name, and uses no known function twice. It fails if
+/* Gives each function of `target` at most one hit, which has a name. Sure copies may share one. It fails if
  * the reference has no names. A `min_confidence` below 0 means ebm_default_confidence(). */
 EBM_API ebm_status ebm_match(ebm_results **out, const ebm_reference *reference, const ebm_program *target,
                              float min_confidence, ebm_error *error);

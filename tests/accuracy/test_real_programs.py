@@ -9,14 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from accuracy.builds import Build, Edit, fetch_sources, program
+from accuracy.builds import CACHE, Build, Edit, fetch_sources, program
 from accuracy.libraries import RECIPES
 from accuracy.scores import Ebm, Pair, read_symbols
+from inlined import measure as measure_inlined
 from safetensors.numpy import load_file, save_file
 
 from corpus.reserved import is_reserved
 from corpus.settings import Setting
-from harness import EBM, ROOT, output, rows
+from harness import EBM, ROOT, output, rows, tool
 
 pytestmark = pytest.mark.unsanitized
 
@@ -130,3 +131,13 @@ def test_scan_judges_that_fix_on_another_cpu(target, edit, verdict):
     address = dict(read_symbols(program(target)))[FIXED_FUNCTION]
     found = rows("scan", *sides, stripped(target))
     assert [(row["verdict"], row["address"]) for row in found] == [(verdict, hex(address))]
+
+
+def test_the_callees_listed_as_inlined_are_those_in_the_dwarf(tmp_path):
+    (tmp_path / "lua5.4-deb-multiarch.h").write_text('#define DEB_HOST_MULTIARCH "any"\n')
+    for level in "O0", "O2":
+        source = CACHE.source("lua5.4") / "src/lstrlib.c"
+        tool("gcc", f"-{level}", "-g", "-shared", "-fPIC", "-I", tmp_path, source, "-o", tmp_path / level)
+    listed, right, inlined = measure_inlined(EBM, tmp_path / "O0", tmp_path / "O2")
+    print(listed, right, inlined)
+    assert right >= 0.95 * listed and right >= 0.5 * inlined > 15

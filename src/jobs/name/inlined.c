@@ -1,7 +1,7 @@
 /* Lists the callees of a pick that the target's function holds inlined.
  *
  * The known function calls them and the target's does not. That alone could be a change to the source, so the target's
- * must also show something of the callee: its anchors, its calls, or a vector that is closer with it than without. */
+ * must also have the callee's anchors and calls, and a vector that is about as close with it as without. */
 #include <math.h>
 
 #include "jobs/name/picks.h"
@@ -9,9 +9,10 @@
 #include "search/match/matcher.h"
 
 enum { MOST_REACHED = 64 };
-/* What a callee must add to the cosine: if the target's function shows its anchors or calls, and if it has none. */
-#define GAIN_WITH_SIGNS 0.0f
-#define GAIN_ALONE 0.01f
+/* What a callee may cost the cosine: if the target's function shows its anchors or calls, and if it has none. These did
+ * best in bench/inlined.py on validation projects. */
+#define LOSS_WITH_SIGNS 0.05f
+#define LOSS_ALONE 0.01f
 
 typedef struct {
     const picks *job;
@@ -88,7 +89,7 @@ void picks_list_inlined(ebm_hit *out, const picks *job, uint32_t function, arena
         uint32_t callee = held.reached[i];
         if (is_called(&held, callee)) continue;
         float signs = count_signs(&held, callee), with = fold(&held, callee, 1);
-        if (signs < 0 || with - cosine < (signs > 0 ? GAIN_WITH_SIGNS : GAIN_ALONE)) {
+        if (signs < 0 || cosine - with > (signs > 0 ? LOSS_WITH_SIGNS : LOSS_ALONE)) {
             fold(&held, callee, -1);
             continue;
         }

@@ -20,7 +20,8 @@ static void align(int *out, const char *reference, const char *target) {
                      .symbols = {arena_new(&memory, theirs.count, sizeof(function_symbol)), theirs.count},
                      .profiles = {(function_profile *)theirs.profiles, theirs.count},
                      .vectors = {(int8_t *)theirs.vectors, theirs.count},
-                     .first_copy = arena_new(&memory, theirs.count, sizeof(uint32_t))};
+                     .first_copy = arena_new(&memory, theirs.count, sizeof(uint32_t)),
+                     .is_instance = arena_new(&memory, theirs.count, sizeof(bool))};
     for (uint32_t i = 0; i < theirs.count; i++) known.first_copy[i] = i;
     ranking ranked = {arena_new(&memory, ours.count, sizeof(candidate)),
                       arena_new(&memory, ours.count + 1, sizeof(size_t))};
