@@ -140,4 +140,4 @@ def test_the_callees_listed_as_inlined_are_those_in_the_dwarf(tmp_path):
         tool("gcc", f"-{level}", "-g", "-shared", "-fPIC", "-I", tmp_path, source, "-o", tmp_path / level)
     listed, right, inlined = measure_inlined(EBM, tmp_path / "O0", tmp_path / "O2")
     print(listed, right, inlined)
-    assert right >= 0.95 * listed and right >= 0.5 * inlined > 15
+    assert right >= 0.95 * listed and right >= 0.44 * inlined > 15

@@ -67,7 +67,7 @@ static void add_libraries(workshop *shop, const build *target, const labelled_se
 
 #define each_anchor(key, set)                                                                                          \
     for (const function_profile *holder = (set)->profiles; holder < (set)->profiles + (set)->count; holder++)          \
-        for (const anchor *key = holder->anchors; key < holder->anchors + holder->anchor_count; key++)
+        for (const anchor *(key) = holder->anchors; (key) < holder->anchors + holder->anchor_count; (key)++)
 
 /* Two libraries that implement one standard share its constants and tables, and still no function. This takes the
  * stranger that has most of the target's rare ones. */

@@ -173,6 +173,7 @@ labelled_set variation_window(workshop *shop, const labelled_set *from) {
     return take(shop, from, keep_window(shop, from), false);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): once for each function of a build that we chose */
 static void keep_reached(bool *kept, const function_set *set, uint32_t function) {
     if (kept[function]) return;
     kept[function] = true;

@@ -35,12 +35,11 @@ typedef struct {
     uint64_t fingerprint; /* equal for functions with the same sentence and anchors */
     uint32_t length;      /* words in the sentence */
     uint32_t block_count;
-    uint32_t unit; /* the archive member, or 0: address order means something only within a unit */
-    uint32_t anchor_count, callee_count;
+    uint32_t unit;         /* the archive member, or 0: address order means something only within a unit */
+    uint32_t input_number; /* among those of a catalog, or 0 */
+    uint32_t anchor_count, callee_count, variable_count, slot_count;
     const anchor *anchors;   /* sorted, each once */
     const uint32_t *callees; /* functions that it calls or takes the address of, by index; each once, in order of use */
-    uint32_t input_number;   /* among those of a catalog, or 0 */
-    uint32_t variable_count, slot_count;
     /* These two are places in its input, as offsets from the image's base. */
     const uint32_t *variables; /* the data that it uses, other than strings; each once, in order of use */
     const uint32_t *slots;     /* where data holds its address, as a table of methods does; ascending */

@@ -64,7 +64,7 @@ static bool prepare(election *held) {
 }
 
 #define each_vote(cast, paper)                                                                                         \
-    for (const vote *cast = (paper)->votes; cast < (paper)->votes + (paper)->vote_count; cast++)
+    for (const vote *(cast) = (paper)->votes; (cast) < (paper)->votes + (paper)->vote_count; (cast)++)
 
 static void clear_votes(election *held) {
     memset(held->votes, 0, held->listed.entries.count * sizeof *held->votes);
