@@ -11,7 +11,10 @@ static const anchor both[] = {7, UINT64_C(0x0102030405060708)}, one[] = {7};
 static const uint32_t calls[] = {2, 1};
 static const int8_t vectors[COUNT * DIMENSIONS] = {1, -1, 127, -127, 0, 5};
 static const program_function functions[COUNT] = {
-    {.address = 0x80, .name = "f", .member = "a.o", .profile = {0x11, 200, 3, 0, 2, 2, both, .callees = calls}},
+    {.address = 0x80,
+     .name = "f",
+     .member = "a.o",
+     .profile = {0x11, 200, 3, .anchor_count = 2, 2, .anchors = both, calls}},
     {.address = 4, .member = "b.o", .profile = {0x22, 1, 1, 5, .anchor_count = 0}},
     {.address = 8, .member = "b.o", .profile = {0x22, 1, 1, 5, 1, .anchors = one}},
 };
@@ -53,7 +56,7 @@ static void seal(buffer *block, block_kind kind) {
 TEST(blocks_have_the_documented_layout) {
     static const anchor anchors[] = {7, UINT64_C(0x0102030405060708)};
     const program_function pair[] = {
-        {.address = 0x80, .profile = {0x1100, 200, 3, 0, 2, 1, anchors, calls + 1, 0, 2, 1, calls, calls}},
+        {.address = 0x80, .profile = {0x1100, 200, 3, .anchor_count = 2, 1, 2, 1, anchors, calls + 1, calls, calls}},
         {.address = 4, .member = "b.o", .profile = {0x2200, 1, 1, 5, 1, .anchors = one}}};
     block_set set = encode(pair, 2);
     assert_int_equal(BLOCK_LAYOUT_VERSION, 3);

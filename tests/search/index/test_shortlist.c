@@ -35,7 +35,8 @@ static void define(library *to, uint32_t i, unsigned project, unsigned number, u
     snprintf(to->names[i], sizeof to->names[i], "p%u_f%u", project, number);
     to->strings[i] = seed << ANCHOR_KIND_BITS | ANCHOR_STRING;
     to->callees[i] = (i + 1) % COUNT;
-    to->profiles[i] = (function_profile){mix(seed, build), 80, 8, 0, 1, 1, &to->strings[i], .callees = &to->callees[i]};
+    to->profiles[i] =
+        (function_profile){mix(seed, build), 80, 8, .anchor_count = 1, 1, .anchors = &to->strings[i], &to->callees[i]};
     to->functions[i] =
         (program_function){.address = 1000 * build + number, .name = to->names[i], .profile = to->profiles[i]};
 }
