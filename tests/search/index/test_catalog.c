@@ -16,7 +16,7 @@ static const program_function functions[COUNT] = {
      .member = "a.o",
      .profile = {0x11, 200, 3, .anchor_count = 2, 2, .anchors = both, calls}},
     {.address = 4, .member = "b.o", .profile = {0x22, 1, 1, 5, .anchor_count = 0}},
-    {.address = 8, .member = "b.o", .profile = {0x22, 1, 1, 5, 1, .anchors = one}},
+    {.address = 8, .member = "b.o", .profile = {0x22, 1, 1, 5, .anchor_count = 1, .anchors = one}},
 };
 
 static block_set encode(const program_function *chosen, size_t count) {
@@ -57,7 +57,7 @@ TEST(blocks_have_the_documented_layout) {
     static const anchor anchors[] = {7, UINT64_C(0x0102030405060708)};
     const program_function pair[] = {
         {.address = 0x80, .profile = {0x1100, 200, 3, .anchor_count = 2, 1, 2, 1, anchors, calls + 1, calls, calls}},
-        {.address = 4, .member = "b.o", .profile = {0x2200, 1, 1, 5, 1, .anchors = one}}};
+        {.address = 4, .member = "b.o", .profile = {0x2200, 1, 1, 5, .anchor_count = 1, .anchors = one}}};
     block_set set = encode(pair, 2);
     assert_int_equal(BLOCK_LAYOUT_VERSION, 3);
     assert_block(set, BLOCK_SYMBOLS,
