@@ -54,7 +54,10 @@ def test_a_present_library_lends_its_names_and_an_absent_one_does_not(shop, targ
     assert {f"alpha_{i}" for i in range(20)} <= names_given(named).keys()
     assert all(truth.get(row["name"]) == int(row["address"], 16) or row["alternatives"] for row in named)
     assert {(row["origin"], row["library"], row["version"]) for row in named} == {("match", "alpha", "2.0")}
-    assert names_given(rows("match", starter, target))["beta_checksum_0"] == truth["own_0"]
+    # Even where the matcher would give the look-alike its name.
+    bold = "--min-confidence", "0.6"
+    assert names_given(rows("match", starter, target, *bold))["beta_checksum_0"] == truth["own_0"]
+    assert {row["library"] for row in rows("name", target, *bold)} == {"alpha"}
 
 
 def test_the_table_ends_with_a_summary_by_library(target):

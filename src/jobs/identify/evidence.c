@@ -81,7 +81,7 @@ static bool is_chance(const finding *found) {
            clues[EBM_SHARED_CONSTANTS] + clues[EBM_SHARED_CALLS] + clues[EBM_SHARED_NEIGHBOURS] == 0;
 }
 
-bool evidence_gather(version_match *held, const build_pairs *pairs) {
+bool evidence_gather(version_match *held, const matched_build *pairs) {
     const library_build *loaded = pairs->loaded;
     const identify_target *sought = pairs->sought;
     const uint32_t *counterparts = pairs->counterparts;

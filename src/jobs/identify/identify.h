@@ -231,7 +231,7 @@ typedef struct {
     const identify_target *sought;
     uint32_t *counterparts; /* by function of the target */
     uint32_t *places;       /* by known function */
-} build_pairs;
+} matched_build;
 
 /* It widens the excerpt if the library goes on beyond it. The text of the findings lives in `memory`. The caller frees
  * the zeroed `out` even after a failure. */
@@ -247,7 +247,7 @@ float version_match_score(const version_match *held);
 const finding *version_match_finding(const version_match *held, size_t function);
 
 /* evidence.c: fills the findings' evidence and `missing`, and drops the findings that are mere chance. */
-bool evidence_gather(version_match *held, const build_pairs *pairs);
+bool evidence_gather(version_match *held, const matched_build *pairs);
 /* The probability that the library is there. It sums `evidence` over the findings whose function is not `excluded`,
  * which may be NULL. */
 float evidence_weigh(size_t evidence[EBM_CLUE_COUNT], const version_match *held, const bool *excluded);
@@ -257,7 +257,7 @@ float evidence_weigh(size_t evidence[EBM_CLUE_COUNT], const version_match *held,
 /* Whether a string is worth listing among the target's numbered ones. */
 bool may_state_version(const char *text);
 /* Sets `stated` and `statement`, in `memory`. */
-bool statement_find(version_match *held, const build_pairs *pairs, arena *memory);
+bool statement_find(version_match *held, const matched_build *pairs, arena *memory);
 
 /* ---- version_numbers.c. A version may be NULL. ---- */
 

@@ -22,7 +22,7 @@ typedef struct {
 
 typedef struct {
     const version_match *held;
-    const build_pairs *pairs;
+    const matched_build *pairs;
     span indexed; /* the number in the library's label */
     stated_version found[MAX_STATEMENTS];
     size_t count;
@@ -151,7 +151,7 @@ static void read_function(statement_search *search, uint32_t function, const fun
 }
 
 /* Where a function of the same object puts a known one, if that is `step` away and matched; or MAP_ABSENT. */
-static uint32_t place_by_neighbour(const build_pairs *pairs, uint32_t known, int step) {
+static uint32_t place_by_neighbour(const matched_build *pairs, uint32_t known, int step) {
     const catalog *all = &pairs->loaded->known;
     uint32_t other = known + (uint32_t)step;
     if (other >= all->profiles.count || pairs->places[other] == MAP_ABSENT) return MAP_ABSENT;
@@ -161,7 +161,7 @@ static uint32_t place_by_neighbour(const build_pairs *pairs, uint32_t known, int
 
 /* The function of the target that is surely a known one, or MAP_ABSENT. A short function whose one string or constant
  * has changed is often left unmatched, so one that is named for a version is also found by its name or its place. */
-static uint32_t counterpart_of(const build_pairs *pairs, uint32_t known, bool is_named) {
+static uint32_t counterpart_of(const matched_build *pairs, uint32_t known, bool is_named) {
     const catalog *all = &pairs->loaded->known;
     uint32_t place = pairs->places[known];
     uint32_t namesake =
@@ -216,7 +216,7 @@ static void read_banners(statement_search *search) {
     }
 }
 
-bool statement_find(version_match *held, const build_pairs *pairs, arena *memory) {
+bool statement_find(version_match *held, const matched_build *pairs, arena *memory) {
     const catalog *known = &pairs->loaded->known;
     statement_search search = {held, pairs, version_number_in(held->version, held->version), .memory = memory};
     for (uint32_t i = 0; i < known->profiles.count; i++) {

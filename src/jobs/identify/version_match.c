@@ -48,7 +48,7 @@ static void drop_imported(const candidate **chosen, size_t count, const catalog 
     }
 }
 
-static ebm_status pair_functions(build_pairs *pairs, version_match *held, const excerpt *part, const ranking *ranked,
+static ebm_status pair_functions(matched_build *pairs, version_match *held, const excerpt *part, const ranking *ranked,
                                  arena *memory, ebm_error *error) {
     const library_build *loaded = pairs->loaded;
     size_t count = part->numbers.count;
@@ -95,7 +95,7 @@ static const uint32_t *find_pins(const function_set *ours, const catalog *known,
     return askers.failed || holders.failed ? NULL : pins;
 }
 
-static ebm_status match_excerpt(build_pairs *pairs, version_match *held, const excerpt *part, arena *memory,
+static ebm_status match_excerpt(matched_build *pairs, version_match *held, const excerpt *part, arena *memory,
                                 ebm_error *error) {
     const catalog *known = &pairs->loaded->known;
     const function_set theirs = catalog_functions(known);
@@ -118,7 +118,7 @@ static float chance_of(const version_match *held) {
 }
 
 /* Each finding is a lead for the next round. */
-static ebm_status match_widening(build_pairs *pairs, version_match *held, excerpt *part, arena *memory,
+static ebm_status match_widening(matched_build *pairs, version_match *held, excerpt *part, arena *memory,
                                  ebm_error *error) {
     for (unsigned round = 1;; round++) {
         TRY(match_excerpt(pairs, held, part, memory, error));
@@ -131,7 +131,7 @@ static ebm_status match_widening(build_pairs *pairs, version_match *held, excerp
 }
 
 /* A fix may change one function, which may then go unmatched. So all must be there, of each object that is used. */
-static bool judge_build(version_match *held, const build_pairs *pairs) {
+static bool judge_build(version_match *held, const matched_build *pairs) {
     const catalog *known = &pairs->loaded->known;
     bool *is_used = calloc(known->unit_count + 1, sizeof *is_used);
     size_t *counts = calloc(known->inputs.count + 1, sizeof *counts), most = 0;
@@ -162,9 +162,9 @@ ebm_status version_match_run(version_match *out, const nominee *files, size_t co
     ebm_status status = library_build_load(&loaded, &out->marks, files, count, part->whole, index, error);
     out->function_count = loaded.function_count;
     out->is_program = loaded.is_program;
-    build_pairs pairs = {&loaded, part->whole,
-                         arena_new(&loaded.known.memory, part->whole->functions.count, sizeof(uint32_t)),
-                         arena_new(&loaded.known.memory, loaded.known.profiles.count, sizeof(uint32_t))};
+    matched_build pairs = {&loaded, part->whole,
+                           arena_new(&loaded.known.memory, part->whole->functions.count, sizeof(uint32_t)),
+                           arena_new(&loaded.known.memory, loaded.known.profiles.count, sizeof(uint32_t))};
     if (status == EBM_OK)
         status = loaded.known.memory.failed ? fail_memory(error) : match_widening(&pairs, out, part, memory, error);
     if (status == EBM_OK && !(judge_build(out, &pairs) && statement_find(out, &pairs, memory)))
