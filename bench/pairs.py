@@ -1,7 +1,7 @@
 """Measures `ebm match` on projects that were neither trained nor fitted on, in builds that different people made.
 
 They are the `test` families of tools/corpus/families.toml. A family's first build is the reference for its others,
-which are stripped. The first run fetches them into the corpus's folder.
+which are stripped. The first run fetches them into the corpus's folder. It needs elfutils.
 """
 
 import argparse
@@ -38,7 +38,8 @@ def judge(ebm: str, reference: Path, target: Path) -> tuple[list[Verdict], int]:
     # A piece that the compiler split off has no name of its own. The lowest bit selects Thumb.
     truth = {each.address & ~1: own[each.symbols[0]] for each in functions if ".cold" not in each.symbols[0]}
     with TemporaryDirectory() as folder:
-        run(["llvm-strip", "--strip-all", target, "-o", stripped := Path(folder, "target")])
+        stripper = ["eu-strip"] if target.read_bytes().startswith(b"\x7fELF") else ["llvm-strip", "--strip-all"]
+        run([*stripper, target, "-o", stripped := Path(folder, "target")])
         named = rows(ebm, "match", reference, stripped, "--min-confidence", str(BANDS[0]))
     sizes = {int(row["address"], 16) & ~1: row["size"] for row in rows(ebm, "functions", target)}
     wanted = {place for place, names in truth.items() if names & findable and sizes.get(place, 0) >= LEAST_SIZE}
