@@ -2,6 +2,8 @@
  * template and hold another with the same code, so an instance's own code says little, and neither do callees that
  * many functions share. It takes a chain of calls, or of neighbours in link order, from a function that is no instance
  * or whose class the program names. */
+#include <string.h>
+
 #include "jobs/name/picks.h"
 
 /* With this confidence, a link from another instance will do. Such names are right 98 times in 100. */
@@ -55,12 +57,29 @@ static bool share_a_label(const picks *job, uint32_t function) {
     return false;
 }
 
+/* The standard strings and streams exist for `char` and for wider characters, and the code shows which. That leaves
+ * the arguments of a member template, such as a kind of iterator, in doubt. */
+static bool is_of_characters(const char *name) {
+    char room[1024];
+    if (!strstr(name, "11char_traitsIcE") || ebm_demangle(room, sizeof room, name) != room) return false;
+    const char *mark = strchr(room, '<');
+    if (!mark || strncmp(mark, "<char, std::", strlen("<char, std::")) != 0) return false;
+    for (int depth = 1; depth && *++mark;) depth += (*mark == '<') - (*mark == '>');
+    return mark[strcspn(mark, "<(")] == '(';
+}
+
+static bool needs_support(const picks *job, uint32_t function) {
+    uint32_t pick = job->chosen[function]->reference;
+    bool is_pinned = job->options.pins && job->options.pins[function] != NO_PIN;
+    return job->known->is_instance[pick] && !is_pinned && !share_a_label(job, function) &&
+           !is_of_characters(job->known->symbols.items[pick].name);
+}
+
 void instances_doubt(picks *job) {
     ARRAY(uint32_t) supported = {0};
     for (uint32_t i = 0; i < job->target->count; i++) {
         if (!job->chosen[i]) continue;
-        bool is_pinned = job->options.pins && job->options.pins[i] != NO_PIN;
-        job->is_doubted[i] = job->known->is_instance[job->chosen[i]->reference] && !is_pinned && !share_a_label(job, i);
+        job->is_doubted[i] = needs_support(job, i);
         if (!job->is_doubted[i]) array_push(&supported, i);
     }
     support_links links = {0};

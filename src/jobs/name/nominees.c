@@ -7,6 +7,8 @@
 
 /* What a library needs, of the votes that no likelier library explains, to be matched whole. */
 #define LEAST_VOTES 1.0f
+/* A large one gets more by chance, and costs more to match, so it needs that for each so many functions. */
+#define FUNCTIONS_A_VOTE 2000.0f
 /* With fewer than these, its size counts against it: it may only hold a copy of the small library that they are for. */
 #define MANY_VOTES 20.0f
 /* A build is loaded if it is the closest for this share of its library's votes, or holds what those lack. */
@@ -95,11 +97,12 @@ static uint32_t next_library(election *held) {
         each_vote (cast, paper) count_once(held, held->libraries[cast->input_number], paper, paper->weight / 2);
     }
     size_t count = held->listed.entries.count;
-    uint32_t best = index_of_most(held->votes, count);
-    if (!count || held->votes[best] < LEAST_VOTES) return MAP_ABSENT;
-    if (held->votes[best] >= MANY_VOTES) return best;
     for (size_t i = 0; i < count; i++)
-        held->votes[i] = held->votes[i] < LEAST_VOTES ? 0 : held->votes[i] / sqrtf(held->sizes[i] + 1);
+        if (held->votes[i] < LEAST_VOTES * MAX(held->sizes[i] / FUNCTIONS_A_VOTE, 1)) held->votes[i] = 0;
+    uint32_t best = index_of_most(held->votes, count);
+    if (!count || held->votes[best] == 0) return MAP_ABSENT;
+    if (held->votes[best] >= MANY_VOTES) return best;
+    for (size_t i = 0; i < count; i++) held->votes[i] /= sqrtf(held->sizes[i] + 1);
     return index_of_most(held->votes, count);
 }
 
