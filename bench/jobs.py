@@ -10,6 +10,7 @@ import shutil
 import statistics
 from collections.abc import Callable
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from corpus.debian import Apt, Repository
 from corpus.system import run, scratch_beside, stable_hash, write_text
 
 CACHE = updates.FOLDER.with_name("jobs")
+LONG_SECONDS = 15
 Words = list[str | Path]
 
 
@@ -121,7 +123,7 @@ def match_twins(scale: int) -> Job:
 
 def scan_long(scale: int) -> Job:
     def build(name: str, check: str) -> Path:
-        steps = [f"if (v[{i % 97}] > {i}) x = x * {2 * i + 3} + step(v + {i % 13}, x);" for i in range(1150 * scale)]
+        steps = [f"if (v[{i % 97}] > {i}) x = x * {2 * i + 3} + step(v + {i % 13}, x);" for i in range(1280 * scale)]
         steps.insert(len(steps) // 2, check)
         source = "int step(int *, int);\nint work(int *v, int x) {\n" + "\n".join(steps) + "\nreturn x; }\n"
         return compiled(f"{name}-{scale}", "c", source)
@@ -149,31 +151,43 @@ JOBS: tuple[Callable[[int], Job], ...] = (
 )
 
 
+def in_python(python: str, words: Words) -> list[str]:
+    """The same job as one call of the package. Its options become keywords."""
+    name, *rest = map(str, words)
+    options = {key[2:]: value for key, value in pairwise(rest) if key.startswith("--")}
+    return [python, "-c", f"import ebm; ebm.{name}(*{rest[2 * len(options) :]}, **{options})"]
+
+
+def time_job(job: Job, arguments: argparse.Namespace) -> str:
+    ours = [arguments.ebm, *map(str, job.words)]
+    commands = [ours, [arguments.ebm if word == "ebm" else str(word) for word in job.yardstick]]
+    if arguments.python and job.words[0] != "show":
+        commands.append(in_python(arguments.python, job.words))
+    # They take turns, so that a busy moment falls on all of them.
+    rounds = [list(map(measure, commands))]
+    if rounds[0][1].seconds < LONG_SECONDS:
+        rounds += [list(map(measure, commands)) for _ in range(arguments.runs - 1)]
+    seconds, theirs, *python = (
+        statistics.median(cost.seconds for cost in column) for column in zip(*rounds, strict=True)
+    )
+    cost = rounds[-1][0]
+    figures = f"{seconds:9.2f}{cost.processor_seconds:8.2f}{cost.megabytes:9.0f}{seconds / theirs:8.2f}"
+    return figures + (f"{python[0] / theirs:8.2f}" if python else " " * 8) + f"  {job.yardstick[0]} {job.yardstick[1]}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ebm", default=EBM)
-    parser.add_argument("--runs", type=int, default=3, help="of each job that takes under 15 seconds")
+    parser.add_argument("--python", help="one that has ebm's wheel, to time each job through that too")
+    parser.add_argument("--runs", type=int, default=3, help=f"of each job that takes under {LONG_SECONDS} seconds")
     parser.add_argument("--scales", type=int, nargs="+", default=[1, 10], choices=[1, 10])
     parser.add_argument("--only", default="", help="the jobs whose row has this text")
     arguments = parser.parse_args()
     CACHE.mkdir(parents=True, exist_ok=True)
-    print(f"{'JOB':<52}{'SECONDS':>9}{'CPU':>8}{'PEAK MB':>9}{'RATIO':>8}  TO")
+    print(f"{'JOB':<52}{'SECONDS':>9}{'CPU':>8}{'PEAK MB':>9}{'RATIO':>8}{'PYTHON':>8}  TO")
     for job in (make(scale) for make in JOBS for scale in arguments.scales):
-        if arguments.only not in (title := f"{job.words[0]}, {job.files}"):
-            continue
-        commands = [
-            [arguments.ebm if word == "ebm" else str(word) for word in each]
-            for each in (["ebm", *job.words], job.yardstick)
-        ]
-        # The two take turns, so that a busy moment falls on both.
-        rounds = [[measure(command) for command in commands]]
-        rounds += [
-            [measure(command) for command in commands] for _ in range(arguments.runs - 1) if rounds[0][1].seconds < 15
-        ]
-        ours, theirs = (statistics.median(costs[side].seconds for costs in rounds) for side in (0, 1))
-        cost, yardstick = rounds[-1][0], " ".join(map(str, job.yardstick[:2]))
-        figures = f"{ours:9.2f}{cost.processor_seconds:8.2f}{cost.megabytes:9.0f}{ours / theirs:8.2f}"
-        print(f"{title:<52}{figures}  {yardstick}", flush=True)
+        if arguments.only in (title := f"{job.words[0]}, {job.files}"):
+            print(f"{title:<52}{time_job(job, arguments)}", flush=True)
 
 
 if __name__ == "__main__":
