@@ -38,11 +38,11 @@ THUMB = build("thumb-gcc-O2")
 MIPS = build("mips-gcc-O2")
 OLD_LUA = build("x86_64-gcc-O2", ("lua5.3",))
 FLOORS = {
-    "another level": (build("x86_64-gcc-O0"), Figures(490, 0.994, 0.945, 0.892)),
+    "another level": (build("x86_64-gcc-O0"), Figures(490, 0.994, 0.957, 0.94)),
     "Thumb": (THUMB, Figures(490, 0.993, 0.988, 0.985)),
     "MIPS": (MIPS, Figures(490, 0.994, 0.992, 0.985)),
-    "LTO": (build("x86_64-gcc-O2", lto=True), Figures(390, 0.985, 0.969, 0.922)),
-    "another version": (OLD_LUA, Figures(320, 0.944, 0.950, 0.930)),
+    "LTO": (build("x86_64-gcc-O2", lto=True), Figures(390, 0.985, 0.983, 0.938)),
+    "another version": (OLD_LUA, Figures(320, 0.944, 0.969, 0.941)),
 }
 # Takes out a bounds check.
 UNFIX = Edit("lua5.4", "src-lstrlib", 'luaL_argcheck(L, pos <= ld, 3, "initial position out of string");', "")
