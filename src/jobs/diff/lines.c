@@ -129,7 +129,7 @@ static bool skips_padding(const flow_graph *graph, const instruction *jump) {
 
 static void add_transfer(line_maker *maker, printed_part *shown, const flow_block *ending) {
     const instruction *last = flow_last(&maker->graph, ending);
-    const uint32_t *next = maker->graph.edges.items + ending->first_next;
+    const uint32_t *edges = maker->graph.edges.items;
     shown->is_transfer = true;
     shown->omitted = OMIT_TARGET | (ending->callee ? OMIT_PLACE : 0);
     uint64_t key = text_hash(shown->line->text, shown->omitted);
@@ -140,11 +140,12 @@ static void add_transfer(line_maker *maker, printed_part *shown, const flow_bloc
     } else if (last->flags & INSTRUCTION_INDIRECT || last->flow > FLOW_CALL) {
         add_plain(maker, shown);
         for (uint32_t i = 0; i < ending->arm_count; i++)
-            add_line(maker, shown, 1, (code_reference){.address = next[i], .use = USE_BRANCH});
+            add_line(maker, shown, 1, (code_reference){.address = edges[ending->first_next + i], .use = USE_BRANCH});
     } else if (!skips_padding(&maker->graph, last)) {
         bool is_taken = last->flow == FLOW_JUMP && ending->next_count;
         add_line(maker, shown, key,
-                 is_taken ? (code_reference){.address = *next, .use = USE_BRANCH} : (code_reference){0});
+                 is_taken ? (code_reference){.address = edges[ending->first_next], .use = USE_BRANCH}
+                          : (code_reference){0});
     }
 }
 
