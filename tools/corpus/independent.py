@@ -9,6 +9,7 @@ from pathlib import Path
 
 from corpus.catalog import Project
 from corpus.compiled import compile_file, member_name, select_files
+from corpus.conda import unpack_conda
 from corpus.debian import Apt, Repository
 from corpus.families import Build
 from corpus.layout import Layout
@@ -37,23 +38,12 @@ def apt_of(layout: Layout, release: str, architecture: str) -> Apt:
     return Apt(folder, [architecture], Repository(release, kinds=("deb",)))
 
 
-def unpack_conda(tree: Path, spec: str, platform: str, packages: Path) -> None:
-    client = shutil.which("micromamba") or shutil.which("conda")
-    if not client:
-        raise CorpusError("neither micromamba nor conda is installed")
-    # The user's settings name the mirror, but the user's package cache and list of environments stay as they are.
-    settings = {"CONDA_PKGS_DIRS": str(packages), "CONDA_SUBDIR": platform, "CONDA_OVERRIDE_OSX": "15"}
-    settings |= {"CONDA_REGISTER_ENVS": "false", "MAMBA_REGISTER_ENVS": "false"}
-    options = ["--yes", "--quiet", "--no-deps", "--override-channels", "--channel", "conda-forge"]
-    run([client, "create", *options, "--prefix", tree, spec], variables=settings)
-
-
 def unpack(tree: Path, layout: Layout, build: Build) -> None:
     if build.kind == "debian":
         package = apt_of(layout, build.version, build.platform).download_binary(build.name, build.platform, tree.parent)
         run(["dpkg-deb", "--extract", package, tree])
     elif build.kind == "conda":
-        unpack_conda(tree, f"{build.name}=={build.version}", build.platform, layout.root / "conda")
+        unpack_conda(tree, f"{build.name}=={build.version}", layout.root / "conda", build.platform)
     else:
         options = ["--no-deps", "--only-binary=:all:", "--python-version=3.11", f"--platform={build.platform}"]
         run([sys.executable, "-m", "pip", "download", *options, f"{build.name}=={build.version}"], tree.parent)

@@ -72,10 +72,10 @@ static void add_libraries(workshop *shop, const build *target, const labelled_se
 /* Two libraries that implement one standard share its constants and tables, and still no function. This takes the
  * stranger that has most of the target's rare ones. */
 static void add_competitor(workshop *shop, const build *target, const labelled_set *linked) {
-    enum { DRAWS = 80, MOST_HOLDERS = 100, KINDS = 1 << ANCHOR_KIND_BITS };
+    enum { DRAWS = 80, MOST_HOLDERS = 100 };
     map own = {0};
     each_anchor (key, &linked->set)
-        if ((*key % KINDS == ANCHOR_DATA || *key % KINDS == ANCHOR_CONSTANT) &&
+        if ((anchor_kind_of(*key) == ANCHOR_DATA || anchor_kind_of(*key) == ANCHOR_CONSTANT) &&
             map_get(&shop->holders, *key) < MOST_HOLDERS)
             require_memory(map_put(&own, *key, 0));
     const build *best = NULL;

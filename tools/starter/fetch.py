@@ -7,6 +7,7 @@ import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from corpus.conda import unpack_conda
 from corpus.debian import Apt, Repository
 from corpus.system import CorpusError, attempt, first_error, run, write_text
 from starter.catalog import Package, debian_purl, upstream_version
@@ -119,12 +120,5 @@ class Fetcher:
         return description.stem.partition("_")[2]
 
     def unpack_conda(self, package: Package, tree: Path) -> str:
-        client = shutil.which("micromamba") or shutil.which("conda")
-        if not client:
-            raise CorpusError("neither micromamba nor conda is installed")
-        # The user's settings name the mirror, but the user's package cache and list of environments stay as they are.
-        settings = {"CONDA_PKGS_DIRS": str(self.work / "conda")}
-        settings |= {"CONDA_REGISTER_ENVS": "false", "MAMBA_REGISTER_ENVS": "false"}
-        options = ["--yes", "--quiet", "--no-deps", "--override-channels", "--channel", "conda-forge"]
-        run([client, "create", *options, "--prefix", tree, f"{package.name}=={package.version}"], variables=settings)
+        unpack_conda(tree, f"{package.name}=={package.version}", self.work / "conda")
         return package.version

@@ -53,7 +53,7 @@ enum { MOST_LABELS = 48 };
 static void finish_anchors(describer *writer, const label_array *labels, size_t function) {
     size_t first = array_lower_bound(labels, function), end = array_lower_bound(labels, function + 1);
     for (size_t i = first; i < end; i++)
-        if (end - first <= MOST_LABELS || labels->items[i].key % (1 << ANCHOR_KIND_BITS) != ANCHOR_LABEL)
+        if (end - first <= MOST_LABELS || anchor_kind_of(labels->items[i].key) != ANCHOR_LABEL)
             array_push(&writer->anchors, labels->items[i].key);
     size_t count = writer->anchors.count;
     if (count > 1 && array_reserve(&writer->anchors, 2 * count))
@@ -75,7 +75,7 @@ static uint64_t fingerprint(const describer *writer) {
     uint64_t hash = hash_bytes(writer->sentence.items, writer->sentence.count, 0);
     array_each (each, &writer->anchors) {
         /* Which tables list a function is no part of its code. */
-        if (*each % (1 << ANCHOR_KIND_BITS) == ANCHOR_LABEL) continue;
+        if (anchor_kind_of(*each) == ANCHOR_LABEL) continue;
         uint8_t bytes[sizeof *each];
         store_integer(bytes, sizeof bytes, false, *each);
         hash = hash_bytes(bytes, sizeof bytes, hash);

@@ -28,6 +28,10 @@ typedef enum {
 } anchor_kind;
 enum { ANCHOR_KIND_BITS = 3 };
 
+static inline anchor_kind anchor_kind_of(anchor key) {
+    return (anchor_kind)(key % (1 << ANCHOR_KIND_BITS));
+}
+
 enum { MAX_PROFILE_VARIABLES = 48, MAX_PROFILE_SLOTS = 6 };
 
 /* What matching needs to know of a function, besides its vector. It holds no name. */

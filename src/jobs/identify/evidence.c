@@ -23,10 +23,10 @@ static void count_anchors(finding *found, clue_gatherer *work, const function_pr
     float *evidence = found->evidence;
     for (size_t i = 0; i < theirs->anchor_count; i++) {
         anchor key = theirs->anchors[i];
-        if (kind_of(key) == ANCHOR_CONSTANT) {
+        if (anchor_kind_of(key) == ANCHOR_CONSTANT) {
             if (set_add(&work->counted, key))
                 evidence[has_anchor(ours, key) ? EBM_SHARED_CONSTANTS : EBM_MISSING_CONSTANTS]++;
-        } else if (kind_of(key) == ANCHOR_STRING) {
+        } else if (anchor_kind_of(key) == ANCHOR_STRING) {
             bool is_missing = !set_has(&work->sought->strings, key);
             if (is_missing)
                 evidence[EBM_MISSING_STRINGS] += (float)set_add(&work->counted, key);
@@ -35,7 +35,7 @@ static void count_anchors(finding *found, clue_gatherer *work, const function_pr
         }
     }
     for (size_t i = 0; i < ours->anchor_count; i++)
-        if (kind_of(ours->anchors[i]) == ANCHOR_STRING && !set_has(&work->held->marks.set, ours->anchors[i]))
+        if (anchor_kind_of(ours->anchors[i]) == ANCHOR_STRING && !set_has(&work->held->marks.set, ours->anchors[i]))
             evidence[EBM_FOREIGN_STRINGS] += (float)set_add(&work->counted, ours->anchors[i]);
 }
 
@@ -66,7 +66,8 @@ static void count_neighbour(float *evidence, const clue_gatherer *work, uint32_t
 static void expect_strings(clue_gatherer *work, const function_profile *profile) {
     for (size_t i = 0; i < profile->anchor_count; i++) {
         anchor key = profile->anchors[i];
-        if (kind_of(key) == ANCHOR_STRING && !set_has(&work->sought->strings, key) && set_add(&work->expected, key))
+        if (anchor_kind_of(key) == ANCHOR_STRING && !set_has(&work->sought->strings, key) &&
+            set_add(&work->expected, key))
             array_push(&work->held->missing, key);
     }
 }

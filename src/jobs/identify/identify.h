@@ -26,10 +26,6 @@ static inline bool set_add(map *set, uint64_t key) {
     return !set_has(set, key) && map_put(set, key, 0);
 }
 
-static inline anchor_kind kind_of(anchor key) {
-    return (anchor_kind)(key & ((1u << ANCHOR_KIND_BITS) - 1));
-}
-
 static inline bool has_anchor(const function_profile *profile, anchor key) {
     size_t place = lower_bound(profile->anchors, profile->anchor_count, sizeof key, key);
     return place < profile->anchor_count && profile->anchors[place] == key;

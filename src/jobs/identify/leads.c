@@ -34,7 +34,7 @@ static int compare_weights(const void *left, const void *right) {
 static bool is_weak(const function_profile *profile, uint64_t key) {
     size_t place = lower_bound(profile->anchors, profile->anchor_count, sizeof key, key);
     bool is_anchor = place < profile->anchor_count && (profile->anchors[place] & KEY_MASK) == key;
-    return !is_anchor || kind_of(profile->anchors[place]) == ANCHOR_CONSTANT;
+    return !is_anchor || anchor_kind_of(profile->anchors[place]) == ANCHOR_CONSTANT;
 }
 
 static void add_holders(lead_array *out, lead made, const index_lookup *index) {
@@ -110,7 +110,8 @@ bool leads_find(lead_array *out, const index_lookup *index, const program *analy
 
 /* Imports vanish in a static link, and offsets change with the size of a pointer. */
 static bool is_portable(anchor key) {
-    return kind_of(key) != ANCHOR_IMPORT && kind_of(key) != ANCHOR_OFFSET && kind_of(key) != ANCHOR_FIELD;
+    return anchor_kind_of(key) != ANCHOR_IMPORT && anchor_kind_of(key) != ANCHOR_OFFSET &&
+           anchor_kind_of(key) != ANCHOR_FIELD;
 }
 
 /* Returns how many portable anchors both have. */

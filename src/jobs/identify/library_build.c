@@ -23,7 +23,7 @@ static bool collect_marks(mark_set *marks, const catalog *file, const bool *is_r
         if (name) add_mark(marks, name_mark(name));
         const function_profile *profile = &file->profiles.items[i];
         for (size_t j = 0; j < profile->anchor_count; j++)
-            if (kind_of(profile->anchors[j]) == ANCHOR_STRING) add_mark(marks, profile->anchors[j]);
+            if (anchor_kind_of(profile->anchors[j]) == ANCHOR_STRING) add_mark(marks, profile->anchors[j]);
     }
     return !marks->list.failed && !marks->set.failed;
 }

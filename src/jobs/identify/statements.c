@@ -137,8 +137,8 @@ static void read_function(statement_search *search, uint32_t function, const fun
     const program_function *ours = &sought->analysed->functions[function];
     for (size_t i = 0; i < ours->profile.anchor_count; i++) {
         anchor key = ours->profile.anchors[i];
-        if (kind_of(key) != ANCHOR_STRING && kind_of(key) != ANCHOR_DATA) continue;
-        key += (anchor)ANCHOR_STRING - kind_of(key);
+        if (anchor_kind_of(key) != ANCHOR_STRING && anchor_kind_of(key) != ANCHOR_DATA) continue;
+        key += (anchor)ANCHOR_STRING - anchor_kind_of(key);
         size_t place = array_lower_bound(&sought->numbered, key);
         if (place == sought->numbered.count || sought->numbered.items[place].key != key) continue;
         const char *text = sought->numbered.items[place].text;

@@ -59,7 +59,7 @@ static void count_pick(const inquest *held, const candidate *pick, const functio
     tally->identical_votes +=
         ours->fingerprint == theirs->fingerprint || pick->similarity >= NEARLY_IDENTICAL ? weight : 0;
     for (size_t i = 0; i < theirs->anchor_count; i++) {
-        if (theirs->anchors[i] % (1 << ANCHOR_KIND_BITS) != ANCHOR_STRING) continue;
+        if (anchor_kind_of(theirs->anchors[i]) != ANCHOR_STRING) continue;
         expect(tally, &held->anchors, theirs->anchors[i]);
         tally->string_count += profile_has_anchor(ours, theirs->anchors[i]);
     }

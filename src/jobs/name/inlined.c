@@ -50,7 +50,7 @@ static float count_signs(const folding *held, uint32_t callee) {
     float signs = 0;
     for (size_t i = 0; i < theirs->anchor_count; i++) {
         anchor each = theirs->anchors[i];
-        if (each % (1 << ANCHOR_KIND_BITS) == ANCHOR_LABEL || profile_has_anchor(&profiles[held->pick], each)) continue;
+        if (anchor_kind_of(each) == ANCHOR_LABEL || profile_has_anchor(&profiles[held->pick], each)) continue;
         signs += profile_has_anchor(&held->job->target->profiles[held->function], each) ? 1 : -0.5f;
     }
     for (size_t i = 0; i < theirs->callee_count; i++)

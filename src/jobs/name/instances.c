@@ -51,7 +51,7 @@ static void link_neighbours(support_links *out, const picks *job) {
 static bool share_a_label(const picks *job, uint32_t function) {
     const function_profile *theirs = &job->known->profiles.items[job->chosen[function]->reference];
     for (size_t i = 0; i < theirs->anchor_count; i++)
-        if (theirs->anchors[i] % (1 << ANCHOR_KIND_BITS) == ANCHOR_LABEL &&
+        if (anchor_kind_of(theirs->anchors[i]) == ANCHOR_LABEL &&
             profile_has_anchor(&job->target->profiles[function], theirs->anchors[i]))
             return true;
     return false;

@@ -71,7 +71,7 @@ static bool is_same_name(const char *a, const char *b) {
 
 static bool share_a_call(const function_profile *ours, const function_profile *theirs) {
     for (size_t i = 0; i < ours->anchor_count; i++)
-        if (ours->anchors[i] % (1 << ANCHOR_KIND_BITS) == ANCHOR_IMPORT && profile_has_anchor(theirs, ours->anchors[i]))
+        if (anchor_kind_of(ours->anchors[i]) == ANCHOR_IMPORT && profile_has_anchor(theirs, ours->anchors[i]))
             return true;
     return false;
 }

@@ -7,7 +7,7 @@
 
 /* What one pass settles helps the others. Later rounds add next to nothing. */
 enum { MOST_ROUNDS = 4 };
-/* A second function needs this to get the same name. Just under it, only three in four such names were right. */
+/* A second function needs this to get the same name. Just under it, only four in five such names were right. */
 #define COPY_CONFIDENCE 0.9f
 #define CONTESTED (MAP_ABSENT - 1)
 

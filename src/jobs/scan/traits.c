@@ -30,7 +30,7 @@ static void add_trait(trait_list *list, uint32_t function, uint64_t hash, unsign
 static void add_traits(trait_list *list, const program_function *of, uint32_t function) {
     map_clear(&list->counts);
     for (const anchor *each = of->profile.anchors; each < of->profile.anchors + of->profile.anchor_count; each++)
-        add_trait(list, function, *each, *each & ((1 << ANCHOR_KIND_BITS) - 1));
+        add_trait(list, function, *each, anchor_kind_of(*each));
     uint64_t before = 0;
     /* The first word is the CPU, and the anchors have the numbers. */
     for (const char *word = of->sentence; (word = strchr(word, ' '));) {

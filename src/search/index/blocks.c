@@ -219,7 +219,7 @@ size_t anchor_keys(uint64_t *keys, const function_profile *profile) {
     const unsigned kinds = 1 << ANCHOR_STRING | 1 << ANCHOR_CONSTANT | 1 << ANCHOR_DATA | 1 << ANCHOR_LABEL;
     size_t count = 0;
     for (size_t i = 0; i < profile->anchor_count && count < MAX_ANCHOR_KEYS; i++)
-        if (kinds >> profile->anchors[i] % (1 << ANCHOR_KIND_BITS) & 1) keys[count++] = profile->anchors[i] & KEY_MASK;
+        if (kinds >> anchor_kind_of(profile->anchors[i]) & 1) keys[count++] = profile->anchors[i] & KEY_MASK;
     return count;
 }
 

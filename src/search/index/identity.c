@@ -89,7 +89,7 @@ void context_hashes_find(context_hash *out, const program_function *functions, s
         if (!function->name) continue;
         if (function->member) admit(&out[i], hash_bytes(function->member, strcspn(function->member, "."), 0));
         for (size_t j = 0; j < profile->anchor_count; j++)
-            if (profile->anchors[j] % (1 << ANCHOR_KIND_BITS) == ANCHOR_STRING) admit(&out[i], profile->anchors[j]);
+            if (anchor_kind_of(profile->anchors[j]) == ANCHOR_STRING) admit(&out[i], profile->anchors[j]);
         for (size_t j = 0; j < profile->callee_count; j++) introduce(out, functions, i, profile->callees[j]);
         for (size_t j = i + 1; j <= i + NEIGHBOUR_REACH && j < count; j++)
             if (functions[j].profile.unit == profile->unit) introduce(out, functions, i, j);
