@@ -169,7 +169,9 @@ ebm_status postgres_check(store *opened, ebm_error *error) {
          DAMAGED_BLOCKS},
         {MISCOUNTED("keys", "ebm.keys"), DAMAGED_BLOCKS},
         {MISCOUNTED("functions", "ebm.vectors JOIN ebm.stamp USING (generation)"), DAMAGED_BLOCKS},
-        {ANY_ROW("SELECT FROM ebm.stamp WHERE to_regclass('ebm.graph_' || generation) IS NULL"),
+        /* to_regclass would look past the snapshot, and miss a graph that a redo has replaced since. */
+        {ANY_ROW("SELECT FROM ebm.stamp WHERE NOT EXISTS (SELECT FROM pg_class"
+                 " WHERE relnamespace = 'ebm'::regnamespace AND relname::text = 'graph_' || generation)"),
          "has lost its HNSW index; its owner's 'ebm db redo' makes it again"},
     };
     session *link = (session *)opened;
